@@ -1,0 +1,63 @@
+"""Tell what a file is from its first bytes, since its name may be wrong."""
+
+import os
+import stat
+from pathlib import Path
+
+from gpukmeans.errors import InputError
+
+StrPath = str | os.PathLike[str]
+
+NPY_MAGIC = b"\x93NUMPY"
+GZIP_MAGIC = b"\x1f\x8b"
+IDX_MAGIC = b"\0\0"
+
+_DESCRIPTIONS = {
+    NPY_MAGIC: "a .npy file",
+    GZIP_MAGIC: "a gzip archive",
+    b"PK\x03\x04": "a zip archive, such as .npz or .xlsx",
+    b"\x89PNG": "a PNG image",
+    b"\xff\xd8\xff": "a JPEG image",
+    b"MATLAB": "a MATLAB file",
+    b"\x80": "a pickle, which could run code and is never loaded",
+    b"<": "a web page, as a failed download leaves",
+    b"version https://git-lfs": "a Git LFS pointer",
+}
+
+
+def first_bytes(path: Path) -> bytes:
+    """The start of a file. Refuses anything but a readable, regular file that is not empty."""
+    try:
+        mode = path.stat().st_mode
+        if stat.S_ISDIR(mode):
+            raise InputError(f"{path} is a folder. Name a file inside it.")
+        if not stat.S_ISREG(mode):
+            raise InputError(f"{path} is a pipe or a device. Save its contents to a file first.")
+        with path.open("rb") as file:
+            head = file.read(64)
+    except FileNotFoundError:
+        raise InputError(f"{path} does not exist. Check its name and its folder.") from None
+    except OSError as error:
+        raise InputError(
+            f"Cannot read {path}: {error.strerror}. Check its path and its permissions."
+        ) from None
+    if not head:
+        raise InputError(f"{path} is empty. Save or download it again.")
+    return head
+
+
+def wrong_format(path: Path, head: bytes, expected: str, cure: str) -> InputError:
+    known = [name for magic, name in _DESCRIPTIONS.items() if head.lstrip().startswith(magic)]
+    if not known and head.strip() and b"".join(head.split()).decode("latin-1").isprintable():
+        known = ["text"]
+    found = f": it looks like {known[0]}" if known else ""
+    return InputError(f"{path} is not {expected}{found}. {cure}")
+
+
+def damaged(path: Path, cause: str) -> InputError:
+    return InputError(f"{path} is truncated or damaged: {cause}. Save or download it again.")
+
+
+def too_short(path: Path, shape: tuple[int, ...]) -> InputError:
+    promised = " x ".join(f"{size:,}" for size in shape) or "1"
+    return damaged(path, f"its header promises {promised} values, which is more than it holds")
