@@ -1,0 +1,91 @@
+"""How well clusters agree with true classes. Each score is 1 for a perfect clustering.
+
+``y`` holds the classes and ``labels`` the clusters: numbers, strings or any hashable values.
+"""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from gpukmeans.metrics.table import Contingency, contingency
+
+
+def purity(y: ArrayLike, labels: ArrayLike) -> float:
+    """The share of rows in their cluster's most frequent class. Clusters may share a class."""
+    return _purity(contingency(y, labels))
+
+
+def accuracy(y: ArrayLike, labels: ArrayLike) -> float:
+    """The share of rows that are right under the best one-to-one match of clusters to classes."""
+    return _accuracy(contingency(y, labels))
+
+
+def nmi(y: ArrayLike, labels: ArrayLike) -> float:
+    """Mutual information, divided by the arithmetic mean of the two entropies."""
+    return _nmi(contingency(y, labels))
+
+
+def ari(y: ArrayLike, labels: ArrayLike) -> float:
+    """The Rand index adjusted for chance (Hubert and Arabie, 1985): about 0 for random labels."""
+    return _ari(contingency(y, labels))
+
+
+def scores(table: Contingency) -> dict[str, float]:
+    """All four scores by name, from one table."""
+    return {
+        "purity": _purity(table),
+        "accuracy": _accuracy(table),
+        "nmi": _nmi(table),
+        "ari": _ari(table),
+    }
+
+
+def _purity(table: Contingency) -> float:
+    return int(table.majority().counts.sum()) / table.n_rows
+
+
+def _accuracy(table: Contingency) -> float:
+    # This solver takes a sparse table, and imports in about half the time of scipy.optimize's.
+    from scipy.sparse import csr_array
+    from scipy.sparse.csgraph import min_weight_full_bipartite_matching
+
+    # Its time grows with the rows of the graph, so the side with fewer labels supplies them.
+    rows, columns = sorted([table.class_index, table.cluster_index], key=np.max)
+    n_rows, n_columns = rows.max() + 1, columns.max() + 1
+
+    # It must match every row, so each row gets a spare column that stands for "no match".
+    # A weight of 0 would mean no edge, so every weight is raised by 1.
+    spare = np.arange(n_rows)
+    weights = np.concatenate([table.counts + 1.0, np.ones(n_rows)])
+    cells = np.concatenate([[rows, columns], [spare, n_columns + spare]], axis=1, dtype=np.int32)
+    graph = csr_array((weights, tuple(cells)))
+    matched = min_weight_full_bipartite_matching(graph, maximize=True)
+    return int(graph[matched].sum() - n_rows) / table.n_rows
+
+
+def _nmi(table: Contingency) -> float:
+    if len(table.counts) == len(table.classes) == len(table.clusters):
+        return 1.0  # The same partition. With one group, both entropies would be 0.
+    entropies = _entropy(table.class_sizes) + _entropy(table.cluster_sizes)
+    mutual_information = max(0.0, entropies - _entropy(table.counts))
+    return 2 * mutual_information / entropies
+
+
+def _entropy(sizes: np.ndarray) -> float:
+    shares = sizes / sizes.sum()
+    return float(-(shares * np.log(shares)).sum())
+
+
+def _ari(table: Contingency) -> float:
+    # Python's integers, because these products pass 64 bits at about 80,000 rows.
+    all_pairs = table.n_rows * (table.n_rows - 1) // 2
+    in_both = _pairs_within(table.counts)
+    in_class = _pairs_within(table.class_sizes)
+    in_cluster = _pairs_within(table.cluster_sizes)
+    if in_both == in_class == in_cluster:
+        return 1.0  # The same partition, for which the ratio can be 0 / 0.
+    by_chance = 2 * in_class * in_cluster
+    return (2 * in_both * all_pairs - by_chance) / ((in_class + in_cluster) * all_pairs - by_chance)
+
+
+def _pairs_within(sizes: np.ndarray) -> int:
+    return sum(size * (size - 1) // 2 for size in sizes.tolist())
