@@ -1,0 +1,25 @@
+"""Exact, repeatable and fast clustering on NVIDIA GPUs and on CPUs."""
+
+from gpukmeans import datasets, devices, metrics, progress
+from gpukmeans.errors import (
+    ClusteringWarning,
+    DeviceError,
+    DeviceWarning,
+    GpuKMeansError,
+    InputError,
+)
+from gpukmeans.estimators.kmeans import KMeans, KMedians
+
+__all__ = [
+    "ClusteringWarning",
+    "DeviceError",
+    "DeviceWarning",
+    "GpuKMeansError",
+    "InputError",
+    "KMeans",
+    "KMedians",
+    "datasets",
+    "devices",
+    "metrics",
+    "progress",
+]

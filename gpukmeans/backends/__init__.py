@@ -1,0 +1,49 @@
+"""Choosing a backend for a job, and running the job on it."""
+
+import warnings
+from collections.abc import Callable
+from typing import TypeVar
+
+import numpy as np
+
+from gpukmeans.backends import cuda
+from gpukmeans.backends.names import parse_device
+from gpukmeans.core.arrays import Array, namespace, to_host
+from gpukmeans.core.metric import Metric
+from gpukmeans.core.points import Points
+from gpukmeans.errors import DeviceError, DeviceWarning
+
+Result = TypeVar("Result")
+
+
+def run(
+    job: Callable[[Points], Result],
+    rows: Array,
+    weights: np.ndarray | None,
+    metric: Metric,
+    *,
+    device: str,
+    work: float,
+) -> Result:
+    """Call ``job`` with the rows as ``Points``, perhaps a second time if a GPU lets ``auto`` down.
+
+    ``work`` is roughly the number of terms in the distances that the job will take.
+    """
+    kind, number = parse_device(device)
+    if kind == "cuda" or (kind == "auto" and namespace(rows) is not np):
+        with cuda.points_on_gpu(rows, weights, metric, number) as points:
+            return job(points)
+    if kind == "auto" and cuda.would_gain(rows, work):
+        try:
+            with cuda.points_on_gpu(rows, weights, metric, number) as points:
+                return job(points)
+        except DeviceError as error:
+            warnings.warn(f"Running on the CPU instead. {error}", DeviceWarning, stacklevel=2)
+    from gpukmeans.backends.cpu import CpuPoints  # Numba takes a while to import.
+
+    return job(CpuPoints(to_host(rows), weights, metric))
+
+
+def like_input(result: Array, rows: Array) -> Array:
+    """Results stay on a GPU only if the rows came from one."""
+    return to_host(result) if namespace(rows) is np else result

@@ -1,0 +1,72 @@
+"""What seeding needs to know of each row, kept without waiting for any value."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from gpukmeans.core.arrays import Array
+from gpukmeans.core.points import COARSE_MASK
+
+if TYPE_CHECKING:
+    from gpukmeans.backends.array.points import ArrayPoints
+
+_LEAST_LARGEST_COST = 1e-289  # Keeps the number of units in a cost of 1 finite.
+
+
+class ArrayCosts:
+    """Implements ``core.points.Costs``."""
+
+    def __init__(self, points: ArrayPoints) -> None:
+        xp, weights = points.xp, points.weights
+        self.points = points
+        self._unseeded = True
+        self.first_held = 0 if weights is None else (weights > 0).argmax()
+        self.store(xp.ones(points.shape[0]) if weights is None else weights)
+
+    def store(self, costs: Array) -> None:
+        """Take new costs, and choose the finest unit in which their total fits an int64."""
+        self.costs = costs
+        largest = self.points.xp.maximum(costs.max(), _LEAST_LARGEST_COST)
+        self.units_per_cost = 2.0 ** (62 - len(costs).bit_length()) / largest
+
+    def draw(self, fractions: Array) -> Array:
+        xp = self.points.xp
+        running = self._in_units(self.costs).cumsum()
+        total = running[-1]
+        targets = xp.minimum((fractions * total).astype(np.int64), total - 1)
+        # With no cost left, every row is a centre already, and any of them will do.
+        return xp.where(total > 0, xp.searchsorted(running, targets, "right"), self.first_held)
+
+    def add(self, centers: Array) -> None:
+        points = self.points
+        if len(centers) == 1:
+            labels = points.xp.zeros(points.shape[0], np.int32)
+        else:
+            labels = points.nearest_labels(centers)
+        costs = self._coarse_cost(points.own_distances(centers, labels, points.metric))
+        if points.weights is not None:
+            costs = costs * points.weights
+        self.store(costs if self._unseeded else points.xp.minimum(costs, self.costs))
+        self._unseeded = False
+
+    def gains(self, candidates: Array) -> Array:
+        points = self.points
+        self.candidates = candidates
+        gains = points.xp.zeros(len(candidates), np.int64)
+        for block in points.blocks(len(candidates)):
+            costs = self._coarse_cost(points.distances(block, candidates))
+            if points.weights is not None:
+                costs = costs * points.weights[block, None]
+            gains += self._in_units(points.xp.maximum(self.costs[block, None] - costs, 0)).sum(0)
+        return gains
+
+    def keep(self, choice: Array) -> None:
+        self.add(self.candidates[choice])
+
+    def _coarse_cost(self, distances: Array) -> Array:
+        return self.points.metric.cost((distances.view(np.int64) & COARSE_MASK).view(np.float64))
+
+    def _in_units(self, costs: Array) -> Array:
+        return (costs * self.units_per_cost).astype(np.int64)

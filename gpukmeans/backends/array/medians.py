@@ -1,0 +1,57 @@
+"""Each cluster's medians, a bounded slab of columns at a time."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from gpukmeans.core.arrays import Array, slices, to_host
+from gpukmeans.core.medians import median_of_counts, median_of_values
+from gpukmeans.core.sums import split
+
+if TYPE_CHECKING:
+    from gpukmeans.backends.array.points import ArrayPoints
+
+
+def medians_by_counting(points: ArrayPoints, labels: Array, k: int) -> Array:
+    """For uint8 rows: the weight at each of the 256 values gives the median."""
+    xp, (n_rows, n_columns) = points.xp, points.shape
+    weights = xp.ones(n_rows) if points.weights is None else points.weights
+    medians = xp.empty((k, n_columns))
+    for slab in slices(n_columns, points.block_cells // (256 * k)):
+        width = slab.stop - slab.start
+        counts = xp.zeros((len(points.weight_grid), k, width, 256))
+        for block in slices(n_rows, points.block_cells // width):
+            cells = labels[block, None], xp.arange(width), points.stored(block, slab)
+            for limb, piece in enumerate(split(weights[block, None], points.weight_grid)):
+                xp.add.at(counts[limb], cells, piece)
+        medians[:, slab] = median_of_counts(counts)
+    return medians
+
+
+def medians_by_sorting(
+    points: ArrayPoints, labels: Array, k: int, wanted: np.ndarray | None = None
+) -> Array:
+    """For any rows. With ``wanted``, only those clusters are filled in."""
+    xp, weights = points.xp, points.weights
+    medians = xp.zeros((k, points.shape[1]))
+    # NumPy sorts 16-bit integers in linear time.
+    order = xp.argsort(labels.astype(np.uint16) if k <= 1 << 16 else labels, kind="stable")
+    sizes = to_host(xp.bincount(labels, minlength=k))
+    ends = sizes.cumsum()
+    clusters = np.flatnonzero(sizes if wanted is None else sizes * wanted).tolist()
+
+    def fill(part: slice) -> None:
+        for cluster in clusters[part]:
+            members = order[int(ends[cluster] - sizes[cluster]) : int(ends[cluster])]
+            member_weights = None if weights is None else weights[members]
+            for slab in slices(points.shape[1], points.block_cells // len(members)):
+                values = xp.ascontiguousarray(points.stored(members, slab).T)
+                medians[cluster, slab] = median_of_values(
+                    values, member_weights, points.weight_grid
+                )
+
+    cells_per_cluster = points.shape[0] * points.shape[1] // k + 1
+    points.each(fill, slices(len(clusters), points.block_cells // cells_per_cluster))
+    return medians

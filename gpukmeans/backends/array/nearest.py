@@ -1,0 +1,34 @@
+"""The nearest centre for each row of a block: a matrix product, then the reference for ties."""
+
+import numpy as np
+
+from gpukmeans.core.arrays import Array, namespace
+from gpukmeans.core.metric import Metric
+
+_EPSILON = 2.0**-53
+_UNDERFLOW = 1e-300
+
+
+def nearest_centers(rows: Array, centers: Array, metric: Metric) -> Array:
+    if metric.power == 1:
+        return metric.between_all(rows, centers).argmin(axis=1)
+    labels, doubtful = _filter(rows, centers)
+    if len(doubtful):
+        labels[doubtful] = metric.between_all(rows[doubtful], centers).argmin(axis=1)
+    return labels
+
+
+def _filter(rows: Array, centers: Array) -> tuple[Array, Array]:
+    """The likely labels, and the rows for which rounding may have hidden a nearer centre."""
+    xp = namespace(rows)
+    # Products about a point amid the rows cancel less than products about zero.
+    origin = rows.mean(axis=0)
+    rows, centers = rows - origin, centers - origin
+    row_norms = (rows * rows).sum(axis=1, keepdims=True)
+    squares = row_norms + (centers * centers).sum(axis=1) - 2 * (rows @ centers.T)
+    # This sum and the reference each err by under (d + 4) eps (|x| + |c|)^2. Since
+    # |c| <= |x| + |x - c|, the last factor is at most 8 |x|^2 + 2 |x - c|^2.
+    least = squares.min(axis=1, keepdims=True)
+    error = 2 * (rows.shape[1] + 4) * _EPSILON * (8 * row_norms + 2 * abs(least)) + _UNDERFLOW
+    rivals = (squares <= least + 3 * error).sum(axis=1, dtype=np.int32)
+    return squares.argmin(axis=1), xp.flatnonzero(rivals > 1)

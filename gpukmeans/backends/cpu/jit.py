@@ -1,0 +1,62 @@
+"""How kernels are compiled and cached."""
+
+import zlib
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, TypeVar
+
+from numba import njit
+from numba.core import event
+
+from gpukmeans import progress
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Kernels allocate nothing. Without Numba's runtime they need not count references to arrays either,
+# which would make the threads contend.
+_OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+# Numba's cache notices edits to a kernel's own file only, and kernels share helpers.
+_SOURCES = zlib.crc32(b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.rglob("*.py")))))
+
+_kernels: set[object] = set()
+
+
+def kernel(function: Function) -> Function:
+    """Compile on first use, for calls from Python, which release the GIL."""
+    function.__qualname__ += f"_{_SOURCES:08x}"
+    compiled = njit(nogil=True, **_OPTIONS)(function)
+    with suppress(RuntimeError):  # With nowhere to write, each process compiles afresh.
+        compiled.enable_caching()
+    _kernels.add(compiled)
+    return compiled
+
+
+def inline(function: Function) -> Function:
+    """Compile into each kernel that calls it."""
+    return njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function)
+
+
+def subroutine(function: Function) -> Function:
+    """Compile for calls from kernels."""
+    return njit(no_cpython_wrapper=True, **_OPTIONS)(function)
+
+
+def unordered(function: Function) -> Function:
+    """Like ``inline``, but the compiler may reorder and fuse the arithmetic."""
+    freedoms = {"reassoc", "contract", "nsz"}
+    return njit(forceinline=True, no_cpython_wrapper=True, fastmath=freedoms, **_OPTIONS)(function)
+
+
+class _CompilationReporter(event.Listener):
+    def on_start(self, event: Any) -> None:
+        if event.data["dispatcher"] in _kernels:
+            progress.report("compiling")
+
+    def on_end(self, event: Any) -> None:
+        if event.data["dispatcher"] in _kernels:
+            progress.report("compiled")
+
+
+event.register("numba:compile", _CompilationReporter())

@@ -1,0 +1,82 @@
+"""Dense rows in host memory."""
+
+from collections.abc import Callable, Iterator
+from functools import cached_property
+
+import numpy as np
+
+from gpukmeans.backends.array import ArrayPoints
+from gpukmeans.backends.cpu.assigner import Assigner
+from gpukmeans.backends.cpu.costs import CpuCosts
+from gpukmeans.backends.cpu.extent import extent_of
+from gpukmeans.backends.cpu.reference import CHAINS, all_distances, own_distances
+from gpukmeans.backends.cpu.storage import ABSENT, for_kernels, round_up
+from gpukmeans.backends.cpu.sums import RunningSums
+from gpukmeans.backends.cpu.tasks import row_ranges
+from gpukmeans.backends.cpu.tiles import TILE_ROWS, panels_of
+from gpukmeans.backends.threads import for_each
+from gpukmeans.core.metric import Metric
+from gpukmeans.core.sums import Extent, Tally
+
+_SAMPLE_ROWS = 15
+
+
+class CpuPoints(ArrayPoints):
+    _assigner: Assigner | None = None
+    _sums: RunningSums | None = None
+
+    @cached_property
+    def cells(self) -> np.ndarray:
+        return for_kernels(self.rows)
+
+    @cached_property
+    def kernel_data(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The rows, their scales and their weights."""
+        scales, weights = (ABSENT if each is None else each for each in (self.scales, self.weights))
+        return self.cells, scales, weights
+
+    def measure(self) -> Extent:
+        rows = self.rows
+        if rows.dtype.char in "efd" and rows.dtype.isnative and rows.flags.forc:
+            return extent_of(rows.ravel("K"))
+        return super().measure()
+
+    def nearest_labels(self, centers: np.ndarray) -> np.ndarray:
+        if self._assigner is None or self._assigner.k != len(centers):
+            self._assigner = None  # Free the old bounds before the new ones are made.
+            sample = self.take(slice(0, None, -(-self.shape[0] // _SAMPLE_ROWS)))
+            self._assigner = Assigner(*self.kernel_data[:2], self.metric.power, sample, centers)
+        return self._assigner.labels(centers)
+
+    def own_distances(self, centers: np.ndarray, labels: np.ndarray, metric: Metric) -> np.ndarray:
+        (n_rows, n_columns), (rows, scales, _) = self.shape, self.kernel_data
+        out = np.empty(n_rows)
+
+        def task(part: slice) -> None:
+            terms = np.empty((CHAINS, n_columns))
+            span = rows, scales, part.start, part.stop
+            own_distances(*span, centers, labels, metric.power, terms, out)
+
+        for_each(task, row_ranges(n_rows, 8 * (n_columns + 4)))
+        return out
+
+    def distances(self, block: slice, centers: np.ndarray) -> np.ndarray:
+        (rows, scales, _), panels = self.kernel_data, panels_of(centers)
+        count = block.stop - block.start
+        out = np.empty((round_up(count, TILE_ROWS), panels[:, 0].size))
+        widened = np.zeros((min(len(out), 4 * TILE_ROWS), self.shape[1]))
+        span = rows, scales, block.start, block.stop
+        all_distances(*span, panels, self.metric.power, widened, out)
+        return out[:count, : len(centers)]
+
+    def sum_rows(self, labels: np.ndarray, k: int) -> Tally:
+        if self._sums is None or self._sums.k != k:
+            grids = self.grid, self.weight_grid
+            self._sums = RunningSums(*self.kernel_data, grids, self.empty_tally(k))
+        return self._sums.update(labels)
+
+    def costs(self) -> CpuCosts:
+        return CpuCosts(self)
+
+    def each(self, task: Callable[[slice], None], blocks: Iterator[slice]) -> None:
+        for_each(task, blocks)

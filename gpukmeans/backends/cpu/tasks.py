@@ -1,0 +1,26 @@
+"""Cutting a pass over the rows into tasks for the threads.
+
+Work is counted in terms of a float32 distance, of which a core does some 20 a nanosecond.
+"""
+
+from collections.abc import Iterator
+
+from gpukmeans.backends.threads import thread_count
+from gpukmeans.core.arrays import slices
+
+_WORTH_A_THREAD = 2_000_000
+_MOST_WORK = 2_000_000_000
+_TASKS_PER_THREAD = 4
+
+
+def row_ranges(n_rows: int, work: float, most_work: float | None = None) -> Iterator[slice]:
+    """Ranges long enough to repay waking a thread, and short enough for Ctrl-C to be prompt.
+
+    A row is expected to take ``work``, and takes no more than ``most_work``.
+    """
+    n_tasks = int(n_rows * work // _WORTH_A_THREAD)
+    if n_tasks < 2:
+        n_tasks = 1
+    elif n_tasks > (threads := thread_count()):
+        n_tasks = threads * min(n_tasks // threads, _TASKS_PER_THREAD)
+    return slices(n_rows, min(-(-n_rows // n_tasks), int(_MOST_WORK // (most_work or work))))

@@ -1,0 +1,43 @@
+"""What it takes for one piece of array code to run on NumPy and on CuPy."""
+
+import sys
+from collections.abc import Iterator
+from typing import Any, TypeAlias
+
+import numpy as np
+
+Array: TypeAlias = Any
+"""A NumPy or a CuPy array."""
+
+Namespace: TypeAlias = Any
+"""The module ``numpy`` or the module ``cupy``."""
+
+
+def namespace(array: object) -> Namespace:
+    cupy = sys.modules.get("cupy")
+    return cupy if cupy is not None and isinstance(array, cupy.ndarray) else np
+
+
+def to_host(array: Array) -> np.ndarray:
+    return array if namespace(array) is np else array.get()
+
+
+def to_namespace(xp: Namespace, array: Array) -> Array:
+    return to_host(array) if xp is np else xp.asarray(array)
+
+
+def slices(length: int, size: int) -> Iterator[slice]:
+    """Cover ``range(length)`` in order, with at most ``size`` items in each slice."""
+    size = max(size, 1)
+    for start in range(0, length, size):
+        yield slice(start, min(start + size, length))
+
+
+def pairwise_row_sums(values: Array) -> Array:
+    """Sum each row in one fixed order. ``sum`` leaves the order to the array library."""
+    while (width := values.shape[1]) > 1:
+        half = (width + 1) // 2
+        folded = values[:, :half].copy()
+        folded[:, : width - half] += values[:, half:]
+        values = folded
+    return values[:, 0]

@@ -1,0 +1,79 @@
+"""The one Lloyd loop. Lloyd, "Least squares quantization in PCM" (1982)."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gpukmeans import progress
+from gpukmeans.core.arrays import Array, to_host
+from gpukmeans.core.points import Labelling, Partition, Points
+from gpukmeans.core.step import CONVERGED, EMPTY_CLUSTER, Rule, State
+
+_REAL_GAIN = 1e-9
+
+
+class Solution(NamedTuple):
+    centers: Array
+    labelling: Labelling
+    n_iter: int
+    converged: bool
+    n_distinct: int | None = None
+    """The number of distinct rows, if there proved to be fewer than clusters."""
+
+    def beats(self, other: "Solution") -> bool:
+        """Whether the cost is lower by more than rounding could explain."""
+        return self.labelling.inertia < other.labelling.inertia * (1 - _REAL_GAIN)
+
+
+# A start far from the data overflows the count of quanta, which rightly reads as "still moving".
+@np.errstate(over="ignore")
+def lloyd(points: Points, start: Array, rule: Rule) -> Solution:
+    state, n_iter = State.at(start), 0
+    cycle = _CycleWatch(start)
+    while True:
+        state = points.advance(state, rule, 1 if rule.may_cycle else rule.max_iter - n_iter)
+        status, n_iter, n_distinct = int(state.status), int(state.n_iter), None
+        if status == EMPTY_CLUSTER:
+            n_iter += 1
+            centers, n_distinct = _step_with_refill(points.partition(state.centers), rule, points)
+            state = State.at(centers, n_iter)
+        progress.report("iterating", n_iter, rule.max_iter)
+
+        converged = status == CONVERGED or n_distinct is not None
+        spent = n_iter >= rule.max_iter or (rule.may_cycle and cycle.closes(state.centers, n_iter))
+        if not (converged or spent):
+            continue
+        partition = points.partition(state.centers)
+        if spent or n_distinct is not None or bool(partition.counts().all()):
+            return Solution(state.centers, partition.labelling(), n_iter, converged, n_distinct)
+        # The last shift was within tolerance, yet it emptied a cluster.
+        state = State.at(state.centers, n_iter)
+
+
+def _step_with_refill(partition: Partition, rule: Rule, points: Points) -> tuple[Array, int | None]:
+    """The next centres, and the number of distinct rows if they cannot fill every cluster."""
+    counts = to_host(partition.counts()).copy()
+    empty = np.flatnonzero(counts == 0).tolist()
+    for stray in partition.strays():
+        # Taking a cluster's last distinct row would only move the gap.
+        if stray.copies < counts[stray.cluster]:
+            counts[stray.cluster] -= stray.copies
+            partition.move(stray, empty.pop(0))
+            if not empty:
+                break
+    centers, occupied = rule.update(partition)
+    centers = points.xp.where(occupied[:, None], centers, partition.centers)
+    return centers, len(counts) - len(empty) if empty else None
+
+
+class _CycleWatch:
+    """Brent's method: compare with one earlier state, renewed at each power of two."""
+
+    def __init__(self, start: Array) -> None:
+        self._earlier = start
+
+    def closes(self, centers: Array, n_iter: int) -> bool:
+        repeated = bool((centers == self._earlier).all())
+        if n_iter.bit_count() == 1:
+            self._earlier = centers.copy()
+        return repeated

@@ -1,0 +1,140 @@
+"""The seam between the algorithms and the backends.
+
+Arrays that cross it belong to ``Points.xp``. Centres are float64, of shape (k, d). Nothing with one
+value for each row crosses it while a fit iterates.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, NamedTuple, Protocol, TypeVar
+
+import numpy as np
+
+from gpukmeans.core.arrays import Array, Namespace
+from gpukmeans.core.metric import Metric
+from gpukmeans.core.sums import Extent, Tally
+
+if TYPE_CHECKING:
+    from gpukmeans.core.step import Rule, State
+
+Additive = TypeVar("Additive")
+
+COARSE_MASK = -1 << 45
+"""The bits of a float64 that hold its first 8 binary digits."""
+
+
+class Points(Protocol):
+    """Rows and their weights, bound to a metric and to a device."""
+
+    xp: Namespace
+    device: str
+    shape: tuple[int, int]
+    metric: Metric
+
+    @property
+    def extent(self) -> Extent:
+        """The sizes of the cells, as stored."""
+
+    def first_nonfinite(self) -> tuple[int, int, float]:
+        """The row, column and value of the first cell that makes the extent NaN or infinite."""
+
+    def holds_weight(self) -> bool:
+        """Whether any row pulls on a centre."""
+
+    def variance(self) -> float:
+        """The weighted variance of a column, averaged over the columns."""
+
+    def partition(self, centers: Array) -> Partition:
+        """Give each row to its nearest centre. This ends the life of the previous partition."""
+
+    def advance(self, state: State, rule: Rule, limit: int) -> State:
+        """Apply ``step.step`` at least once and at most ``limit`` times."""
+
+    def costs(self) -> Costs:
+        """A fresh record for seeding, with no centre in it."""
+
+    def sample(self, count: int, rng: np.random.Generator, replace: bool) -> np.ndarray:
+        """Host indices of rows drawn by weight. Rows repeat if too few have any."""
+
+    def take(self, indices: Array) -> Array:
+        """Some rows in float64, as the metric sees them."""
+
+    def subset(self, indices: Array, weights: Array | None = None) -> Points:
+        """Some rows with new weights, bound to the same metric and device."""
+
+    def map_distances(self, centers: Array, f: Callable[[Array], Array]) -> Array:
+        """Stack ``f`` of each block of the table of reference distances to the centres."""
+
+    def map(self, f: Callable[[Array], Array]) -> Array:
+        """Stack ``f`` of each float64 block of rows."""
+
+    def reduce(self, f: Callable[[Array, slice], Additive]) -> Additive:
+        """Add up ``f`` of each float64 block of rows and its place among them."""
+
+
+class Labelling(NamedTuple):
+    labels: Array
+    sizes: Array
+    """Rows in each cluster, whatever their weight."""
+    costs: Array
+    """Weighted cost of each cluster."""
+    inertia: float
+
+
+class Stray(NamedTuple):
+    """A row away from its centre, standing for all the equal rows of positive weight."""
+
+    row: int
+    cluster: int
+    copies: int
+
+
+class Partition(Protocol):
+    """Which rows belong to which centre."""
+
+    centers: Array
+
+    @property
+    def labels(self) -> Array: ...
+
+    def distances(self) -> Array:
+        """The reference distance from each row to its centre."""
+
+    def tally(self) -> Tally: ...
+
+    def medians(self) -> tuple[Array, Array]:
+        """Each cluster's weighted median in each column, and whether it holds any weight."""
+
+    def counts(self) -> Array:
+        """Rows of positive weight in each cluster."""
+
+    def strays(self) -> Iterator[Stray]:
+        """Distinct rows, farthest from their centre first, and then lowest index first."""
+
+    def move(self, stray: Stray, cluster: int) -> None:
+        """Give a stray and its copies to another cluster."""
+
+    def utilities(self) -> Array:
+        """For each centre, how far the cost would rise if its rows had to go to another."""
+
+    def labelling(self) -> Labelling: ...
+
+
+class Costs(Protocol):
+    """Each row's weighted cost at the nearest of the centres added so far.
+
+    Every backend must draw the same rows. So a cost comes from the reference distance cut short by
+    ``COARSE_MASK``, which a quick filter nearly always gets right, and is totalled as an integer.
+    """
+
+    def draw(self, fractions: Array) -> Array:
+        """The rows at these fractions of the running total of cost, or of weight at first."""
+
+    def add(self, centers: Array) -> None: ...
+
+    def gains(self, candidates: Array) -> Array:
+        """How far each of some rows would lower the total, in units that hold for this call."""
+
+    def keep(self, choice: Array) -> None:
+        """Add one of the last candidates. ``choice`` holds its place, and has shape (1,)."""

@@ -1,0 +1,127 @@
+"""What every model made of centres can do once it is fitted."""
+
+import warnings
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numpy as np
+
+from gpukmeans import backends
+from gpukmeans.core.arrays import Array, namespace, to_host, to_namespace
+from gpukmeans.core.lloyd import Solution
+from gpukmeans.core.metric import Metric
+from gpukmeans.core.points import Points
+from gpukmeans.errors import ClusteringWarning, InputError
+from gpukmeans.estimators.transformer import Transformer
+from gpukmeans.inputs.arrays import as_weights
+from gpukmeans.inputs.parameters import positive_integer
+from gpukmeans.inputs.ranges import check_centers, check_finite
+
+Result = TypeVar("Result")
+
+
+class CentroidModel(Transformer):
+    """
+    Attributes:
+        cluster_centers_: float64, of shape (k, d).
+        labels_: the nearest centre of each fitted row.
+        inertia_: the total weighted cost of the fitted rows.
+        cluster_sizes_: the number of rows in each cluster.
+        cluster_inertia_: the weighted cost of each cluster.
+        n_iter_: the iterations of the run that was kept.
+        converged_: whether that run stopped because its centres did.
+        device_: where the fit ran, such as "cpu" or "cuda:0".
+    """
+
+    _estimator_kind = "clusterer"
+
+    def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> Array:
+        return self.fit(X, y, sample_weight=sample_weight).labels_  # type: ignore[call-arg]
+
+    def predict(self, X: Any) -> Array:
+        """The nearest centre of each row. A tie goes to the lowest index."""
+        rows = self._rows_like_fitted(X)
+        labels = self._apply(rows, lambda points, centers: points.partition(centers).labels)
+        return backends.like_input(labels, rows)
+
+    def nearest(self, X: Any, n: int = 1) -> tuple[Array, Array]:
+        """The indices of each row's ``n`` nearest centres, nearest first, and the distances."""
+        rows = self._rows_like_fitted(X)
+        if (n := positive_integer("n", n)) > (k := self._n_outputs()):
+            raise InputError(f"n is {n}, but there are only {k} centres. Ask for fewer.")
+
+        def rank(table: Array) -> Array:
+            xp = namespace(table)
+            order = xp.argsort(table, axis=1, kind="stable")[:, :n]
+            return xp.stack([order.astype(np.float64), xp.take_along_axis(table, order, 1)], axis=1)
+
+        def find(points: Points, centers: Array) -> tuple[Array, Array]:
+            if n == 1:
+                partition = points.partition(centers)
+                indices, distances = partition.labels[:, None], partition.distances()[:, None]
+            else:
+                ranked = points.map_distances(centers, rank)
+                indices, distances = ranked[:, 0].astype(np.int32), ranked[:, 1].copy()
+            return indices, points.metric.distance(distances)
+
+        indices, distances = self._apply(rows, find)
+        return backends.like_input(indices, rows), backends.like_input(distances, rows)
+
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """Minus the total cost of the rows, so that more is better."""
+        rows = self._rows_like_fitted(X)
+        return -self._apply(
+            rows,
+            lambda points, centers: points.partition(centers).labelling().inertia,
+            as_weights(sample_weight, rows.shape[0]),
+        )
+
+    def _transform(self, rows: Array) -> Array:
+        """The distance from each row to each centre."""
+        distances = self._apply(
+            rows, lambda points, centers: points.map_distances(centers, points.metric.distance)
+        )
+        return backends.like_input(distances, rows)
+
+    def _n_outputs(self) -> int:
+        return len(self.cluster_centers_)
+
+    def _metric(self) -> Metric:
+        raise NotImplementedError
+
+    def _apply(
+        self, rows: Array, job: Callable[[Points, Array], Result], weights: np.ndarray | None = None
+    ) -> Result:
+        def checked_job(points: Points) -> Result:
+            check_finite(points, weights)
+            # Callers may assign centres of their own, as they do in scikit-learn.
+            centers = np.array(to_host(self.cluster_centers_), np.float64, order="C")
+            if centers.ndim != 2 or centers.shape[1] != points.shape[1] or not centers.size:
+                raise InputError(
+                    f"cluster_centers_ has shape {centers.shape}. Fit the model again."
+                )
+            check_centers(centers, points, "cluster_centers_")
+            return job(points, to_namespace(points.xp, centers))
+
+        work = rows.shape[0] * rows.shape[1] * self._n_outputs()
+        return backends.run(
+            checked_job, rows, weights, self._metric(), device=self.device, work=work
+        )
+
+    def _keep(self, solution: Solution, device: str, rows: Array) -> None:
+        labelling = solution.labelling
+        if solution.n_distinct is not None:
+            warnings.warn(
+                f"There are only {solution.n_distinct} distinct rows for {len(solution.centers)} "
+                "clusters, so some clusters are empty. Ask for fewer.",
+                ClusteringWarning,
+                stacklevel=3,
+            )
+        self.cluster_centers_ = backends.like_input(solution.centers, rows)
+        self.labels_ = backends.like_input(labelling.labels, rows)
+        self.cluster_sizes_ = backends.like_input(labelling.sizes, rows)
+        self.cluster_inertia_ = backends.like_input(labelling.costs, rows)
+        self.inertia_ = labelling.inertia
+        self.n_iter_ = solution.n_iter
+        self.converged_ = solution.converged
+        self.device_ = device

@@ -1,0 +1,61 @@
+"""From ``n_clusters``, ``init``, ``n_init`` and ``random_state`` to starting centres."""
+
+from typing import Any
+
+import numpy as np
+
+from gpukmeans.core.arrays import Array, to_host, to_namespace
+from gpukmeans.core.metric import unit_length
+from gpukmeans.core.points import Points
+from gpukmeans.core.restarts import automatic_starts
+from gpukmeans.core.seeding import SEEDINGS
+from gpukmeans.errors import InputError
+from gpukmeans.inputs.arrays import as_rows, is_sparse
+from gpukmeans.inputs.parameters import generator, one_of, positive_integer
+from gpukmeans.inputs.ranges import check_centers
+
+
+class Starts:
+    def __init__(self, model: Any, rows: Array) -> None:
+        self.k = positive_integer("n_clusters", model.n_clusters)
+        if self.k > rows.shape[0]:
+            raise InputError(
+                f"n_clusters={self.k} is more than the number of rows, n_samples={rows.shape[0]}. "
+                "Ask for fewer clusters."
+            )
+        self._seed = generator(model.random_state).integers(1 << 63)
+        self._init, self._rows = model.init, rows
+        if isinstance(model.n_init, str) and model.n_init == "auto":
+            self.count = automatic_starts(rows.shape, self.k)
+        else:
+            self.count = positive_integer("n_init", model.n_init, "'auto'")
+        if isinstance(self._init, str) or self._init is None:
+            one_of("init", self._init, SEEDINGS, "an array of centres")
+        elif not callable(self._init):
+            self._init, self.count = self._given(self._init), 1
+
+    def new_rng(self) -> np.random.Generator:
+        """The same numbers at each call, so that a fit which moves to the CPU is the same fit."""
+        return np.random.default_rng(self._seed)
+
+    def next(self, points: Points, rng: np.random.Generator) -> Array:
+        if isinstance(self._init, str):
+            return SEEDINGS[self._init](points, self.k, rng)
+        centers = self._init
+        if callable(centers):
+            legacy_rng = np.random.RandomState(rng.integers(1 << 32))
+            centers = self._given(centers(self._rows, self.k, random_state=legacy_rng))
+        check_centers(centers, points, "init")
+        if points.metric.unit_rows:
+            centers = unit_length(centers, otherwise=np.zeros_like(centers))
+        return to_namespace(points.xp, centers)
+
+    def _given(self, init: Any) -> np.ndarray:
+        centers = as_rows(init, "init")
+        if centers.shape != (self.k, self._rows.shape[1]):
+            raise InputError(
+                f"init has shape {centers.shape}. Give n_clusters={self.k} centres with the "
+                f"{self._rows.shape[1]} features of X."
+            )
+        dense = centers.toarray() if is_sparse(centers) else to_host(centers)
+        return np.array(dense, np.float64, order="C")

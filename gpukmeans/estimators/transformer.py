@@ -1,0 +1,64 @@
+"""Named output columns, and data frames as output."""
+
+import importlib
+import sys
+from typing import Any, Self
+
+import numpy as np
+
+from gpukmeans.core.arrays import Array, to_host
+from gpukmeans.errors import InputError
+from gpukmeans.estimators.base import Estimator
+from gpukmeans.inputs.parameters import one_of
+
+
+class Transformer(Estimator):
+    def fit(self, X: Any, y: Any = None) -> Self:
+        raise NotImplementedError
+
+    def transform(self, X: Any) -> Any:
+        return self._as_asked(self._transform(self._rows_like_fitted(X)), X)
+
+    def fit_transform(self, X: Any, y: Any = None, **fit_params: Any) -> Any:
+        return self.fit(X, y, **fit_params).transform(X)
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        self._check_fitted()
+        if input_features is not None:
+            if not np.array_equal(
+                getattr(self, "feature_names_in_", input_features), input_features
+            ):
+                raise InputError("input_features is not equal to feature_names_in_.")
+            if len(input_features) != self.n_features_in_:
+                raise InputError(
+                    f"input_features should have length equal to {self.n_features_in_}."
+                )
+        prefix = type(self).__name__.lower()
+        return np.array([f"{prefix}{column}" for column in range(self._n_outputs())], object)
+
+    def set_output(self, *, transform: str | None = None) -> Self:
+        """Have ``transform`` return a "pandas" or "polars" frame, or an array ("default")."""
+        if transform is not None:
+            one_of("transform", transform, ("default", "pandas", "polars"))
+            self._sklearn_output_config = {"transform": transform}  # The name that clone copies.
+        return self
+
+    def _transform(self, rows: Array) -> Array:
+        raise NotImplementedError
+
+    def _n_outputs(self) -> int:
+        raise NotImplementedError
+
+    def _as_asked(self, result: Array, data: Any) -> Any:
+        sklearn = sys.modules.get("sklearn")
+        library = "default" if sklearn is None else sklearn.get_config()["transform_output"]
+        library = getattr(self, "_sklearn_output_config", {}).get("transform", library)
+        if library == "default":
+            return result
+        frame, names = (
+            importlib.import_module(library).DataFrame,
+            list(self.get_feature_names_out()),
+        )
+        if library == "polars":
+            return frame(to_host(result), schema=names, orient="row")
+        return frame(to_host(result), data.index if isinstance(data, frame) else None, names)

@@ -1,0 +1,1 @@
+"""Checks on what callers pass in, and its conversion to what the backends take."""

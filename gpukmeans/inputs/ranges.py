@@ -1,0 +1,52 @@
+"""Refusing values whose distances float64 cannot hold."""
+
+import math
+import sys
+
+import numpy as np
+
+from gpukmeans.core.points import Points
+from gpukmeans.errors import InputError
+
+_SMALLEST_SCALE = 1e-150
+
+
+def check_finite(points: Points, weights: np.ndarray | None = None, name: str = "X") -> None:
+    """Every cell is finite, and small enough for the total cost to be."""
+    largest = points.extent.largest
+    if not math.isfinite(largest):
+        row, column, value = points.first_nonfinite()
+        raise InputError(
+            f"{name} has {'NaN' if math.isnan(value) else 'infinity'} at row {row}, column {column}"
+            " (counting from 0). Fill that cell or drop its row."
+        )
+    heaviest = 1.0 if weights is None else max(float(weights.max()), 1.0)
+    if max(largest, 1.0) > (limit := _largest_allowed(points, heaviest)):
+        raise InputError(
+            f"{name} holds a value of {largest:.3g}, and its squared distances would overflow from "
+            f"{limit:.3g}. Scale the data{'' if heaviest == 1 else ' or the weights'} down."
+        )
+
+
+def check_fittable(points: Points, weights: np.ndarray | None) -> None:
+    """The cells are finite, and not so small that their squares vanish."""
+    check_finite(points, weights)
+    if 0 < (largest := points.extent.largest) < _SMALLEST_SCALE:
+        raise InputError(
+            f"The largest value in X is {largest:.3g}, so its squared distances would underflow. "
+            "Scale the data up."
+        )
+    if not points.holds_weight():
+        raise InputError("Every row of X is all zeros, and has no direction. Use another metric.")
+
+
+def check_centers(centers: np.ndarray, points: Points, name: str) -> None:
+    largest = float(abs(centers).max())
+    if not largest <= _largest_allowed(points, 1.0):
+        raise InputError(f"{name} holds {largest:.3g}. Give finite centres on the data's scale.")
+
+
+def _largest_allowed(points: Points, heaviest: float) -> float:
+    n_rows, n_columns = points.shape
+    # A difference is up to twice a value, and exact sums need a few digits of headroom.
+    return math.sqrt(sys.float_info.max / 64 / n_rows / n_columns / heaviest)

@@ -1,0 +1,146 @@
+"""What is particular to the tuned CPU backend: pruning, storage, threads and compilation."""
+
+import multiprocessing
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import gpukmeans
+from gpukmeans import KMeans, datasets, progress
+from gpukmeans.backends.cpu import CpuPoints
+from gpukmeans.core.lloyd import lloyd
+from gpukmeans.core.metric import SQUARED_EUCLIDEAN
+from gpukmeans.core.step import Rule, Tolerance, means
+from tests import reference
+from tests.samples import blobs
+
+ROOT = Path(gpukmeans.__file__).parents[1]
+
+
+def fit(X, k=5, **params):
+    return KMeans(k, **{"n_init": 1, "random_state": 0, "device": "cpu", **params}).fit(X)
+
+
+def fingerprint(X):
+    model = fit(X)
+    return model.cluster_centers_.tobytes(), model.labels_.tobytes(), model.inertia_, model.n_iter_
+
+
+@pytest.mark.parametrize(("k", "most"), [(10, 0.25), (128, 0.6)])
+def test_bounds_skip_most_distances(k, most):
+    X, _ = datasets.load_mnist(4000)
+    points = CpuPoints(X, None, SQUARED_EUCLIDEAN)
+    solution = lloyd(points, X[:k].astype(float), Rule(means, Tolerance.of(0), 300))
+    assert points._assigner.n_scores < most * len(X) * k * solution.n_iter
+
+
+@pytest.mark.parametrize(
+    "store",
+    [
+        lambda X: X,
+        lambda X: X.astype(np.float16),
+        lambda X: np.asfortranarray(X, np.float32),
+        lambda X: X.astype(np.int16)[::-1][::-1].repeat(2, axis=1)[:, ::2],
+    ],
+    ids=["uint8", "float16", "column-major", "strided int16"],
+)
+def test_large_input_is_read_in_place(store):
+    pixels, _ = datasets.load_mnist(20_000)
+    X = store(pixels)
+    X.flags.writeable = False
+    expected = fit(pixels, max_iter=4)
+    fit(X[:1000], max_iter=1), fit(X, max_iter=1)  # Compiling takes memory too.
+    tracemalloc.start()
+    model = fit(X, max_iter=4)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < pixels.nbytes * 0.9
+    assert (model.cluster_centers_ == expected.cluster_centers_).all()
+    assert model.inertia_ == expected.inertia_
+
+
+def test_every_float16_is_read_exactly():
+    halves = np.arange(1 << 16, dtype=np.uint16).view(np.float16)
+    X = np.tile(halves[np.isfinite(halves)], 9)[:, None].repeat(2, axis=1)
+    points = CpuPoints(X, None, SQUARED_EUCLIDEAN)
+    assert points.cells.itemsize == 2
+    center = np.array([[0.3, -0.7]])
+    assert (points.partition(center).distances() == reference.distances(X, center)[:, 0]).all()
+
+
+def test_offsets_beyond_32_bits():
+    X = np.zeros((8_400_000, 256), np.uint8)  # Pages that are only read take no memory.
+    X[-3:] = 200
+    model = fit(X, 2, init=np.array([[1] * 256, [150] * 256]), tol=0, max_iter=1)
+    assert model.cluster_sizes_.tolist() == [8_399_997, 3]
+    assert (model.cluster_centers_.T == [0, 200]).all()
+
+
+@pytest.mark.parametrize("shape", [(2000, 2), (150_000, 3), (5000, 100)])
+def test_any_number_of_threads_gives_the_same_bits(shape, monkeypatch):
+    X = np.random.default_rng(0).random(shape, np.float32)
+    results = set()
+    for threads in ("1", "2", "7"):
+        monkeypatch.setenv("OMP_NUM_THREADS", threads)
+        results.add(fingerprint(X))
+    assert len(results) == 1
+
+
+def test_fits_from_several_threads_at_once():
+    inputs = [blobs(20_000, 30, 8, seed) for seed in range(4)]
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(fingerprint, inputs)) == [fingerprint(X) for X in inputs]
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="this system cannot fork")
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+def test_fit_after_a_fork(monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "2")
+    X = blobs(20_000, 30, 8)
+    in_parent = fingerprint(X)
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        assert pool.apply_async(fingerprint, [X]).get(timeout=120) == in_parent
+
+
+def test_an_interrupted_fit_leaves_the_model_as_it_was():
+    X = blobs(20_000, 30, 8)
+    model = fit(X)
+    before = model.cluster_centers_
+
+    def interrupt(event):
+        if event.stage == "iterating":
+            signal.raise_signal(signal.SIGINT)
+
+    with progress.follow(interrupt), pytest.raises(KeyboardInterrupt):
+        model.fit(X[:, :5])
+    assert model.cluster_centers_ is before
+    assert (model.predict(X) == model.labels_).all()
+
+
+def test_portable_vectors_with_nowhere_to_cache(tmp_path):
+    """Compile for a CPU with no extensions, in an install where no cache folder can be made."""
+    shutil.copytree(ROOT / "gpukmeans", tmp_path / "gpukmeans", ignore=lambda *_: ["__pycache__"])
+    blocked = tmp_path / "gpukmeans/backends/cpu/__pycache__"
+    blocked.touch()  # A file in the folder's place stops even a superuser.
+    X = blobs(400, 70, 9).astype(np.float32)
+    np.save(tmp_path / "X.npy", X)
+    script = (
+        "import numpy as np, gpukmeans; X = np.load('X.npy')\n"
+        "for k in 5, 40: print(gpukmeans.KMeans(k, n_init=1, random_state=0).fit(X).inertia_)"
+    )
+    environment = {name: value for name, value in os.environ.items() if "NUMBA" not in name}
+    environment |= {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": ""}
+    environment |= {"HOME": str(blocked), "XDG_CACHE_HOME": str(blocked)}
+    environment |= {"PYTHONPATH": str(ROOT / "data")}
+    command = [sys.executable, "-c", script]
+    printed = subprocess.check_output(command, cwd=tmp_path, env=environment, text=True)
+    assert list(map(float, printed.split())) == [fit(X, k).inertia_ for k in (5, 40)]
+    assert not list(tmp_path.rglob("*.nbi"))

@@ -1,0 +1,101 @@
+"""Each backend's passes against brute force."""
+
+import math
+
+import numpy as np
+import pytest
+
+from gpukmeans.backends.array import ArrayPoints
+from gpukmeans.backends.cpu import CpuPoints
+from gpukmeans.core.metric import COSINE, EUCLIDEAN, MANHATTAN, SQUARED_EUCLIDEAN
+from gpukmeans.core.seeding import SEEDINGS
+from tests import reference
+from tests.samples import KINDS, awkward
+
+METRICS = {"euclidean": SQUARED_EUCLIDEAN, "manhattan": MANHATTAN, "cosine": COSINE}
+SHAPES = [(1, 1, 1), (90, 1, 7), (1100, 3, 40), (150, 17, 70), (130, 67, 5), (100, 130, 35)]
+
+every_backend = pytest.mark.parametrize("backend", [ArrayPoints, CpuPoints])
+every_kind = pytest.mark.parametrize("kind", KINDS)
+
+
+def wandering_centers(rows, k, rng):
+    """Small moves, which lean on the bounds, among jumps, twins and moves that change nothing."""
+    centers = rows[rng.integers(len(rows), size=k)]
+    for share in (0, 0.5, 1e-3, 1e-7, 0, 1, 0.05, 1e-12):
+        moving = rng.random((k, 1)) < 0.7
+        centers = centers + share * moving * (rows[rng.integers(len(rows), size=k)] - centers)
+        centers[-1] = centers[0]
+        yield centers
+
+
+@every_backend
+@every_kind
+@pytest.mark.parametrize("metric", METRICS)
+def test_labels_and_distances_are_the_references(backend, kind, metric):
+    for n, d, k in SHAPES:
+        X = awkward(kind, n, d)
+        X[(X == 0).all(axis=1)] = 1
+        points = backend(X, None, METRICS[metric])
+        for centers in wandering_centers(points.take(slice(None)), k, np.random.default_rng(d)):
+            expected, partition = reference.distances(X, centers, metric), points.partition(centers)
+            assert (partition.labels == expected.argmin(axis=1)).all()
+        assert (partition.distances() == expected.min(axis=1)).all()
+        assert (points.map_distances(centers, lambda table: table) == expected).all()
+
+
+@every_backend
+@every_kind
+@pytest.mark.parametrize("weighted", [False, True])
+def test_sums_are_exact_whatever_their_history(backend, kind, weighted):
+    rng, X = np.random.default_rng(1), awkward(kind, 300, 5)
+    weights = rng.exponential(size=300) ** 8 * (rng.random(300) < 0.9) if weighted else None
+    points = backend(X, weights, SQUARED_EUCLIDEAN)
+    weights = np.ones(300) if weights is None else weights
+    for _ in range(3):
+        labels = rng.integers(4, size=300, dtype=np.int32)
+        tally = points.sum_rows(labels, 4)
+    terms = X.astype(np.float64) * weights[:, None]
+    for cluster, j in np.ndindex(4, 5):
+        members = labels == cluster
+        assert math.fsum([*tally.sums[:, cluster, j], *-terms[members, j]]) == 0
+        assert math.fsum([*tally.weights[:, cluster], *-weights[members]]) == 0
+
+
+@every_backend
+@pytest.mark.parametrize("kind", ["bytes", "ties", "float16", "float32", "int64", "huge float32"])
+@pytest.mark.parametrize("weighted", [False, True])
+def test_medians_are_numpys(backend, kind, weighted):
+    rng = np.random.default_rng(2)
+    for n, k in (30, 4), (800, 3):
+        X = awkward(kind, n, 6)
+        copies = rng.integers(4, size=n) if weighted else np.ones(n, int)
+        points = backend(X, copies / 4 if weighted else None, MANHATTAN)
+        labels = np.arange(n, dtype=np.int32) % k
+        for moved in (0, n // 10, 2, 0):
+            labels[rng.integers(n, size=moved)] = 0
+            repeated, owners = X.astype(float).repeat(copies, axis=0), labels.repeat(copies)
+            expected = [reference.median(repeated[owners == cluster]) for cluster in range(k)]
+            assert (points.medians(labels, k) == expected).all()
+
+
+@every_kind
+@pytest.mark.parametrize("metric", [*METRICS.values(), EUCLIDEAN])
+def test_backends_draw_the_same_seeds(kind, metric):
+    for d, weights in (3, None), (40, None), (40, np.arange(700) % 5 / 3):
+        X = awkward(kind, 700, d)
+        for seeding in SEEDINGS.values():
+            plain, tuned = (
+                seeding(backend(X, weights, metric), 6, np.random.default_rng(3))
+                for backend in (ArrayPoints, CpuPoints)
+            )
+            assert (plain == tuned).all()
+
+
+@every_backend
+@every_kind
+def test_variance_is_numpys(backend, kind):
+    X, weights = awkward(kind, 200, 4), np.arange(200) % 3
+    expected = X.astype(float).repeat(weights, axis=0).var(axis=0).mean()
+    found = backend(X, weights.astype(float), MANHATTAN).variance()
+    assert found == pytest.approx(expected, rel=1e-9, abs=0)
