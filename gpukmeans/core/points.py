@@ -66,11 +66,13 @@ class Points(Protocol):
     def map_distances(self, centers: Array, f: Callable[[Array], Array]) -> Array:
         """Stack ``f`` of each block of the table of reference distances to the centres."""
 
-    def map(self, f: Callable[[Array], Array]) -> Array:
-        """Stack ``f`` of each float64 block of rows."""
+    def map(self, f: Callable[[Array], Array], dtype: type | None = np.float64) -> Array:
+        """Stack ``f`` of each block of rows. With no ``dtype``, blocks come as they are stored."""
 
-    def reduce(self, f: Callable[[Array, slice], Additive]) -> Additive:
-        """Add up ``f`` of each float64 block of rows and its place among them."""
+    def reduce(
+        self, f: Callable[[Array, slice], Additive], dtype: type | None = np.float64
+    ) -> Additive:
+        """Add up ``f`` of each block of rows, as for ``map``, and of its place among them."""
 
 
 class Labelling(NamedTuple):

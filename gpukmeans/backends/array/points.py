@@ -131,11 +131,13 @@ class ArrayPoints:
 
         return self._stack(of_block, len(centers))
 
-    def map(self, f: Callable[[Array], Array]) -> Array:
-        return self._stack(lambda block: f(self.take(block)))
+    def map(self, f: Callable[[Array], Array], dtype: type | None = np.float64) -> Array:
+        return self._stack(lambda block: f(self._block(block, dtype)))
 
-    def reduce(self, f: Callable[[Array, slice], Additive]) -> Additive:
-        return functools.reduce(operator.add, (f(self.take(s), s) for s in self.blocks()))
+    def reduce(
+        self, f: Callable[[Array, slice], Additive], dtype: type | None = np.float64
+    ) -> Additive:
+        return functools.reduce(operator.add, (f(self._block(s, dtype), s) for s in self.blocks()))
 
     # What the passes share.
 
@@ -195,6 +197,12 @@ class ArrayPoints:
         """Run tasks that write to separate places, in any order."""
         for block in blocks:
             task(block)
+
+    def _block(self, block: slice, dtype: type | None) -> Array:
+        if dtype is None:
+            return self.rows[block]
+        rows = self.stored(block) if self.scales is None else self.take(block)
+        return rows.astype(dtype, copy=False)
 
     def _stack(self, f: Callable[[slice], Array], also_per_row: int = 0) -> Array:
         blocks = self.blocks(also_per_row)
