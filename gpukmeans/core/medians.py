@@ -23,10 +23,11 @@ def median_of_counts(counts: Array) -> Array:
 
 
 def median_of_values(values: Array, weights: Array | None, grid: np.ndarray) -> Array:
-    """The median of each row of ``values``, which it may reorder."""
+    """The median of each row of ``values``."""
     xp = namespace(values)
     if weights is None:
-        values.sort(axis=1)
+        # For bytes, a stable sort is a radix sort.
+        values = xp.sort(values, axis=1, kind="stable" if values.itemsize == 1 else None)
         count = values.shape[1]
         low, high = values[:, (count - 1) // 2], values[:, count // 2]
     else:

@@ -9,6 +9,9 @@ import numpy as np
 from gpukmeans.core.arrays import Array, to_host
 from gpukmeans.errors import InputError
 from gpukmeans.estimators.base import Estimator
+from gpukmeans.estimators.saving import write_model
+from gpukmeans.files.atomic import atomic_write
+from gpukmeans.files.sniff import StrPath
 from gpukmeans.inputs.parameters import one_of
 
 
@@ -21,6 +24,12 @@ class Transformer(Estimator):
 
     def fit_transform(self, X: Any, y: Any = None, **fit_params: Any) -> Any:
         return self.fit(X, y, **fit_params).transform(X)
+
+    def save(self, path: StrPath) -> None:
+        """Write the fitted model to one ``.npz`` file, which ``load_model`` opens anywhere."""
+        self._check_fitted()
+        with atomic_write(path) as file:
+            write_model(self, file)
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         self._check_fitted()

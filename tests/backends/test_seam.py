@@ -67,7 +67,7 @@ def test_sums_are_exact_whatever_their_history(backend, kind, weighted):
 @pytest.mark.parametrize("weighted", [False, True])
 def test_medians_are_numpys(backend, kind, weighted):
     rng = np.random.default_rng(2)
-    for n, k in (30, 4), (800, 3):
+    for n, k in (30, 4), (800, 3), (13_000, 3):
         X = awkward(kind, n, 6)
         copies = rng.integers(4, size=n) if weighted else np.ones(n, int)
         points = backend(X, copies / 4 if weighted else None, MANHATTAN)

@@ -9,6 +9,7 @@ from gpukmeans.backends.array import ArrayPoints
 from gpukmeans.backends.cpu.assigner import Assigner
 from gpukmeans.backends.cpu.costs import CpuCosts
 from gpukmeans.backends.cpu.extent import extent_of
+from gpukmeans.backends.cpu.medians import RunningMedians
 from gpukmeans.backends.cpu.reference import CHAINS, all_distances, own_distances
 from gpukmeans.backends.cpu.storage import ABSENT, for_kernels, round_up
 from gpukmeans.backends.cpu.sums import RunningSums
@@ -24,6 +25,7 @@ _SAMPLE_ROWS = 15
 class CpuPoints(ArrayPoints):
     _assigner: Assigner | None = None
     _sums: RunningSums | None = None
+    _medians: RunningMedians | None = None
 
     @cached_property
     def cells(self) -> np.ndarray:
@@ -74,6 +76,11 @@ class CpuPoints(ArrayPoints):
             grids = self.grid, self.weight_grid
             self._sums = RunningSums(*self.kernel_data, grids, self.empty_tally(k))
         return self._sums.update(labels)
+
+    def medians(self, labels: np.ndarray, k: int) -> np.ndarray:
+        if self._medians is None or self._medians.k != k:
+            self._medians = RunningMedians(self, k)
+        return self._medians.update(self, labels)
 
     def costs(self) -> CpuCosts:
         return CpuCosts(self)
