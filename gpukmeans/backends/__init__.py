@@ -12,6 +12,7 @@ from gpukmeans.core.arrays import Array, namespace, to_host
 from gpukmeans.core.metric import Metric
 from gpukmeans.core.points import Points
 from gpukmeans.errors import DeviceError, DeviceWarning
+from gpukmeans.inputs.arrays import is_sparse
 
 Result = TypeVar("Result")
 
@@ -33,15 +34,26 @@ def run(
     if kind == "cuda" or (kind == "auto" and namespace(rows) is not np):
         with cuda.points_on_gpu(rows, weights, metric, number) as points:
             return job(points)
-    if kind == "auto" and cuda.would_gain(rows, work):
+    # The GPU has only array code for sparse rows, which is not known to beat the CPU's kernels.
+    if kind == "auto" and not is_sparse(rows) and cuda.would_gain(rows, work):
         try:
             with cuda.points_on_gpu(rows, weights, metric, number) as points:
                 return job(points)
         except DeviceError as error:
             warnings.warn(f"Running on the CPU instead. {error}", DeviceWarning, stacklevel=2)
-    from gpukmeans.backends.cpu import CpuPoints  # Numba takes a while to import.
+    return job(_points_on_cpu(rows, weights, metric))
 
-    return job(CpuPoints(to_host(rows), weights, metric))
+
+def _points_on_cpu(rows: Array, weights: np.ndarray | None, metric: Metric) -> Points:
+    # Numba takes a while to import.
+    if is_sparse(rows):
+        from gpukmeans.backends.cpu.sparse import CpuSparsePoints
+        from gpukmeans.backends.sparse import SparseRows
+
+        return CpuSparsePoints(SparseRows.of(rows), weights, metric)
+    from gpukmeans.backends.cpu import CpuPoints
+
+    return CpuPoints(to_host(rows), weights, metric)
 
 
 def like_input(result: Array, rows: Array) -> Array:

@@ -1,0 +1,86 @@
+"""Seeding's passes over sparse rows."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from gpukmeans.backends.cpu.costs import CpuCosts, _coarse, _cost
+from gpukmeans.backends.cpu.jit import kernel
+from gpukmeans.backends.cpu.sparse.reference import Cells, reference
+from gpukmeans.backends.cpu.sparse.sieve import (
+    Scratch,
+    Sieve,
+    bound,
+    new_scratch,
+    new_sieve,
+    work_per_row,
+)
+from gpukmeans.backends.cpu.tasks import row_ranges
+from gpukmeans.backends.threads import for_each
+
+if TYPE_CHECKING:
+    from gpukmeans.backends.cpu.sparse.points import CpuSparsePoints
+
+
+class _Pricing(NamedTuple):
+    """What turns a distance into a cost. The fields are those of ``cpu.costs.Trial``."""
+
+    weights: np.ndarray
+    root: bool
+    share: float
+
+
+class CpuSparseCosts(CpuCosts):
+    points: Any
+    _sieve: Sieve | None = None
+
+    def gains(self, candidates: np.ndarray) -> np.ndarray:
+        points: CpuSparsePoints = self.points
+        cells, metric, count = points.cells, points.metric, len(candidates)
+        masses = points.weigh(candidates, metric.power)
+        sieve = self._sieve = new_sieve(masses, metric.power, self._sieve)
+        root = metric.power == 2 and not (metric.squared_cost or metric.unit_rows)
+        pricing = _Pricing(cells.weights, root, 0.5 if metric.unit_rows else 1.0)
+        # Beside a row's cells, a cost for each candidate is small, and it saves a second pass.
+        self._lowered = np.empty((count, points.shape[0]))
+        found = []
+
+        def task(part: slice) -> None:
+            gains, scratch = np.zeros(count, np.int64), new_scratch(cells, count)
+            state = self.costs, self.units_per_cost, self._lowered
+            _total_gains(cells, part.start, part.stop, sieve, scratch, pricing, *state, gains)
+            found.append(gains)
+
+        for_each(task, row_ranges(points.shape[0], work_per_row(cells, count)))
+        return sum(found[1:], found[0])
+
+    def keep(self, choice: np.ndarray) -> None:
+        self.store(self._lowered[choice][0])
+
+
+@kernel
+def _total_gains(
+    cells: Cells,
+    start: int,
+    stop: int,
+    sieve: Sieve,
+    scratch: Scratch,
+    pricing: Any,
+    costs: np.ndarray,
+    units_per_cost: float,
+    lowered: np.ndarray,
+    gains: np.ndarray,
+) -> None:
+    for row in range(start, stop):
+        bound(cells, row, sieve, scratch)
+        present = costs[row]
+        for each in range(len(gains)):
+            low, high = scratch.low[each], scratch.high[each]
+            cost = _cost(pricing, row, low)
+            if (cost < present) & (_coarse(low) != _coarse(high)):
+                exact = reference(cells, row, sieve.masses, each, sieve.power, scratch.terms)
+                cost = _cost(pricing, row, exact)
+            lowered[each, row] = cost = min(cost, present)
+            gains[each] += np.int64((present - cost) * units_per_cost)

@@ -1,0 +1,70 @@
+"""The arithmetic of ``core.step`` for means, fused into one visit to each centre that changes.
+
+With wide centres, that module's array code would cost more than the pass over the rows.
+"""
+
+import numpy as np
+
+from gpukmeans.backends.cpu.jit import kernel
+from gpukmeans.backends.cpu.sparse.reference import pairwise_sum, weigh
+from gpukmeans.backends.cpu.sparse.sieve import Sieve, refresh
+from gpukmeans.backends.cpu.tasks import row_ranges
+from gpukmeans.backends.sparse.reference import Masses
+from gpukmeans.backends.threads import for_each
+from gpukmeans.core.step import Tolerance
+from gpukmeans.core.sums import Tally, join
+
+
+def move_to_means(
+    sieve: Sieve, tally: Tally, changed: np.ndarray, unit: bool, tolerance: Tolerance
+) -> bool:
+    """Move some of the sieve's centres in place, and say whether the tolerance allows the shift."""
+    n_columns, shifts = tally.sums.shape[2], np.zeros(len(changed))
+    fixed = sieve.masses, sieve.power, tally.sums, join(tally.weights), unit, tolerance.quantum
+
+    def task(part: slice) -> None:
+        _move(*fixed, changed[part], np.empty(n_columns), np.empty(n_columns), shifts[part])
+
+    if len(changed):
+        for_each(task, row_ranges(len(changed), 40 * n_columns))
+        refresh(sieve, changed)
+    return bool(shifts.sum() <= tolerance.quanta)
+
+
+@kernel
+def _move(
+    masses: Masses,
+    power: int,
+    sums: np.ndarray,
+    weights: np.ndarray,
+    unit: bool,
+    quantum: float,
+    clusters: np.ndarray,
+    mean: np.ndarray,
+    terms: np.ndarray,
+    shifts: np.ndarray,
+) -> None:
+    width = len(mean)
+    for i in range(len(clusters)):
+        cluster = clusters[i]
+        center, weight, line = masses.centers[cluster], weights[cluster], sums[0, cluster]
+        for j in range(width):
+            mean[j] = line[j] / weight
+        for limb in range(1, len(sums)):
+            line = sums[limb, cluster]
+            for j in range(width):
+                mean[j] += line[j] / weight
+        if unit:
+            for j in range(width):
+                terms[j] = mean[j] * mean[j]
+            length = np.sqrt(pairwise_sum(terms, width))
+            if length == 0:
+                continue
+            for j in range(width):
+                mean[j] /= length
+        for j in range(width):
+            shift = mean[j] - center[j]
+            terms[j] = np.ceil(shift * shift / quantum)
+            center[j] = mean[j]
+        shifts[i] = pairwise_sum(terms, width)
+        weigh(masses, cluster, power)

@@ -1,0 +1,201 @@
+"""Sparse rows, in time and memory that follow their stored cells and the centres."""
+
+import functools
+import operator
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from gpukmeans.backends.array import ArrayPoints
+from gpukmeans.backends.array.partition import ArrayPartition
+from gpukmeans.backends.sparse import reference
+from gpukmeans.backends.sparse.medians import sparse_medians
+from gpukmeans.backends.sparse.reference import Masses
+from gpukmeans.backends.sparse.rows import SparseRows
+from gpukmeans.core.arrays import Array, slices
+from gpukmeans.core.metric import SQUARED_EUCLIDEAN, Metric
+from gpukmeans.core.points import Additive
+from gpukmeans.core.step import RUNNING, Rule, State, step
+from gpukmeans.core.sums import Extent, Tally, split
+
+_STEPS_BETWEEN_REPORTS = 32
+_CELLS_WORTH_NARROWING = 1 << 16
+
+
+class SparsePoints(ArrayPoints):
+    rows: SparseRows
+
+    def __init__(self, rows: SparseRows, weights: Array | None, metric: Metric) -> None:
+        super().__init__(rows.data[:, None], weights, metric)
+        self.rows, self.shape = rows, (len(rows), rows.n_columns)
+
+    # The passes over the rows.
+
+    def measure(self) -> Extent:
+        cells = self.rows.data
+        return self.column(cells).extent if len(cells) else Extent(0.0, np.inf)
+
+    def weigh(self, centers: Array, power: int) -> Masses:
+        return reference.weigh(centers, power)
+
+    def nearest_labels(self, centers: Array) -> Array:
+        power, labels = self.metric.power, self.xp.empty(self.shape[0], np.int32)
+        masses = self.weigh(centers, power)
+        for block in self.blocks(len(centers)):
+            labels[block] = reference.nearest_centers(self.seen(block), masses, power)
+        return labels
+
+    def own_distances(self, centers: Array, labels: Array, metric: Metric) -> Array:
+        masses, power = self.weigh(centers, metric.power), metric.power
+        return self._stack(
+            lambda s: reference.between_pairs(self.seen(s), masses, labels[s], power)
+        )
+
+    def distances_to(self, block: slice, masses: Masses) -> Array:
+        return reference.between_all(self.seen(block), masses, self.metric.power)
+
+    def sum_rows(self, labels: Array, k: int) -> Tally:
+        xp, weights = self.xp, self.weights
+        tally = self.empty_tally(k)
+        for block in self.blocks():
+            rows = self.seen(block)
+            weight = xp.ones(len(rows)) if weights is None else weights[block]
+            cells = labels[block][rows.owners], rows.indices
+            for limb, piece in enumerate(split(rows.data * weight[rows.owners], self.grid)):
+                xp.add.at(tally.sums[limb], cells, piece)
+            for limb, piece in enumerate(split(weight, self.weight_grid)):
+                xp.add.at(tally.weights[limb], labels[block], piece)
+        return tally
+
+    def medians(self, labels: Array, k: int) -> Array:
+        return sparse_medians(self, labels, k)
+
+    def run_steps(self, state: State, rule: Rule, limit: int) -> State:
+        """Apply ``step`` until the run halts, or ``limit`` times."""
+        for _ in range(limit):
+            state = step(self, state, rule)
+            if int(state.status) != RUNNING:
+                break
+        return state
+
+    # The rest of the seam.
+
+    def advance(self, state: State, rule: Rule, limit: int) -> State:
+        """Steps cost most in the centres' width, so they leave out the columns that no row uses."""
+        limit = min(limit, _STEPS_BETWEEN_REPORTS)
+        if state.centers.size < _CELLS_WORTH_NARROWING or self._narrowed is None:
+            return self.run_steps(state, rule, limit)
+        xp, (columns, narrow) = self.xp, self._narrowed
+        start = state.centers.take(columns, axis=1)
+        if int((start != 0).sum()) < int((state.centers != 0).sum()):
+            return self.run_steps(state, rule, 1)  # It clears the other columns of a given start.
+        state = narrow.run_steps(state._replace(centers=start), rule, limit)
+        centers = xp.zeros((len(start), self.shape[1]))
+        centers[:, columns] = state.centers
+        return state._replace(centers=centers)
+
+    @cached_property
+    def extent(self) -> Extent:
+        return self.measure()
+
+    def first_nonfinite(self) -> tuple[int, int, float]:
+        rows = self.rows
+        cell, _, value = self.column(rows.data).first_nonfinite()
+        return int((rows.indptr[1:] <= cell).sum()), int(rows.indices[cell]), value
+
+    def partition(self, centers: Array) -> ArrayPartition:
+        return _SparsePartition(self, centers, self.nearest_labels(centers))
+
+    def take(self, indices: Array | slice) -> Array:
+        return self.seen(indices).to_dense()
+
+    def distances(self, block: slice, centers: Array) -> Array:
+        weighed = isinstance(centers, _Weighed)
+        masses = centers.masses if weighed else self.weigh(centers, self.metric.power)
+        return self.distances_to(block, masses)
+
+    def map_distances(self, centers: Array, f: Callable[[Array], Array]) -> Array:
+        return super().map_distances(_Weighed(self.weigh(centers, self.metric.power)), f)
+
+    def map(self, f: Callable[[Array], Array], dtype: type | None = np.float64) -> Array:
+        return self.xp.concatenate([f(rows) for rows, _ in self._handed_out(dtype)])
+
+    def reduce(
+        self, f: Callable[[Array, slice], Additive], dtype: type | None = np.float64
+    ) -> Additive:
+        return functools.reduce(operator.add, (f(*each) for each in self._handed_out(dtype)))
+
+    # What the passes share.
+
+    def seen(self, indices: Array | slice) -> SparseRows:
+        """Some rows in float64, as the metric sees them."""
+        rows = self.rows[indices]
+        cells = rows.data.astype(np.float64, copy=False)
+        if self.scales is not None:
+            cells = cells * self.scales[indices][rows.owners]
+        return replace(rows, data=cells)
+
+    def column(self, values: Array) -> ArrayPoints:
+        return ArrayPoints(values[:, None], None, SQUARED_EUCLIDEAN)
+
+    def blocks(self, also_per_row: int = 0) -> Iterator[slice]:
+        """Blocks that fit the workspace with ``also_per_row`` more values for each stored cell."""
+        return self.rows.blocks(self.block_cells // (1 + also_per_row))
+
+    def _handed_out(self, dtype: type | None) -> Iterator[tuple[Array, slice]]:
+        """Blocks for ``map`` and ``reduce``. Only the host has a type for sparse ones."""
+        if dtype is None and self.xp is np:
+            return ((self.rows[s].to_scipy(), s) for s in self.blocks())
+        if dtype is None:
+            return ((self.rows[s].to_dense(), s) for s in super().blocks())
+        return ((self.take(s).astype(dtype, copy=False), s) for s in super().blocks())
+
+    @cached_property
+    def _narrowed(self) -> tuple[Array, Self] | None:
+        """The columns in use and the rows without the others, if that is a good deal narrower."""
+        xp, rows = self.xp, self.rows
+        parts = list(slices(len(rows.data), self.block_cells))
+        used = xp.zeros(rows.n_columns, bool)
+        for part in parts:
+            used[rows.indices[part].astype(np.intp)] = True
+            if 3 * int(xp.count_nonzero(used)) > 2 * rows.n_columns:
+                return None
+        if not len(columns := xp.flatnonzero(used)):
+            return None
+        places = (used.cumsum() - 1).astype(rows.indices.dtype)
+        indices = xp.empty_like(rows.indices)
+        for part in parts:
+            indices[part] = places.take(rows.indices[part])
+        narrow_rows = SparseRows(rows.indptr, indices, rows.data, len(columns))
+        narrow = type(self)(narrow_rows, self.given_weights, self.metric)
+        narrow.extent, narrow.scales = self.extent, self.scales
+        return columns, narrow
+
+
+class _Weighed:
+    """Stands for centres, so that many blocks can share their masses."""
+
+    def __init__(self, masses: Masses) -> None:
+        self.masses = masses
+
+    def __len__(self) -> int:
+        return len(self.masses.centers)
+
+
+class _SparsePartition(ArrayPartition):
+    _points: SparsePoints
+
+    def _equal_rows(self, row: int, among: Array) -> Array:
+        points, lengths = self._points, self._points.rows.lengths
+        wanted, among = points.seen(slice(row, row + 1)), among[lengths[among] == lengths[row]]
+        if (length := len(wanted.data)) == 0:
+            return among
+        equal = []
+        for part in slices(len(among), points.block_cells // length):
+            rows = points.seen(among[part])
+            same_columns = rows.indices.reshape(-1, length) == wanted.indices
+            equal.append((same_columns & (rows.data.reshape(-1, length) == wanted.data)).all(1))
+        return among[points.xp.concatenate(equal)]
