@@ -1,0 +1,3 @@
+from gpukmeans_cli import main
+
+main()

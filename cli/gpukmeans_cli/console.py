@@ -1,0 +1,67 @@
+"""Results go to standard output and all else to standard error, always as plain text."""
+
+import json
+import sys
+import unicodedata
+from collections.abc import Sequence
+from contextlib import suppress
+
+# Control codes, direction overrides, undecodable bytes and line breaks.
+_UNSAFE_CATEGORIES = {"Cc", "Cf", "Cs", "Zl", "Zp"}
+
+
+def show(*lines: str) -> None:
+    # Flushed here, so that a closed pipe or a full disk shows while it can still be handled.
+    print("\n".join(map(_harmless, lines)), flush=True)
+
+
+def show_json(value: object) -> None:
+    show(json.dumps(value))
+
+
+def tell(line: str) -> None:
+    to_stderr(_harmless(line) + "\n")
+
+
+def note(line: str) -> None:
+    tell(f"Note: {line}")
+
+
+def to_stderr(text: str) -> None:
+    """Write our own text as it is. Work goes on even if nobody is left to read about it."""
+    if sys.stderr is not None:
+        with suppress(OSError):
+            print(text, end="", file=sys.stderr, flush=True)
+
+
+def columns(rows: Sequence[Sequence[str]], alignment: str) -> list[str]:
+    """Lay out cells in columns. ``alignment`` has a ``<`` or a ``>`` for each."""
+    cells = [[_harmless(cell) for cell in row] for row in rows]
+    widths = [max(map(_width, column)) for column in zip(*cells, strict=True)]
+    return ["  ".join(map(_pad, row, widths, alignment)).rstrip() for row in cells]
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def _harmless(text: str) -> str:
+    """Spell out what a terminal would obey, since file and class names can hold anything."""
+    if text.isprintable():
+        return text
+    return "".join(
+        ascii(character)[1:-1]
+        if unicodedata.category(character) in _UNSAFE_CATEGORIES
+        else character
+        for character in text
+    )
+
+
+def _width(text: str) -> int:
+    spacing = (character for character in text if not unicodedata.combining(character))
+    return sum(2 if unicodedata.east_asian_width(character) in "WF" else 1 for character in spacing)
+
+
+def _pad(cell: str, width: int, side: str) -> str:
+    padding = " " * (width - _width(cell))
+    return cell + padding if side == "<" else padding + cell

@@ -1,0 +1,63 @@
+"""The life of the process: its streams, its signals and its exit."""
+
+import gc
+import io
+import os
+import signal
+import sys
+from contextlib import suppress
+from typing import NoReturn
+
+from gpukmeans_cli import console
+
+
+class _Stopped(BaseException):
+    """Unwinds the main thread on a signal. Unlike KeyboardInterrupt, it gets past typer."""
+
+    def __init__(self, signal_number: int) -> None:
+        self.status = 128 + signal_number
+
+
+def main() -> NoReturn:
+    try:
+        _stop_on_signals()
+        _survive_any_encoding()
+        # Imported here so that Ctrl-C is handled while typer loads.
+        from gpukmeans_cli.app import run
+
+        status = run()
+    except _Stopped as stopped:
+        try:
+            console.tell("Interrupted.")
+        finally:
+            # Unwinding has removed any unfinished file. A normal exit would now wait for the
+            # threads that are still fitting or compiling.
+            os._exit(stopped.status)
+    _drop_undeliverable_output()
+    gc.freeze()  # Spares the exit from searching Numba's many objects for garbage.
+    sys.exit(status)
+
+
+def _stop_on_signals() -> None:
+    def stop(signal_number: int, _frame: object) -> NoReturn:
+        raise _Stopped(signal_number)
+
+    for signal_number in (signal.SIGINT, signal.SIGTERM):
+        # A shell script starts its background jobs with Ctrl-C ignored, and means it.
+        if signal.getsignal(signal_number) != signal.SIG_IGN:
+            signal.signal(signal_number, stop)
+
+
+def _survive_any_encoding() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # As standard error already does.
+
+
+def _drop_undeliverable_output() -> None:
+    """Python flushes once more as it exits, and would complain of a closed pipe or a full disk."""
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        try:
+            stream.flush()
+        except OSError:
+            with suppress(OSError):
+                os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())

@@ -1,0 +1,55 @@
+import os
+import sys
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pytest
+
+from gpukmeans_cli.app import run
+
+ROOT = Path(__file__).parents[2]
+
+
+class Outcome(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+    @property
+    def messages(self):
+        """Standard error without the progress, which depends on the machine's speed and cache."""
+        progress = ("Compiling", "Clustering:", "Looking for")
+        return [line for line in self.err.splitlines() if not line.startswith(progress)]
+
+
+@pytest.fixture(autouse=True)
+def _folder_with_two_pairs(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("gpukmeans.devices.install_hint", lambda: None)
+    np.save("pairs.npy", np.array([0, 2, 10, 12], np.uint8))
+
+
+@pytest.fixture
+def cli(capsys):
+    """Run a command line in this process."""
+
+    def invoke(line, *more):
+        status = run([*line.split(), *more])
+        return Outcome(status, *capsys.readouterr())
+
+    return invoke
+
+
+@pytest.fixture
+def launch(monkeypatch):
+    """The arguments that run a command line in a new process, after the Python in ``before``."""
+    monkeypatch.setenv(
+        "PYTHONPATH", os.pathsep.join(str(ROOT / name) for name in (".", "cli", "data"))
+    )
+
+    def arguments(line, before=""):
+        script = f"{before}\nimport runpy\nrunpy.run_module('gpukmeans_cli', run_name='__main__')"
+        return [sys.executable, "-c", script, *line.split()]
+
+    return arguments
