@@ -106,8 +106,12 @@ def _send(path: Path) -> Iterator[BinaryIO]:
     yield buffer
     # Opening /dev/stdout afresh would erase a file that the shell is appending to.
     descriptor = _standard_descriptor(path)
-    with path.open("wb") if descriptor is None else os.fdopen(os.dup(descriptor), "wb") as stream:
-        stream.write(buffer.getvalue())
+    try:
+        with path.open("wb") if descriptor is None else os.fdopen(os.dup(descriptor), "wb") as sink:
+            sink.write(buffer.getvalue())
+    except OSError as error:
+        error.filename = str(path)
+        raise
 
 
 def _replaceable(path: Path) -> Path:
