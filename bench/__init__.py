@@ -1,0 +1,1 @@
+"""Timings beside other libraries, through the public interface. Run ``python -m bench``."""
