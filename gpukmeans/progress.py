@@ -5,11 +5,22 @@
 """
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from typing import Literal, NamedTuple
 
-Stage = Literal["compiling", "compiled", "start", "seeding", "iterating", "refining"]
+Stage = Literal[
+    "compiling",
+    "compiled",
+    "start",
+    "seeding",
+    "iterating",
+    "refining",
+    "features",
+    "projecting",
+    "neighbors",
+    "embedding",
+]
 
 
 class Event(NamedTuple):
@@ -31,6 +42,17 @@ def follow(listener: Callable[[Event], object]) -> Iterator[None]:
         yield
     finally:
         _listener.reset(token)
+
+
+def muted() -> AbstractContextManager[None]:
+    """Hide the stages of a fit that is only one step of another. Compiling still shows."""
+    outer = _listener.get()
+
+    def pass_on(event: Event) -> None:
+        if outer is not None and event.stage in ("compiling", "compiled"):
+            outer(event)
+
+    return follow(pass_on)
 
 
 def report(stage: Stage, done: int = 0, total: int = 0) -> None:

@@ -1,0 +1,101 @@
+"""Each row's nearest other rows, in time that grows about as the number of rows does."""
+
+import math
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from gpukmeans.backends.stages import run_stage
+from gpukmeans.core.arrays import Array, namespace, slices, to_host
+
+Quantizer = Callable[[Array, int], Array]
+"""Gives so many k-means centres for some rows."""
+
+_TREE_COLUMNS = 8
+_EXACT_ROWS = 4096
+_CELL_ROWS = 200
+_TRAINING_ROWS = 24  # For each cell.
+_VISITS = 10
+_MOST_CROWDING = 4  # A cell takes at most this many times the mean number of visitors.
+_HOST_TABLE_CELLS = 1 << 18
+_DEVICE_TABLE_CELLS = 1 << 23
+
+
+def nearest_neighbors(
+    rows: Array, count: int, quantize: Quantizer, rng: np.random.Generator
+) -> np.ndarray:
+    """Host indices of ``count`` other rows for each float64 row, nearest first.
+
+    They are exact for few rows, and on the CPU for few columns. Otherwise k-means cuts the rows
+    into cells. Each row visits the cells nearest to it, and searches the visitors of its own.
+    """
+    xp, (n_rows, n_columns) = namespace(rows), rows.shape
+    if xp is np and n_columns <= _TREE_COLUMNS:
+        return _without_self(_by_tree(rows, count + 1))
+    everyone = np.arange(n_rows)
+    cell_rows = max(_CELL_ROWS, 2 * count, math.isqrt(n_rows) // 2)
+    cells = [(everyone, everyone)]
+    if n_rows > max(_EXACT_ROWS, 2 * _VISITS * cell_rows):
+        n_cells = n_rows // cell_rows
+        sample = xp.asarray(rng.choice(n_rows, n_cells * _TRAINING_ROWS, replace=False))
+        cells = list(_cells(_closest(rows, quantize(rows[sample], n_cells), _VISITS), count))
+    found = np.empty((n_rows, count + 1), np.intp)
+
+    def search(cell: tuple[np.ndarray, np.ndarray]) -> None:
+        members, visitors = cell
+        places = _closest(rows[xp.asarray(members)], rows[xp.asarray(visitors)], count + 1)
+        found[members] = visitors[places]
+
+    run_stage("neighbors", xp, search, cells)
+    return _without_self(found)
+
+
+def _by_tree(rows: np.ndarray, count: int) -> np.ndarray:
+    from scipy.spatial import KDTree
+
+    tree = KDTree(rows, balanced_tree=False)
+    found = np.empty((len(rows), count), np.intp)
+
+    def search(part: slice) -> None:
+        members = tree.indices[part]  # In the tree's order, one query warms the cache for the next.
+        found[members] = tree.query(rows[members], count)[1]
+
+    run_stage("neighbors", np, search, slices(len(rows), 2048))
+    return found
+
+
+def _cells(visits: np.ndarray, count: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """The members and the visitors of each cell, from each row's nearest cells."""
+    n_rows, homes = len(visits), np.bincount(visits[:, 0])
+    # Rank by rank, so that members come first and a crowded cell turns away its farthest visitors.
+    by_rank = visits.T.ravel()
+    visitors = np.split(by_rank.argsort(kind="stable") % n_rows, np.bincount(by_rank).cumsum())
+    room = _MOST_CROWDING * visits.size // len(homes)
+    for n_members, guests in zip(homes, visitors, strict=False):
+        if n_members:
+            searched = guests[: max(room, n_members)] if len(guests) > count else np.arange(n_rows)
+            yield guests[:n_members], searched
+
+
+def _closest(queries: Array, candidates: Array, count: int) -> np.ndarray:
+    """The places of each query's ``count`` nearest candidates, nearest first."""
+    xp = namespace(queries)
+    origin = queries[0]  # Far from the origin, the products would lose the gaps to rounding.
+    candidates = candidates - origin
+    halves = xp.einsum("ij,ij->i", candidates, candidates) / 2
+    places = xp.empty((len(queries), count), np.intp)
+    table_cells = _HOST_TABLE_CELLS if xp is np else _DEVICE_TABLE_CELLS
+    for block in slices(len(queries), table_cells // len(candidates)):
+        table = (origin - queries[block]) @ candidates.T
+        table += halves
+        best = xp.argpartition(table, count - 1, axis=1)[:, :count]
+        order = xp.argsort(xp.take_along_axis(table, best, 1), axis=1, kind="stable")
+        places[block] = xp.take_along_axis(best, order, 1)
+    return to_host(places)
+
+
+def _without_self(found: np.ndarray) -> np.ndarray:
+    """Drop each row from its own list, or the farthest if rounding left the row out."""
+    dropped = found == np.arange(len(found))[:, None]
+    dropped[:, -1] |= ~dropped.any(axis=1)
+    return found[~dropped].reshape(len(found), -1)

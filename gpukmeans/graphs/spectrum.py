@@ -1,0 +1,115 @@
+"""The lowest eigenvectors of a graph's normalised Laplacian.
+
+Iteration alone needs more steps the wider the graph is. So nodes are merged until the problem is
+small enough to solve outright, and the answer is carried back level by level. What each level adds
+is local, and a few rounds of Chebyshev-filtered subspace iteration (Zhou and Saad) settle it.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from scipy import linalg, sparse
+from scipy.sparse.csgraph import connected_components
+
+from gpukmeans import progress
+from gpukmeans.core.arrays import Array, Namespace, namespace, to_host
+from gpukmeans.graphs.product import Product, multiplier
+
+_DIRECT_NODES = 400
+_NODES_PER_VECTOR = 5
+_SPARE_VECTORS = 4
+_MOST_ROUNDS = 30
+_MOST_DEGREE = 12
+_LEAST_GAIN, _MOST_GAIN = 10, 1e4  # A greater gain would leave the vectors nearly dependent.
+_TOLERANCE = 2e-3
+
+
+class Spectrum(NamedTuple):
+    vectors: Array
+    """Orthonormal columns."""
+    converged: bool
+
+
+def lowest_eigenvectors(
+    graph: sparse.csr_array, count: int, xp: Namespace, rng: np.random.Generator
+) -> Spectrum:
+    """``graph`` is symmetric, has no loops, and has at most ``count`` components."""
+    width = count + max(_SPARE_VECTORS, count // 4)
+    masses, finer = graph.sum(axis=1), []
+    while len(masses) > max(_DIRECT_NODES, _NODES_PER_VECTOR * width):
+        edges = graph.tocoo()
+        groups = _groups(edges, masses)
+        finer.append((_laplacian(graph, masses), masses, groups))
+        graph, masses = _merged(edges, groups), np.bincount(groups, masses)
+
+    lowest = (0, min(width, len(masses)) - 1)
+    vectors = linalg.eigh(_laplacian(graph, masses).toarray(), subset_by_index=lowest)[1]
+    vectors, converged = xp.asarray(vectors), True
+    for done, (laplacian, fine_masses, groups) in enumerate(reversed(finer)):
+        progress.report("embedding", done, len(finer))
+        shares = np.sqrt(fine_masses / masses[groups])
+        vectors = vectors[xp.asarray(groups)] * xp.asarray(shares[:, None])
+        if missing := width - vectors.shape[1]:  # The merging left too few nodes.
+            vectors = xp.hstack([vectors, xp.asarray(rng.normal(size=(len(groups), missing)))])
+        (vectors, converged), masses = _settle(laplacian, vectors, count), fine_masses
+    progress.report("embedding", len(finer), len(finer))
+    return Spectrum(vectors[:, :count], converged)
+
+
+def _laplacian(graph: sparse.csr_array, masses: np.ndarray) -> sparse.csr_array:
+    laplacian, scales = (sparse.diags_array(graph.sum(axis=1)) - graph).tocsr(), masses**-0.5
+    laplacian.data *= scales[laplacian.indices] * scales.repeat(np.diff(laplacian.indptr))
+    return laplacian
+
+
+def _groups(edges: sparse.coo_array, masses: np.ndarray) -> np.ndarray:
+    """Join each node to the neighbour that holds it most tightly, for that neighbour's mass."""
+    n_nodes, pulls = len(masses), edges.data / masses[edges.col]
+    strongest, partners = np.zeros(n_nodes), np.arange(n_nodes)
+    np.maximum.at(strongest, edges.row, pulls)
+    chosen = pulls == strongest[edges.row]
+    partners[edges.row[chosen]] = edges.col[chosen]
+    links = np.ones(n_nodes), partners, np.arange(n_nodes + 1)
+    return connected_components(sparse.csr_array(links, shape=edges.shape), directed=False)[1]
+
+
+def _merged(edges: sparse.coo_array, groups: np.ndarray) -> sparse.csr_array:
+    starts, ends, n_groups = groups[edges.row], groups[edges.col], groups.max() + 1
+    between = starts != ends
+    links = edges.data[between], (starts[between], ends[between])
+    return sparse.csr_array(links, shape=(n_groups, n_groups))
+
+
+def _settle(laplacian: sparse.csr_array, vectors: Array, count: int) -> Spectrum:
+    """Improve all the vectors until the first ``count`` are good."""
+    xp = namespace(vectors)
+    multiply = multiplier(laplacian, xp, vectors.shape[1])
+    ceiling = 2 * laplacian.diagonal().max()  # No eigenvalue is higher.
+    highest = 0.0
+    for _ in range(_MOST_ROUNDS):
+        vectors = _filter(multiply, vectors, highest, ceiling)
+        images = multiply(vectors)
+        values, mixes = linalg.eigh(to_host(vectors.T @ images), to_host(vectors.T @ vectors))
+        vectors, images = vectors @ xp.asarray(mixes), images @ xp.asarray(mixes[:, :count])
+        images -= vectors[:, :count] * xp.asarray(values[:count])
+        if float(xp.einsum("ij,ij->j", images, images).max()) <= (_TOLERANCE * ceiling) ** 2:
+            return Spectrum(vectors, True)
+        highest = values[-1]
+    return Spectrum(vectors, False)
+
+
+def _filter(multiply: Product, vectors: Array, floor: float, ceiling: float) -> Array:
+    """Apply the polynomial that grows fastest below ``floor`` while within 1 up to ``ceiling``."""
+    least = math.tanh(math.acosh(_LEAST_GAIN) / _MOST_DEGREE / 2) ** 2
+    floor = min(max(floor, least * ceiling), 0.9 * ceiling)
+    middle, radius = (ceiling + floor) / 2, (ceiling - floor) / 2
+    degree = min(_MOST_DEGREE, int(math.acosh(_MOST_GAIN) / math.acosh(middle / radius)))
+    previous, current = vectors, (multiply(vectors) - middle * vectors) / radius
+    for _ in range(degree - 1):
+        following = multiply(current)
+        following -= middle * current
+        following *= 2 / radius
+        following -= previous
+        previous, current = current, following
+    return current
