@@ -9,8 +9,12 @@ from gpukmeans.errors import (
     InputError,
 )
 from gpukmeans.estimators.kmeans import KMeans, KMedians
+from gpukmeans.estimators.lda import LDA
+from gpukmeans.estimators.pca import PCA
 
 __all__ = [
+    "LDA",
+    "PCA",
     "ClusteringWarning",
     "DeviceError",
     "DeviceWarning",

@@ -69,6 +69,16 @@ def contingency(y: ArrayLike, labels: ArrayLike) -> Contingency:
     )
 
 
+def encode_rows(labels: Any, name: str, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct labels, and the index among them of each row of X."""
+    distinct, index = _encode(labels, name)
+    if len(index) != n_rows:
+        raise InputError(
+            f"{name} has {len(index):,} entries, but X has {n_rows:,} rows. Give one for each row."
+        )
+    return distinct, index
+
+
 def _encode(labels: Any, name: str) -> tuple[np.ndarray, np.ndarray]:
     """The distinct labels, sorted where they can be, and each row's index among them."""
     if hasattr(labels, "__cuda_array_interface__") and hasattr(labels, "get"):

@@ -1,0 +1,90 @@
+"""Fisher's discriminant axes: where classes lie farthest apart for the spread within them."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gpukmeans.core.krylov import conjugate_gradients
+from gpukmeans.core.moments import moments, scatter_times
+from gpukmeans.core.points import Points
+from gpukmeans.core.principal import with_fixed_signs
+from gpukmeans.errors import InputError
+
+_DIRECT_COLUMNS = 4096
+_RIDGE = 1e-10
+"""The least shrinkage. It lets a singular scatter be solved, and hardly moves any other."""
+
+_FLAT_SPREAD = 1e-3
+"""What stands in for a spread of 0 within the classes, as a share of that between them."""
+
+
+class Discriminant(NamedTuple):
+    mean: np.ndarray
+    class_means: np.ndarray
+    axes: np.ndarray
+    """Rows, scaled so that the shrunk variance within the classes is 1 along each."""
+    shares: np.ndarray
+    """Each axis's share of the variance between the classes."""
+    shrinkage: float
+
+
+def discriminant_axes(points: Points, codes: np.ndarray, shrinkage: float | None) -> Discriminant:
+    """One axis fewer than the classes, or one for each column. ``None`` chooses the shrinkage."""
+    n_rows, n_columns = points.shape
+    direct = n_columns <= _DIRECT_COLUMNS and shrinkage != 1
+    found = moments(points, codes, full=direct)
+    freedom = max(n_rows - len(found.counts), 1)
+    mean, apart = found.spread()
+    apart = (apart * np.sqrt(found.counts / n_rows)[:, None]).T
+
+    # In units of each column's spread within the classes, their scatter is a correlation matrix.
+    varies = found.squares > 0
+    spreads = np.sqrt(np.maximum(found.squares, 0) / freedom)
+    spreads[~varies] = _FLAT_SPREAD * np.linalg.norm(apart[~varies], axis=1)
+    scales = 1 / np.where(spreads > 0, spreads, np.inf)[:, None]
+    apart *= scales
+    if shrinkage is None:
+        shrinkage = _automatic_shrinkage(int(varies.sum()), freedom)
+    diagonal = np.where(varies, max(shrinkage, _RIDGE), 1.0)
+
+    if shrinkage == 1:
+        solved = apart
+    elif direct:
+        within = found.scatter * scales * (scales.T * ((1 - shrinkage) / freedom))
+        within[np.diag_indices(n_columns)] += diagonal
+        solved = np.linalg.solve(within, apart)
+    else:
+        weight = (1 - shrinkage) / freedom
+
+        def times(vectors: np.ndarray) -> np.ndarray:
+            scattered = scatter_times(points, codes, found, scales * vectors)
+            return weight * scales * scattered + diagonal[:, None] * vectors
+
+        solved = conjugate_gradients(times, apart)
+
+    axes, shares = _best_mixes(apart, solved, min(len(found.counts) - 1, n_columns))
+    return Discriminant(mean, found.means, with_fixed_signs((scales * axes).T), shares, shrinkage)
+
+
+def _automatic_shrinkage(n_columns: int, freedom: int) -> float:
+    """Columns per row measure how far chance alone can part the classes.
+
+    Ledoit and Wolf's amount suits the matrix but not its inverse. It leaves the directions that
+    the rows happen to miss so quiet that 100 images still separate under shuffled labels.
+    """
+    return min(1.0, n_columns / (2 * freedom))
+
+
+def _best_mixes(apart: np.ndarray, solved: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Every axis is a mix of the columns of ``solved``, which leaves a small eigenproblem."""
+    # With more classes than columns, the same span has a smaller basis.
+    basis = np.linalg.qr(apart.T)[0]
+    apart, solved = apart @ basis, solved @ basis
+    values, mixes = np.linalg.eigh(apart.T @ solved)
+    values, mixes = values[::-1][:count], mixes[:, ::-1][:, :count]
+    if not values[0] > 0:
+        raise InputError("Every class has the same mean, so no axis parts them. Check y.")
+    # Class means that lie in fewer dimensions than there are axes leave the last axes at zero.
+    real = values > 4 * np.finfo(float).eps * values[0]
+    values = np.where(real, values, 0)
+    return solved @ mixes / np.sqrt(np.where(real, values, np.inf)), values / values.sum()

@@ -1,0 +1,132 @@
+"""The means of groups of rows, and the rows' scatter about them, in one pass.
+
+Each group is measured from one of its own rows. So data far from the origin, or groups far from
+each other, lose no digits, and a column that is constant in each group has a scatter of exactly 0.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from gpukmeans.core.arrays import Array, namespace, slices, to_host
+from gpukmeans.core.batches import (
+    BATCH_CELLS,
+    Parts,
+    dense,
+    is_csr,
+    stored_rows,
+    sum_batches,
+    sum_by_group,
+)
+from gpukmeans.core.points import Points
+
+# Bytes less 128 have products of at most 2**14, and float32 holds integers up to 2**24.
+_BYTE_MIDDLE = 128
+_BYTE_ROWS = 1 << 10
+_BYTE_COLUMNS = 32  # Narrower rows spend their time on the calls.
+
+
+@dataclass(frozen=True)
+class Moments:
+    """All on the host, in float64."""
+
+    counts: np.ndarray
+    origins: np.ndarray
+    """Each group's first row."""
+    offsets: np.ndarray
+    """From each group's origin to its mean."""
+    scatter: np.ndarray
+    """Sums of products of the rows less their group's mean: (d, d), or only the diagonal."""
+
+    @property
+    def means(self) -> np.ndarray:
+        return self.origins + self.offsets
+
+    @property
+    def squares(self) -> np.ndarray:
+        return self.scatter if self.scatter.ndim == 1 else self.scatter.diagonal()
+
+    def spread(self) -> tuple[np.ndarray, np.ndarray]:
+        """The mean of all the rows, and each group's mean less that."""
+        means = self.origins - self.origins[0] + self.offsets
+        middle = self.counts @ means / self.counts.sum()
+        return self.origins[0] + middle, means - middle
+
+
+def moments(points: Points, codes: np.ndarray, *, full: bool) -> Moments:
+    """``codes`` numbers each row's group from 0, with no gaps. ``full`` asks for a d x d matrix."""
+    counts = np.bincount(codes)
+    firsts = np.full(len(counts), len(codes))
+    np.minimum.at(firsts, codes, np.arange(len(codes)))
+    stored = stored_rows(points, firsts)
+    in_float64 = stored.astype(np.float64)
+    origins, n_columns = to_host(dense(in_float64)), points.shape[1]
+    cells = max(BATCH_CELLS, n_columns**2 if full else origins.size)
+
+    def of_floats(batch: Array, indices: np.ndarray) -> Parts:
+        groups = codes[indices]
+        shift = in_float64
+        if len(counts) > 1 or is_csr(batch):
+            shift = shift[namespace(batch).asarray(groups)]
+        rows = batch - shift
+        sums = sum_by_group(rows, groups, len(counts))
+        if full:
+            return sums, dense(rows.T @ rows)
+        return sums, (rows * rows).sum(axis=0)
+
+    def of_bytes(batch: np.ndarray, indices: np.ndarray) -> Parts:
+        return _byte_sums(batch, codes[indices], len(counts))
+
+    # A GPU stays in float64, which no setting of the user's can turn into TF32.
+    on_host = isinstance(stored, np.ndarray)
+    if full and on_host and stored.dtype == np.uint8 and n_columns >= _BYTE_COLUMNS:
+        sums, products = sum_batches(points, of_bytes, 4 * cells)
+        # These are all integers, so moving to the origins is exact.
+        shifts = origins - _BYTE_MIDDLE
+        moved = sums - counts[:, None] * shifts
+        products -= np.vstack([shifts, moved]).T @ np.vstack([sums, shifts])
+        sums = moved
+    else:
+        sums, products = map(to_host, sum_batches(points, of_floats, cells))
+    offsets = sums / counts[:, None]
+    products -= sums.T @ offsets if full else (sums * offsets).sum(axis=0)
+    return Moments(counts, origins, offsets, products)
+
+
+def _byte_sums(batch: np.ndarray, codes: np.ndarray, n_groups: int) -> Parts:
+    """Exact sums and products of bytes less 128, at float32's speed."""
+    n_columns = batch.shape[1]
+    sums, products = np.zeros((n_groups, n_columns)), np.zeros((n_columns, n_columns))
+    workspace = np.empty((_BYTE_ROWS, n_columns), np.float32)
+    product = np.empty(products.shape, np.float32)
+    for part in slices(len(batch), _BYTE_ROWS):
+        rows = workspace[: part.stop - part.start]
+        np.subtract(batch[part], np.float32(_BYTE_MIDDLE), out=rows)
+        sums += sum_by_group(rows, codes[part], n_groups)
+        products += np.matmul(rows.T, rows, out=product)
+    return sums, products
+
+
+def project(block: Array, origin: Array, axes: Array, image: Array) -> Array:
+    """``(block - origin) @ axes``. A sparse block needs ``image``, which is ``origin @ axes``."""
+    return block @ axes - image if is_csr(block) else (block - origin) @ axes
+
+
+def scatter_times(
+    points: Points, codes: np.ndarray, groups: Moments, vectors: np.ndarray
+) -> np.ndarray:
+    """The full scatter times some host vectors, of shape (d, m), with no d x d matrix."""
+    xp, varies = points.xp, groups.squares[:, None] > 0
+    # Sparse rows are centred after the product, where a large constant column would leave noise.
+    axes, means = xp.asarray(np.ascontiguousarray(vectors * varies)), xp.asarray(groups.means)
+    images = means @ axes
+
+    def of_batch(batch: Array, indices: np.ndarray) -> Parts:
+        own = codes[indices]
+        if is_csr(batch):
+            scores = batch @ axes - images[own]
+            return (batch.T @ scores - means.T @ sum_by_group(scores, own, len(means)),)
+        rows = batch - (means[xp.asarray(own)] if len(means) > 1 else means)
+        return (rows.T @ (rows @ axes),)
+
+    return to_host(sum_batches(points, of_batch, max(BATCH_CELLS, vectors.size))[0]) * varies

@@ -1,0 +1,166 @@
+"""Silhouettes (Rousseeuw, 1987), from square tiles of the table of distances."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from gpukmeans.core.arrays import Array, slices, to_host
+from gpukmeans.core.batches import BATCH_CELLS, dense, is_csr, row_squares, stored_rows
+from gpukmeans.core.points import Points
+
+_HOST_TILE = 512
+_WIDE_HOST_TILE = 1024
+_DEVICE_TILE = 4096
+_WIDE = 128
+_SUM_CELLS = 1 << 23
+"""The most sums, one for each row and cluster, that are kept at once."""
+
+_DOUBTFUL = 2.0**-24
+"""A squared distance below this share of a row's squared length has lost too many digits."""
+
+
+class _Tile(NamedTuple):
+    place: slice
+    clusters: Array
+    """Those that its rows belong to, in any labelling."""
+    members: Array
+    """For each row and labelling, a place in ``clusters``."""
+
+
+def silhouettes(points: Points, labellings: Sequence[np.ndarray], cosine: bool) -> np.ndarray:
+    """Each row's silhouette under each labelling, on the host, of shape (labellings, n).
+
+    A labelling numbers its clusters from 0, with no gaps. Distances are those of the points'
+    metric, or 1 - cosine.
+    """
+    xp, n_rows = points.xp, points.shape[0]
+    # In this order a tile holds few clusters, and rows that are near each other.
+    order = np.lexsort(labellings)
+    sizes = [np.bincount(codes) for codes in labellings]
+    starts = np.cumsum([0, *map(len, sizes)])
+    codes = np.stack([each[order] for each in labellings], axis=1)
+    side = _tile_side(points, int(starts[-1]))
+    tiles = [_tile(points, place, codes[place] + starts[:-1]) for place in slices(n_rows, side)]
+
+    result = np.empty((len(labellings), n_rows))
+    for strip in slices(len(tiles), _SUM_CELLS // (side * starts[-1])):
+        inside = range(strip.start, strip.stop)
+        sums = {i: xp.zeros((starts[-1], len(tiles[i].members))) for i in inside}
+        for i in inside:
+            ours, our_members = (
+                _Anchors(points, order[tiles[i].place], cosine),
+                _ones(points, tiles[i]),
+            )
+            for j, tile in enumerate(tiles):
+                if strip.start <= j < i:
+                    continue  # Its mirror image has served for it.
+                table = ours.distances(order[tile.place])
+                sums[i][tile.clusters] += _ones(points, tile) @ table.T
+                if i < j < strip.stop:
+                    sums[j][tiles[i].clusters] += our_members @ table
+            totals, place = np.split(to_host(sums.pop(i)), starts[1:-1]), tiles[i].place
+            for which, total in enumerate(totals):
+                result[which, order[place]] = _scores(total, sizes[which], codes[place, which])
+    return result
+
+
+def _tile_side(points: Points, n_clusters: int) -> int:
+    n_columns = points.shape[1]
+    side = _WIDE_HOST_TILE if n_columns >= _WIDE else _HOST_TILE
+    side = min(side if points.xp is np else _DEVICE_TILE, _SUM_CELLS // n_clusters)
+    if points.metric.power == 1 or not is_csr(stored_rows(points, np.arange(1))):
+        side = min(side, 4 * BATCH_CELLS // n_columns)
+    return max(side, 1)
+
+
+def _tile(points: Points, place: slice, codes: np.ndarray) -> _Tile:
+    clusters, members = np.unique(codes, return_inverse=True)
+    return _Tile(place, *map(points.xp.asarray, (clusters, members.reshape(codes.shape))))
+
+
+def _ones(points: Points, tile: _Tile) -> Array:
+    """A line for each of a tile's clusters, with a 1 for each of its rows."""
+    ones = points.xp.zeros((len(tile.clusters), len(tile.members)))
+    ones[tile.members, points.xp.arange(len(tile.members))[:, None]] = 1
+    return ones
+
+
+def _scores(totals: np.ndarray, sizes: np.ndarray, codes: np.ndarray) -> np.ndarray:
+    own, mates = (codes, np.arange(len(codes))), sizes[codes] - 1
+    within = totals[own] / np.maximum(mates, 1)
+    totals[own] = np.inf
+    nearest = (totals / sizes[:, None]).min(axis=0)
+    larger = np.maximum(within, nearest)
+    return (nearest - within) / np.where((mates > 0) & (larger > 0), larger, np.inf)
+
+
+class _Anchors:
+    """Some rows, made ready to be measured against others."""
+
+    def __init__(self, points: Points, indices: np.ndarray, cosine: bool) -> None:
+        self.points, self.indices, self.cosine = points, indices, cosine
+        if points.metric.power == 2:
+            self.rows = self._fetch(indices)
+            self.origin = None if is_csr(self.rows) else self.rows.mean(axis=0)
+            self.left, self.squares = self._extend(self.rows, first=True)
+
+    def distances(self, indices: np.ndarray) -> Array:
+        """A line for each anchor, with its distance to each of these rows."""
+        points, xp = self.points, self.points.xp
+        if points.metric.power == 1:
+            others = points.take(xp.asarray(indices))
+            anchors = points.subset(xp.asarray(self.indices))
+            return anchors.map_distances(others, points.metric.distance)
+        others = self._fetch(indices)
+        table = self._squared_distances(others)
+        if not self.cosine:
+            return xp.sqrt(table, out=table)
+        table /= 2
+        # A row of zeros is at a right angle to every row but itself.
+        table[row_squares(self.rows) == 0] = 1
+        table[:, row_squares(others) == 0] = 1
+        if indices[0] == self.indices[0]:
+            xp.fill_diagonal(table, 0)
+        return table
+
+    def _fetch(self, indices: np.ndarray) -> Array:
+        rows = stored_rows(self.points, indices)
+        if not self.cosine:
+            return rows.astype(np.float64) if is_csr(rows) else rows
+        xp, rows = self.points.xp, rows.astype(np.float64)
+        squares = row_squares(rows)
+        scaled = rows * (1 / xp.sqrt(xp.where(squares > 0, squares, np.inf)))[:, None]
+        return scaled.tocsr() if is_csr(rows) else scaled
+
+    def _extend(self, rows: Array, first: bool) -> tuple[Array, Array]:
+        """A factor of the table, and the rows' squared lengths.
+
+        Dense rows are centred, and gain two columns which let the product add both lengths.
+        """
+        if is_csr(rows):
+            return -2 * rows if first else rows, row_squares(rows)
+        xp = self.points.xp
+        extended = xp.empty((len(rows), rows.shape[1] + 2))
+        centred = xp.subtract(rows, self.origin, out=extended[:, 2:])
+        squares = row_squares(centred)
+        extended[:, int(first)], extended[:, int(not first)] = squares, 1
+        if first:
+            centred *= -2
+        return extended, squares
+
+    def _squared_distances(self, others: Array) -> Array:
+        xp = self.points.xp
+        right, squares = self._extend(others, first=False)
+        table = dense(self.left @ right.T)
+        if is_csr(others):
+            table += self.squares[:, None]
+            table += squares
+        # Rows that are close have nearly the same length, so the anchor's speaks for both.
+        limits = _DOUBTFUL * self.squares
+        lines = xp.flatnonzero(table.min(axis=1) < limits)
+        line, column = xp.nonzero(table[lines] < limits[lines][:, None])
+        for part in slices(len(line), BATCH_CELLS // 8 * len(table) // max(self.rows.size, 1)):
+            pairs = lines[line[part]], column[part]
+            table[pairs] = row_squares(self.rows[pairs[0]].astype(np.float64) - others[pairs[1]])
+        return table

@@ -1,0 +1,71 @@
+"""What the models that centre rows and multiply them by axes have in common."""
+
+from collections.abc import Callable
+from typing import TypeVar
+
+import numpy as np
+
+from gpukmeans import backends
+from gpukmeans.core.arrays import Array, namespace, to_namespace
+from gpukmeans.core.metric import EUCLIDEAN
+from gpukmeans.core.moments import project
+from gpukmeans.core.points import Points
+from gpukmeans.errors import InputError
+from gpukmeans.estimators.transformer import Transformer
+from gpukmeans.inputs.ranges import check_finite, check_fittable
+
+Result = TypeVar("Result")
+
+
+class Projection(Transformer):
+    n_components_: int
+
+    def _map(self) -> tuple[np.ndarray, np.ndarray]:
+        """The origin and the (d, m) axes that ``transform`` applies, on the host."""
+        raise NotImplementedError
+
+    def _transform(self, rows: Array) -> Array:
+        return self._multiply(rows, *self._map())
+
+    def _n_outputs(self) -> int:
+        return self.n_components_
+
+    def _solve(self, rows: Array, solve: Callable[[Points], Result]) -> Result:
+        def job(points: Points) -> tuple[Result, str]:
+            check_fittable(points, None)
+            return solve(points), points.device
+
+        work = rows.shape[0] * rows.shape[1] * min(rows.shape)
+        result, self.device_ = backends.run(
+            job, rows, None, EUCLIDEAN, device=self.device, work=work
+        )
+        return result
+
+    def _multiply(
+        self, rows: Array, origin: np.ndarray, axes: np.ndarray, end: np.ndarray | None = None
+    ) -> Array:
+        """``(rows - origin) @ axes``, plus ``end`` if there is one."""
+
+        def job(points: Points) -> Array:
+            check_finite(points)
+            terms = [points.xp.asarray(np.ascontiguousarray(each)) for each in (origin, axes)]
+            image = terms[0] @ terms[1]
+            result = points.map(lambda block: project(block, *terms, image), dtype=None)
+            if end is not None:
+                result += points.xp.asarray(end)
+            return result
+
+        work = rows.shape[0] * axes.size
+        result = backends.run(job, rows, None, EUCLIDEAN, device=self.device, work=work)
+        return backends.like_input(result, rows)
+
+    def _keep(self, rows: Array, **arrays: np.ndarray) -> None:
+        """Set fitted arrays, which lie on a GPU only if the rows came from one."""
+        xp = namespace(rows)
+        vars(self).update({name: to_namespace(xp, array) for name, array in arrays.items()})
+
+
+def check_components(count: int, most: int, reason: str) -> int:
+    if count > most:
+        raise InputError(f"n_components={count}, but {reason} allow at most {most}. Ask for fewer.")
+    return count
