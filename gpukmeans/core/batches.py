@@ -13,6 +13,10 @@ from gpukmeans.core.points import Points
 
 BATCH_CELLS = 1 << 22
 
+# Bytes less 128 have products of at most 2**14, and float32 holds integers up to 2**24.
+BYTE_MIDDLE = 128
+EXACT_BYTE_TERMS = 1 << 10
+
 Parts = tuple[Array, ...]
 
 
@@ -42,6 +46,18 @@ def is_csr(block: Array) -> bool:
 
 def dense(block: Array) -> Array:
     return block.toarray() if is_csr(block) else block
+
+
+def are_wide_host_bytes(block: Array) -> bool:
+    """Whether products gain from ``centred_bytes``.
+
+    A GPU stays in float64, which no setting of the user's can turn into TF32.
+    """
+    return isinstance(block, np.ndarray) and block.dtype == np.uint8 and block.shape[1] >= 32
+
+
+def centred_bytes(block: np.ndarray) -> np.ndarray:
+    return block - np.float32(BYTE_MIDDLE)
 
 
 def row_squares(block: Array) -> Array:

@@ -11,7 +11,11 @@ import numpy as np
 from gpukmeans.core.arrays import Array, namespace, slices, to_host
 from gpukmeans.core.batches import (
     BATCH_CELLS,
+    BYTE_MIDDLE,
+    EXACT_BYTE_TERMS,
     Parts,
+    are_wide_host_bytes,
+    centred_bytes,
     dense,
     is_csr,
     stored_rows,
@@ -19,11 +23,6 @@ from gpukmeans.core.batches import (
     sum_by_group,
 )
 from gpukmeans.core.points import Points
-
-# Bytes less 128 have products of at most 2**14, and float32 holds integers up to 2**24.
-_BYTE_MIDDLE = 128
-_BYTE_ROWS = 1 << 10
-_BYTE_COLUMNS = 32  # Narrower rows spend their time on the calls.
 
 
 @dataclass(frozen=True)
@@ -77,12 +76,10 @@ def moments(points: Points, codes: np.ndarray, *, full: bool) -> Moments:
     def of_bytes(batch: np.ndarray, indices: np.ndarray) -> Parts:
         return _byte_sums(batch, codes[indices], len(counts))
 
-    # A GPU stays in float64, which no setting of the user's can turn into TF32.
-    on_host = isinstance(stored, np.ndarray)
-    if full and on_host and stored.dtype == np.uint8 and n_columns >= _BYTE_COLUMNS:
-        sums, products = sum_batches(points, of_bytes, 4 * cells)
+    if full and are_wide_host_bytes(stored):
+        sums, products = sum_batches(points, of_bytes, 2 * cells)
         # These are all integers, so moving to the origins is exact.
-        shifts = origins - _BYTE_MIDDLE
+        shifts = origins - BYTE_MIDDLE
         moved = sums - counts[:, None] * shifts
         products -= np.vstack([shifts, moved]).T @ np.vstack([sums, shifts])
         sums = moved
@@ -95,21 +92,22 @@ def moments(points: Points, codes: np.ndarray, *, full: bool) -> Moments:
 
 def _byte_sums(batch: np.ndarray, codes: np.ndarray, n_groups: int) -> Parts:
     """Exact sums and products of bytes less 128, at float32's speed."""
-    n_columns = batch.shape[1]
-    sums, products = np.zeros((n_groups, n_columns)), np.zeros((n_columns, n_columns))
-    workspace = np.empty((_BYTE_ROWS, n_columns), np.float32)
-    product = np.empty(products.shape, np.float32)
-    for part in slices(len(batch), _BYTE_ROWS):
-        rows = workspace[: part.stop - part.start]
-        np.subtract(batch[part], np.float32(_BYTE_MIDDLE), out=rows)
+    # Images have blank margins, and a constant column's products follow from the sums.
+    varies = batch.min(axis=0) < batch.max(axis=0)
+    columns, first = np.flatnonzero(varies), batch[0] - np.float64(BYTE_MIDDLE)
+    sums, products = np.zeros((n_groups, len(columns))), np.zeros((len(columns), len(columns)))
+    for part in slices(len(batch), EXACT_BYTE_TERMS):
+        rows = centred_bytes(batch[part] if varies.all() else batch[part].take(columns, axis=1))
         sums += sum_by_group(rows, codes[part], n_groups)
-        products += np.matmul(rows.T, rows, out=product)
-    return sums, products
-
-
-def project(block: Array, origin: Array, axes: Array, image: Array) -> Array:
-    """``(block - origin) @ axes``. A sparse block needs ``image``, which is ``origin @ axes``."""
-    return block @ axes - image if is_csr(block) else (block - origin) @ axes
+        products += rows.T @ rows
+    all_sums = np.outer(np.bincount(codes, minlength=n_groups), first)
+    all_sums[:, columns] = sums
+    totals = all_sums.sum(axis=0)
+    all_products = np.outer(first, totals)
+    lines = np.outer(totals[columns], first)
+    lines[:, columns] = products
+    all_products[columns] = lines
+    return all_sums, all_products
 
 
 def scatter_times(

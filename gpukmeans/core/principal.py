@@ -1,5 +1,6 @@
 """Principal axes, from whichever eigenproblem is smallest."""
 
+import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -83,9 +84,13 @@ def _how_many(squares: np.ndarray, total: float, wanted: int | float) -> int:
 def _leading(matrix: np.ndarray, wanted: int | float) -> tuple[np.ndarray, np.ndarray]:
     # Where units are mixed, the small eigenvalues keep their digits only if large entries lead.
     order = np.argsort(-matrix.diagonal(), kind="stable")
-    values, vectors = np.linalg.eigh(matrix[order][:, order])
+    # Constant columns come last, and need no solving unless their axes are wanted.
+    used = order[: max(np.count_nonzero(matrix.diagonal()), math.ceil(wanted))]
+    values, vectors = np.linalg.eigh(matrix.take(used, axis=0).take(used, axis=1))
     kept = _how_many(values[::-1], matrix.trace(), wanted)
-    return values[::-1][:kept], vectors[:, ::-1][order.argsort(), :kept]
+    axes = np.zeros((len(matrix), kept))
+    axes[used] = vectors[:, ::-1][:, :kept]
+    return values[::-1][:kept], axes
 
 
 def _by_iteration(

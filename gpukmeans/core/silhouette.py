@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from gpukmeans.core.arrays import Array, slices, to_host
-from gpukmeans.core.batches import BATCH_CELLS, dense, is_csr, row_squares, stored_rows
+from gpukmeans.core.batches import BATCH_CELLS, is_csr, stored_rows
+from gpukmeans.core.pairwise import Anchors
 from gpukmeans.core.points import Points
 
 _HOST_TILE = 512
@@ -15,9 +16,6 @@ _DEVICE_TILE = 4096
 _WIDE = 128
 _SUM_CELLS = 1 << 23
 """The most sums, one for each row and cluster, that are kept at once."""
-
-_DOUBTFUL = 2.0**-24
-"""A squared distance below this share of a row's squared length has lost too many digits."""
 
 
 class _Tile(NamedTuple):
@@ -48,10 +46,8 @@ def silhouettes(points: Points, labellings: Sequence[np.ndarray], cosine: bool) 
         inside = range(strip.start, strip.stop)
         sums = {i: xp.zeros((starts[-1], len(tiles[i].members))) for i in inside}
         for i in inside:
-            ours, our_members = (
-                _Anchors(points, order[tiles[i].place], cosine),
-                _ones(points, tiles[i]),
-            )
+            ours = Anchors(points, order[tiles[i].place], cosine)
+            our_members = _ones(points, tiles[i])
             for j, tile in enumerate(tiles):
                 if strip.start <= j < i:
                     continue  # Its mirror image has served for it.
@@ -93,74 +89,3 @@ def _scores(totals: np.ndarray, sizes: np.ndarray, codes: np.ndarray) -> np.ndar
     nearest = (totals / sizes[:, None]).min(axis=0)
     larger = np.maximum(within, nearest)
     return (nearest - within) / np.where((mates > 0) & (larger > 0), larger, np.inf)
-
-
-class _Anchors:
-    """Some rows, made ready to be measured against others."""
-
-    def __init__(self, points: Points, indices: np.ndarray, cosine: bool) -> None:
-        self.points, self.indices, self.cosine = points, indices, cosine
-        if points.metric.power == 2:
-            self.rows = self._fetch(indices)
-            self.origin = None if is_csr(self.rows) else self.rows.mean(axis=0)
-            self.left, self.squares = self._extend(self.rows, first=True)
-
-    def distances(self, indices: np.ndarray) -> Array:
-        """A line for each anchor, with its distance to each of these rows."""
-        points, xp = self.points, self.points.xp
-        if points.metric.power == 1:
-            others = points.take(xp.asarray(indices))
-            anchors = points.subset(xp.asarray(self.indices))
-            return anchors.map_distances(others, points.metric.distance)
-        others = self._fetch(indices)
-        table = self._squared_distances(others)
-        if not self.cosine:
-            return xp.sqrt(table, out=table)
-        table /= 2
-        # A row of zeros is at a right angle to every row but itself.
-        table[row_squares(self.rows) == 0] = 1
-        table[:, row_squares(others) == 0] = 1
-        if indices[0] == self.indices[0]:
-            xp.fill_diagonal(table, 0)
-        return table
-
-    def _fetch(self, indices: np.ndarray) -> Array:
-        rows = stored_rows(self.points, indices)
-        if not self.cosine:
-            return rows.astype(np.float64) if is_csr(rows) else rows
-        xp, rows = self.points.xp, rows.astype(np.float64)
-        squares = row_squares(rows)
-        scaled = rows * (1 / xp.sqrt(xp.where(squares > 0, squares, np.inf)))[:, None]
-        return scaled.tocsr() if is_csr(rows) else scaled
-
-    def _extend(self, rows: Array, first: bool) -> tuple[Array, Array]:
-        """A factor of the table, and the rows' squared lengths.
-
-        Dense rows are centred, and gain two columns which let the product add both lengths.
-        """
-        if is_csr(rows):
-            return -2 * rows if first else rows, row_squares(rows)
-        xp = self.points.xp
-        extended = xp.empty((len(rows), rows.shape[1] + 2))
-        centred = xp.subtract(rows, self.origin, out=extended[:, 2:])
-        squares = row_squares(centred)
-        extended[:, int(first)], extended[:, int(not first)] = squares, 1
-        if first:
-            centred *= -2
-        return extended, squares
-
-    def _squared_distances(self, others: Array) -> Array:
-        xp = self.points.xp
-        right, squares = self._extend(others, first=False)
-        table = dense(self.left @ right.T)
-        if is_csr(others):
-            table += self.squares[:, None]
-            table += squares
-        # Rows that are close have nearly the same length, so the anchor's speaks for both.
-        limits = _DOUBTFUL * self.squares
-        lines = xp.flatnonzero(table.min(axis=1) < limits)
-        line, column = xp.nonzero(table[lines] < limits[lines][:, None])
-        for part in slices(len(line), BATCH_CELLS // 8 * len(table) // max(self.rows.size, 1)):
-            pairs = lines[line[part]], column[part]
-            table[pairs] = row_squares(self.rows[pairs[0]].astype(np.float64) - others[pairs[1]])
-        return table

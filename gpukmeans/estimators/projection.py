@@ -7,8 +7,8 @@ import numpy as np
 
 from gpukmeans import backends
 from gpukmeans.core.arrays import Array, namespace, to_namespace
+from gpukmeans.core.batches import is_csr
 from gpukmeans.core.metric import EUCLIDEAN
-from gpukmeans.core.moments import project
 from gpukmeans.core.points import Points
 from gpukmeans.errors import InputError
 from gpukmeans.estimators.transformer import Transformer
@@ -48,9 +48,14 @@ class Projection(Transformer):
 
         def job(points: Points) -> Array:
             check_finite(points)
-            terms = [points.xp.asarray(np.ascontiguousarray(each)) for each in (origin, axes)]
-            image = terms[0] @ terms[1]
-            result = points.map(lambda block: project(block, *terms, image), dtype=None)
+            start, matrix = (points.xp.asarray(each, order="C") for each in (origin, axes))
+            image = start @ matrix
+
+            def project(block: Array) -> Array:
+                # Centring first keeps more digits, but would make a sparse block dense.
+                return block @ matrix - image if is_csr(block) else (block - start) @ matrix
+
+            result = points.map(project, dtype=None)
             if end is not None:
                 result += points.xp.asarray(end)
             return result

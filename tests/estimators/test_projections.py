@@ -9,6 +9,7 @@ from sklearn.utils.estimator_checks import check_estimator
 
 from gpukmeans import LDA, PCA, InputError, datasets
 from gpukmeans.core import discriminant, moments, principal
+from gpukmeans.estimators.saving import load_model
 from tests import fake_gpu
 from tests.samples import awkward, blobs
 
@@ -75,8 +76,9 @@ def test_pca_of_awkward_rows(kind, shape):
 
 def test_pca_of_many_extreme_bytes():
     X = 255 * (np.random.default_rng(0).random((40_000, 33)) < 0.01).astype(np.uint8)
+    X[:, 3], X[:, 7] = 0, 201
     expected = np.linalg.eigvalsh(np.cov(X.T))[::-1]
-    np.testing.assert_allclose(PCA().fit(X).explained_variance_, expected, rtol=1e-10)
+    np.testing.assert_allclose(PCA().fit(X).explained_variance_, expected, 1e-10, 1e-10)
 
 
 def test_pca_far_from_the_origin():
@@ -180,6 +182,13 @@ def test_lda_does_not_separate_shuffled_labels():
     assert separation(shuffled, shrinkage=1e-3) > 0.98
     assert separation(shuffled) < 0.75
     assert separation(y) > 0.9
+
+
+@pytest.mark.parametrize("model", [PCA(2, whiten=True), LDA(2)], ids=repr)
+def test_a_saved_model_projects_alike(model, tmp_path):
+    X, y = classes(60, 3, 3)
+    model.fit(X, y.astype(str)).save(tmp_path / "model.npz")
+    assert np.array_equal(load_model(tmp_path / "model.npz").transform(X), model.transform(X))
 
 
 @pytest.mark.parametrize("model", [PCA(2), LDA(2)], ids=repr)

@@ -37,6 +37,13 @@ def test_silhouette_of_awkward_rows(kind):
     np.testing.assert_allclose(scores, brute_force(X, labels), atol=1e-9)
 
 
+def test_silhouette_of_wide_bytes_is_exact():
+    X, labels = 255 * (awkward("bytes", 40, 2500) == 0).astype(np.uint8), labels_for(40)
+    X[1] = X[0]
+    scores = metrics.silhouette_samples(X, labels)
+    np.testing.assert_allclose(scores, brute_force(X, labels), rtol=0, atol=1e-14)
+
+
 def test_silhouette_of_near_clusters_far_from_another():
     labels = np.arange(90) % 3
     X = blobs(90, 2, 1) + np.array([0, 3, 1e9])[labels, None]
