@@ -3,7 +3,8 @@
 import platform
 from typing import NamedTuple
 
-from gpukmeans.backends.cuda.driver import gpu_count, install_hint, load_cupy
+from gpukmeans.backends.cuda.driver import install_hint, load_cupy
+from gpukmeans.backends.cuda.faults import gpu_count
 from gpukmeans.backends.cuda.session import check_gpu
 from gpukmeans.backends.names import parse_device
 from gpukmeans.backends.threads import thread_count

@@ -1,5 +1,6 @@
 """Putting rows on a GPU for the length of a job."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -7,28 +8,72 @@ from typing import Any
 import numpy as np
 
 from gpukmeans.backends.array import ArrayPoints
-from gpukmeans.backends.cuda.driver import driver_version, gpu_count, has_cupy, load_cupy
-from gpukmeans.core.arrays import Array, namespace
-from gpukmeans.core.metric import Metric
+from gpukmeans.backends.cuda import driver, selftest
+from gpukmeans.backends.cuda.faults import SWITCH, explained, usable_card
+from gpukmeans.backends.cuda.points import CudaPoints
+from gpukmeans.backends.threads import thread_count
+from gpukmeans.core.arrays import Array, namespace, slices
+from gpukmeans.core.metric import SQUARED_EUCLIDEAN, Metric
 from gpukmeans.core.points import Points
-from gpukmeans.errors import DeviceError
+from gpukmeans.errors import InputError
+from gpukmeans.inputs.arrays import is_sparse
 
-_WORK_TO_GAIN = 1e11
+UPLOAD_BYTES = 1 << 26
+
+# Rough figures for `auto`. A wrong one costs time, and never changes a result.
+_COLD_SECONDS, _WARM_SECONDS = 2.0, 0.005
+_UPLOAD_BYTES_A_SECOND = 8e9
+_GPU_TERMS_A_SECOND, _THREAD_TERMS_A_SECOND = 1e13, 3e10
 
 
 def would_gain(rows: Array, work: float) -> bool:
-    return work >= _WORK_TO_GAIN and has_cupy() and driver_version() is not None
+    """Whether there seems to be a GPU, and the job would repay starting and loading it."""
+    start = _WARM_SECONDS if selftest.passed else _COLD_SECONDS
+    on_gpu = start + rows.nbytes / _UPLOAD_BYTES_A_SECOND + work / _GPU_TERMS_A_SECOND
+    if on_gpu >= work / (_THREAD_TERMS_A_SECOND * thread_count()):
+        return False
+    hidden = os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1")
+    return not hidden and driver.driver_version() is not None
 
 
 def adopt(tensor: Any) -> Array:
     """Another library's GPU array as a CuPy array, in place."""
-    cupy = load_cupy()
-    return cupy.from_dlpack(tensor) if hasattr(tensor, "__dlpack__") else cupy.asarray(tensor)
+    cupy = driver.load_cupy()
+    with explained():
+        if not hasattr(tensor, "__dlpack__"):
+            return cupy.asarray(tensor)
+        # The owner makes the current stream wait for its own, and that must be on the same card.
+        with cupy.cuda.Device(tensor.__dlpack_device__()[1]):
+            return cupy.from_dlpack(tensor)
 
 
-def check_gpu(number: int) -> None:
-    if number >= (count := gpu_count()):
-        raise DeviceError(f"There is no cuda:{number}. Choose from cuda:0 to cuda:{count - 1}.")
+def points_type() -> type[ArrayPoints]:
+    """The tuned backend, unless the switch asks for plain CuPy."""
+    choice = os.environ.get(SWITCH) or "tuned"
+    if choice not in ("tuned", "plain"):
+        raise InputError(f"{SWITCH} is {choice!r}. Set it to 'tuned' or 'plain', or unset it.")
+    return CudaPoints if choice == "tuned" else ArrayPoints
+
+
+def upload(rows: Array) -> Array:
+    """Rows on the current card. Those from the host go in pieces, so no whole copy is made."""
+    cupy = driver.load_cupy()
+    if namespace(rows) is not np:
+        return cupy.asarray(rows)
+    dtype = rows.dtype.newbyteorder("=") if rows.itemsize <= 8 else np.dtype(np.float64)
+    on_card = cupy.empty(rows.shape, dtype)
+    for piece in slices(len(rows), UPLOAD_BYTES // (rows.shape[1] * dtype.itemsize)):
+        on_card[piece].set(np.ascontiguousarray(rows[piece], dtype))
+    return on_card
+
+
+@contextmanager
+def on_gpu(number: int) -> Iterator[Any]:
+    """Make a card the current one, and explain its faults. It yields CuPy."""
+    usable_card(number)
+    cupy = driver.load_cupy()
+    with explained(), cupy.cuda.Device(number):
+        yield cupy
 
 
 @contextmanager
@@ -37,8 +82,17 @@ def points_on_gpu(
 ) -> Iterator[Points]:
     if number is None:
         number = 0 if namespace(rows) is np else rows.device.id
-    check_gpu(number)
-    cupy = load_cupy()
-    with cupy.cuda.Device(number):
-        on_gpu = None if weights is None else cupy.asarray(weights)
-        yield ArrayPoints(cupy.asarray(rows), on_gpu, metric)
+    with on_gpu(number) as cupy:
+        on_card = None if weights is None else cupy.asarray(weights)
+        if is_sparse(rows):
+            from gpukmeans.backends.sparse import SparsePoints, SparseRows
+
+            yield SparsePoints(SparseRows.of(rows, cupy), on_card, metric)
+        else:
+            yield points_type()(upload(rows), on_card, metric)
+
+
+def check_gpu(number: int) -> None:
+    """Libraries load on first use, so only running a kernel shows that a card works."""
+    with points_on_gpu(np.ones((1, 1)), None, SQUARED_EUCLIDEAN, number) as points:
+        points.extent  # noqa: B018

@@ -1,0 +1,187 @@
+"""The GPU against the CPU, bit for bit. The tests run these same checks on the emulator.
+
+They need only NumPy, Numba and CuPy, and each fails with an ``AssertionError``.
+"""
+
+import functools
+import runpy
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import numpy as np
+
+from gpukmeans import KMeans, KMedians
+from gpukmeans.backends.array import ArrayPoints
+from gpukmeans.backends.cuda.driver import load_cupy
+from gpukmeans.backends.cuda.points import CudaPoints
+from gpukmeans.core.arrays import to_host
+from gpukmeans.core.metric import COSINE, EUCLIDEAN, MANHATTAN, SQUARED_EUCLIDEAN
+from gpukmeans.core.seeding import SEEDINGS
+
+ROOT = Path(__file__).parents[2]
+# By its path, since some installed package may have taken the name `tests`.
+_SAMPLES = runpy.run_path(str(ROOT / "tests" / "samples.py"))
+KINDS, awkward = _SAMPLES["KINDS"], _SAMPLES["awkward"]
+
+METRICS = {"euclidean": SQUARED_EUCLIDEAN, "manhattan": MANHATTAN, "cosine": COSINE}
+MODELS = {
+    "k-means": KMeans,
+    "cosine": functools.partial(KMeans, metric="cosine"),
+    "manhattan": functools.partial(KMeans, metric="manhattan"),
+    "k-medians": KMedians,
+    "euclidean k-medians": functools.partial(KMedians, metric="euclidean"),
+    "k-means||": functools.partial(KMeans, init="k-means||"),
+    "refined": functools.partial(KMeans, refine=True),
+}
+LAYOUTS = {
+    "columns first": lambda rows: rows.T.copy().T,
+    "reversed": lambda rows: rows[::-1, ::-1],
+    "every other row": lambda rows: rows[::2],
+    "off by one column": lambda rows: rows[:, 1:],
+    "a window": lambda rows: rows[3:, 16:32],
+}
+FITTED = "labels_", "cluster_centers_", "cluster_sizes_", "cluster_inertia_", "inertia_", "n_iter_"
+
+
+def same(found, expected, what: str) -> None:
+    found, expected = np.asarray(to_host(found)), np.asarray(to_host(expected))
+    assert found.shape == expected.shape, f"{what}: shape {found.shape}, not {expected.shape}"
+    wrong = np.count_nonzero(found != expected)
+    assert not wrong, f"{what}: {wrong} of {found.size} values differ"
+
+
+def same_fit(found, expected) -> None:
+    for name in FITTED:
+        same(getattr(found, name), getattr(expected, name), name)
+
+
+def on_both(rows, weights, metric) -> tuple[CudaPoints, ArrayPoints]:
+    cupy = load_cupy()
+    on_card = cupy.asarray(rows), None if weights is None else cupy.asarray(weights)
+    return CudaPoints(*on_card, metric), ArrayPoints(rows, weights, metric)
+
+
+def uneven_weights(n: int) -> np.ndarray:
+    rng = np.random.default_rng(n)
+    return rng.exponential(size=n) ** 8 * (np.arange(n) % 10 != 3)
+
+
+def tricky_centers(rows: np.ndarray, k: int) -> Iterator[np.ndarray]:
+    """Rows themselves, and then pairs ever closer together, twins and one far from everything."""
+    rng = np.random.default_rng(k)
+    centers = rows[rng.integers(len(rows), size=k)]
+    yield centers
+    blends = centers + rng.random((k, 1)) * (rows[rng.integers(len(rows), size=k)] - centers)
+    gaps = 10.0 ** -rng.integers(1, 17, size=(k // 2, 1))
+    blends[k - k // 2 :] = blends[: k // 2] + gaps * (centers - blends)[: k // 2]
+    yield blends
+    yield np.concatenate([1e6 * abs(blends[:1]), blends[1:]])
+
+
+def labels(kind: str, metric: str, shape: tuple[int, int, int]) -> None:
+    n, d, k = shape
+    gpu, cpu = on_both(awkward(kind, n, d), None, METRICS[metric])
+    for centers in tricky_centers(cpu.take(slice(None)), k):
+        table, on_card = cpu.distances(slice(0, n), centers), gpu.xp.asarray(centers)
+        found = gpu.nearest_labels(on_card)
+        same(found, table.argmin(axis=1), "labels")
+    same(gpu.own_distances(on_card, found, gpu.metric), table.min(axis=1), "own distances")
+    same(gpu.distances(slice(n // 2, n), on_card), table[n // 2 :], "distances")
+
+
+def totals(kind: str, shape: tuple[int, int, int], weighted: bool) -> None:
+    (n, d, k), rng = shape, np.random.default_rng(0)
+    gpu, cpu = on_both(awkward(kind, n, d), uneven_weights(n) if weighted else None, MANHATTAN)
+    assert gpu.extent == cpu.extent
+    owners = np.arange(n, dtype=np.int32) % k
+    for moved in 0, n, 3, 0:
+        owners[rng.integers(n, size=moved)] = rng.integers(k, size=moved)
+        found, expected = gpu.sum_rows(gpu.xp.asarray(owners), k), cpu.sum_rows(owners, k)
+        same(found.sums, expected.sums, "sums")
+        same(found.weights, expected.weights, "weights")
+        held = expected.means()[1]
+        medians = to_host(gpu.medians(gpu.xp.asarray(owners), k))
+        same(medians[held], cpu.medians(owners, k)[held], "medians")
+
+
+def seeds(kind: str, metric: str, shape: tuple[int, int, int], weighted: bool) -> None:
+    n, d, k = shape
+    weights = uneven_weights(n) if weighted else None
+    both = on_both(awkward(kind, n, d), weights, {**METRICS, "plain": EUCLIDEAN}[metric])
+    for name, seeding in SEEDINGS.items():
+        same(*(seeding(points, k, np.random.default_rng(3)) for points in both), name)
+    gains = []
+    for points in both:
+        costs = points.costs()
+        costs.add(points.take(slice(0, 1)))
+        gains.append(costs.gains(points.take(slice(0, 18))))
+    same(*gains, "gains")
+
+
+def fit(kind: str, model: str, shape: tuple[int, int, int], weighted: bool) -> None:
+    n, d, k = shape
+    rows, weights = awkward(kind, n, d), uneven_weights(n) if weighted else None
+    gpu, cpu = (
+        MODELS[model](k, n_init=1, max_iter=40, random_state=0, device=device).fit(
+            rows, sample_weight=weights
+        )
+        for device in ("cuda", "cpu")
+    )
+    same_fit(gpu, cpu)
+
+
+def in_place(dtype: str, layout: str, n: int) -> None:
+    """Device rows of any dtype and strides, on a stream of their own."""
+    cupy, cells = load_cupy(), awkward("bytes", n, 48) // 2
+    cells = (cells.astype(int) - (0 if np.dtype(dtype).kind == "u" else 64)).astype(dtype)
+    model = functools.partial(KMeans, 4, n_init=1, max_iter=5, random_state=0)
+    with cupy.cuda.Stream(non_blocking=True):
+        whole = cupy.asarray(cells)
+        fitted = model().fit(LAYOUTS[layout](whole))
+        assert isinstance(fitted.labels_, cupy.ndarray), "the results left the GPU"
+        same_fit(fitted, model(device="cpu").fit(LAYOUTS[layout](cells)))
+        same(whole, cells, "the input")
+
+
+def beyond_32_bits() -> None:
+    """Rows whose cells lie more than 2^31 from the first."""
+    cupy, n, d = load_cupy(), 8_400_000, 256
+    tail, rows = awkward("bytes", 300, d), cupy.zeros((n, d), np.uint8)
+    rows[-300:] = cupy.asarray(tail)
+    start = np.concatenate([np.zeros((1, d)), tail[:255]])
+    model = functools.partial(KMeans, 256, init=start, max_iter=2, tol=0)
+    gpu = model().fit(rows)
+    weights = np.append(n - 300, np.ones(300))
+    cpu = model(device="cpu").fit(np.concatenate([start[:1], tail]), sample_weight=weights)
+    same(gpu.cluster_centers_, cpu.cluster_centers_, "centres")
+    same(gpu.labels_[-300:], cpu.labels_[1:], "labels")
+
+
+def tensors() -> None:
+    """A torch tensor that is still being written, on a stream that CuPy knows nothing of."""
+    import torch
+
+    cells = awkward("float32", 20_000, 64)
+    model = functools.partial(KMeans, 9, n_init=1, random_state=0)
+    with torch.cuda.stream(torch.cuda.Stream()):
+        source = torch.from_numpy(cells).cuda()
+        tensor = torch.zeros_like(source)
+        torch.cuda._sleep(10**9)
+        fitted = model().fit(tensor.copy_(source).requires_grad_())
+    same_fit(fitted, model(device="cpu").fit(cells))
+
+
+def every_check(n: int) -> Iterator[Callable[[], None]]:
+    """One of each sort first, in case time runs out. ``n`` is the usual number of rows."""
+    check, shapes = functools.partial, [(n, 3, 40), (n, 48, 7), (n, 77, 35), (n // 3, 784, 131)]
+    yield from (check(fit, "bytes", model, (n, 48, 6), False) for model in MODELS)
+    yield from (check(in_place, "float32", layout, n) for layout in LAYOUTS)
+    for kind in KINDS:
+        for metric in METRICS:
+            yield from (check(labels, kind, metric, shape) for shape in [(1, 1, 1), *shapes])
+        for weighted, shape in (False, shapes[0]), (True, shapes[2]):
+            yield check(totals, kind, shape, weighted)
+            yield from (check(seeds, kind, each, shape, weighted) for each in [*METRICS, "plain"])
+            yield from (check(fit, kind, model, (n, shape[1], 6), weighted) for model in MODELS)
+    for dtype in "u1", "i1", "u2", "i2", "f2", "i4", "u4", "u8", "f8":
+        yield from (check(in_place, dtype, layout, n) for layout in LAYOUTS)

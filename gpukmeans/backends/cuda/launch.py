@@ -1,0 +1,109 @@
+"""Compiling kernels, and launching them with checked arguments. CuPy checks none."""
+
+import functools
+import re
+from collections.abc import Callable
+from importlib import resources
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from gpukmeans.backends.cuda.driver import load_cupy
+from gpukmeans.core.arrays import Array
+
+OPTIONS = ("--std=c++17",)
+ROW_PARAMETERS = "const Bits* cells, i64 n, int d, i64 row_step, i64 column_step, double* scales"
+
+Defines: TypeAlias = tuple[tuple[str, int | str], ...]
+
+_NUMBERS: dict[str, Any] = {
+    "int": np.int32,
+    "unsigned": np.uint32,
+    "i64": np.int64,
+    "u64": np.uint64,
+    "float": np.float32,
+    "double": np.float64,
+}
+
+
+def read(file: str) -> str:
+    return (resources.files(__package__) / "kernels" / file).read_text("utf-8")
+
+
+def source(file: str, defines: Defines = ()) -> str:
+    """A file with its includes pasted in, so that CuPy's cache sees a change to any of them."""
+    pasted = set()
+
+    def paste(name: str) -> str:
+        if name in pasted:
+            return ""
+        pasted.add(name)
+        return re.sub(r'#include "(.+)"', lambda match: paste(match[1]), read(name))
+
+    return "".join(f"#define {name} {value}\n" for name, value in defines) + paste(file)
+
+
+class Kernel:
+    """Takes Python numbers and C-ordered arrays, and converts or checks them by the signature."""
+
+    def __init__(self, file: str, name: str, defines: Defines) -> None:
+        code = source(file, defines)
+        (signature,) = re.findall(rf"__global__ [^{{;]*\s{name}\(([^)]*)\) {{", code)
+        parameters = signature.replace("ROWS", ROW_PARAMETERS).split(",")
+        self._converters = [_converter(name, parameter) for parameter in parameters]
+        self._raw = load_cupy().RawKernel(code, name, OPTIONS)
+
+    def __call__(self, blocks: int | tuple[int, int], threads: int, *arguments: Any) -> None:
+        pairs = zip(self._converters, arguments, strict=True)
+        grid = blocks if isinstance(blocks, tuple) else (blocks,)
+        self._raw(grid, (threads,), tuple(convert(argument) for convert, argument in pairs))
+
+    def over(self, count: int, threads: int, *arguments: Any) -> None:
+        """Launch at least ``count`` threads, in blocks of ``threads``."""
+        if count:
+            self(ceil_div(count, threads), threads, *arguments)
+
+
+@functools.cache
+def kernel(file: str, name: str, defines: Defines = ()) -> Kernel:
+    return Kernel(file, name, defines)
+
+
+def _converter(kernel_name: str, parameter: str) -> Callable[[Any], Any]:
+    *_, c_type, name = parameter.split()
+    if not c_type.endswith("*"):
+        return _NUMBERS[c_type]  # NumPy refuses an integer that does not fit.
+    if name == "cells":
+        return lambda rows: rows.data  # The strides go with it.
+    dtype = _NUMBERS.get(c_type[:-1])
+
+    def check(array: Array) -> Array:
+        if array is None or (array.flags.c_contiguous and dtype in (None, array.dtype)):
+            return array
+        raise TypeError(f"{kernel_name} needs a C-ordered {c_type} as {name}, not {array.dtype}")
+
+    return check
+
+
+def real_for(dtype: np.dtype) -> np.dtype:
+    """The narrowest of float32 and float64 that holds a cell."""
+    return np.promote_types(dtype, np.float32)
+
+
+@functools.cache
+def cell_defines(dtype: np.dtype) -> Defines:
+    """What kernels/rows.cuh needs to know."""
+    return (
+        ("CELL_BYTES", dtype.itemsize),
+        ("FLOATING", int(dtype.kind == "f")),
+        ("SIGNED", int(dtype.kind == "i")),
+        ("REAL", "float" if real_for(dtype) == np.float32 else "double"),
+    )
+
+
+def row_arguments(rows: Array, scales: Array | None) -> tuple[Any, ...]:
+    return rows, *rows.shape, *(stride // rows.itemsize for stride in rows.strides), scales
+
+
+def ceil_div(count: int, size: int) -> int:
+    return -(-count // size)

@@ -1,0 +1,120 @@
+"""The real kernels, driven by the real host code, against the CPU."""
+
+import numpy as np
+import pytest
+
+from bench.gpu import checks
+from gpukmeans import KMeans
+from gpukmeans.backends.cuda import assigner
+from gpukmeans.core.metric import MANHATTAN, SQUARED_EUCLIDEAN
+from tests import fake_gpu
+from tests.samples import KINDS, awkward, blobs
+
+pytestmark = pytest.mark.usefixtures("gpu")
+every_kind = pytest.mark.parametrize("kind", KINDS)
+
+
+@every_kind
+@pytest.mark.parametrize("metric", checks.METRICS)
+def test_labels_and_distances(kind, metric):
+    for shape in (1, 1, 1), (140, 3, 20), (70, 48, 9):
+        checks.labels(kind, metric, shape)
+
+
+@pytest.mark.parametrize("kind", ["bytes", "ties", "float16", "float32", "outliers", "near ties"])
+@pytest.mark.parametrize("shape", [(270, 80, 7), (40, 16, 260), (33, 67, 70)], ids=str)
+def test_labels_across_blocks_chunks_and_panels(kind, shape):
+    checks.labels(kind, "euclidean", shape)
+
+
+@pytest.mark.parametrize("kind", ["bytes", "float32"])
+def test_the_older_tensor_core_instructions(kind):
+    with fake_gpu.installed(compute_capability=75):
+        checks.labels(kind, "euclidean", (40, 80, 40))
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "manhattan", "cosine"])
+def test_rows_go_in_batches_that_fit_the_workspace(metric, monkeypatch):
+    monkeypatch.setattr(assigner, "MASK_WORDS", 100)
+    checks.labels("near ties", metric, (130, 16, 20))
+
+
+def test_more_words_of_candidates_than_a_warp_has_lanes():
+    checks.labels("ties", "manhattan", (5, 4, 600))
+
+
+@pytest.mark.parametrize("metric", [SQUARED_EUCLIDEAN, MANHATTAN])
+@pytest.mark.parametrize("d", [2, 16])
+def test_subnormal_cells_are_not_flushed(metric, d):
+    rows = (1e-41 * blobs(40, d, 3)).astype(np.float32)
+    gpu, cpu = checks.on_both(rows, None, metric)
+    assert gpu.extent == cpu.extent
+    checks.same(*(p.nearest_labels(p.take(slice(0, 5))) for p in (gpu, cpu)), "labels")
+
+
+def test_the_rounding_of_rows_cannot_hide_the_nearest_centre():
+    """Every cell rounds the same way, which is the worst that rounding can do."""
+    rows = np.full((8, 16), 1 + 0.49 * 2**-10, np.float32) * np.float32([[1], [-1]] * 4)
+    centers = np.outer([1 - 2**-3, 1 + 2**-3 + 2**-10 * 0.6], np.ones(16))
+    rows[:3] *= 0
+    gpu, cpu = checks.on_both(rows, None, SQUARED_EUCLIDEAN)
+    checks.same(gpu.nearest_labels(gpu.xp.asarray(centers)), cpu.nearest_labels(centers), "labels")
+
+
+@every_kind
+@pytest.mark.parametrize("weighted", [False, True])
+def test_sums_and_medians(kind, weighted):
+    checks.totals(kind, (300, 3, 4), weighted)
+
+
+@pytest.mark.parametrize("kind", ["bytes", "float32"])
+def test_sums_and_medians_of_wide_rows(kind):
+    checks.totals(kind, (40, 300, 3), True)
+
+
+def test_byte_medians_in_slabs_of_columns():
+    gpu, cpu = checks.on_both(awkward("bytes", 200, 7), None, MANHATTAN)
+    gpu.block_cells, labels = 3 * 256 * 2, np.arange(200, dtype=np.int32) % 2
+    checks.same(gpu.medians(gpu.xp.asarray(labels), 2), cpu.medians(labels, 2), "medians")
+
+
+@every_kind
+def test_seeds(kind):
+    checks.seeds(kind, "euclidean", (150, 3, 4), False)
+    checks.seeds(kind, "manhattan", (40, 37, 3), True)
+
+
+@pytest.mark.parametrize("metric", ["cosine", "plain"])
+@pytest.mark.parametrize("kind", ["ties", "float32"])
+def test_seeds_by_other_costs(kind, metric):
+    checks.seeds(kind, metric, (60, 16, 4), True)
+
+
+def test_draws_cross_stretches_and_skip_rows_of_no_cost():
+    weights = np.arange(3000) % 7 * (np.arange(3000) > 100.0)
+    both = checks.on_both(blobs(3000, 1, 2), weights.astype(float), SQUARED_EUCLIDEAN)
+    fractions = np.append(np.linspace(0, 1, 50, endpoint=False), 1 - 2**-53)
+    checks.same(*(p.costs().draw(p.xp.asarray(fractions)) for p in both), "rows")
+
+
+@pytest.mark.parametrize("model", checks.MODELS)
+@pytest.mark.parametrize(("kind", "d", "weighted"), [("bytes", 16, False), ("float32", 3, True)])
+def test_whole_fits(model, kind, d, weighted):
+    checks.fit(kind, model, (120, d, 4), weighted)
+
+
+@pytest.mark.parametrize("layout", checks.LAYOUTS)
+@pytest.mark.parametrize("dtype", ["u1", "f4"])
+def test_strided_rows(dtype, layout):
+    checks.in_place(dtype, layout, 50)
+
+
+@pytest.mark.parametrize("dtype", ["i1", "u4"])
+def test_other_dtypes(dtype):
+    checks.in_place(dtype, "every other row", 50)
+
+
+def test_an_empty_cluster_halts_the_steps_where_the_cpu_stops():
+    rows = blobs(100, 16, 3).astype(np.float32)
+    start = np.concatenate([rows[:3], np.full((2, 16), 1e3)])
+    checks.same_fit(*(KMeans(5, init=start, device=each).fit(rows) for each in ("cuda", "cpu")))
