@@ -1,7 +1,7 @@
 """The reference distance of ``backends.sparse.reference``, a row and a centre at a time."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -74,7 +74,7 @@ def fill_distances(
             out[i, j] = reference(cells, start + i, masses, labels[i] + j, power, terms)
 
 
-@subroutine
+@inline
 def reference(
     cells: Cells, row: int, masses: Masses, center: int, power: int, terms: np.ndarray
 ) -> float:
@@ -116,7 +116,7 @@ def _term(value: float, power: int) -> float:
 
 
 @inline
-def _in_units(term: float, coarse_per_one: float, fine_per_coarse: float) -> tuple[int, int]:
+def _in_units(term: float, coarse_per_one: float, fine_per_coarse: float) -> tuple[Any, Any]:
     scaled = term * coarse_per_one
     coarse = np.floor(scaled)
     return np.int64(coarse), np.int64(np.ceil((scaled - coarse) * fine_per_coarse))

@@ -1,17 +1,18 @@
 """Bounds on the distance from a row to every centre, from sums in float32.
 
-The centres lie transposed in a table, so one load fetches a column of 16 of them. With ``X`` and
-``C`` for the masses of a row and a centre, the distance is ``X + C`` plus a term for each stored
-cell: ``-2 x c``, or ``|x - c| - |c| - |x|``. The sizes of those terms total at most ``2 (X + C)``.
-So with ``L`` cells, rounding moves the result by less than ``(L + 8) 2^-23 (X + C)``: the power 1
-terms are summed without their ``|x|``, and then total at most ``X``.
+The centres lie transposed in a table, so one load fetches a column of 16 of them. Let ``X`` and
+``C`` be the masses of a row and a centre, and let sums run over the row's ``L`` stored cells.
+
+    power   distance                     what float32 may lose, in units of (L + 8) 2^-24
+    2       X + C - 2 sum(x c)           2 sqrt(X C)
+    1       C + sum(|x - c| - |c|)       X + C
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpukmeans.backends.cpu.jit import inline, kernel, subroutine, unordered
+from gpukmeans.backends.cpu.jit import inline, kernel, unordered
 from gpukmeans.backends.cpu.sparse.reference import Cells, reference, row_of
 from gpukmeans.backends.cpu.storage import aligned, factor, round_up
 from gpukmeans.backends.cpu.tasks import row_ranges
@@ -20,16 +21,16 @@ from gpukmeans.backends.sparse.reference import Masses
 from gpukmeans.backends.threads import for_each
 
 _LANES = VECTOR_BYTES // 4
-_CHAINS = 4
 _TILE_COLUMNS = 128
-_EPSILON = 2.0**-23
+_EPSILON = 2.0**-24
+_FINE = 2.0**-50  # For all that is rounded in float64, the reference included.
 _UNDERFLOW = 1e-37
-_OVERFLOW = 1e37
 
 
 class Sieve(NamedTuple):
     masses: Masses
     totals: np.ndarray
+    roots: np.ndarray
     table: np.ndarray
     """Shape (columns, centres), each padded."""
     power: int
@@ -38,8 +39,6 @@ class Sieve(NamedTuple):
 class Scratch(NamedTuple):
     """One thread's room for one row."""
 
-    values: np.ndarray
-    offsets: np.ndarray
     terms: np.ndarray
     sums: np.ndarray
     low: np.ndarray
@@ -52,7 +51,7 @@ def new_sieve(masses: Masses, power: int, spare: Sieve | None = None) -> Sieve:
     shape = n_columns + _LANES, round_up(k, _LANES) if k > _LANES // 2 else k
     fits = spare is not None and spare.table.shape == shape
     table = spare.table if spare and fits else aligned(shape, np.float32)
-    sieve = Sieve(masses, np.empty(k), table, power)
+    sieve = Sieve(masses, np.empty(k), np.empty(k), table, power)
     refresh(sieve, np.arange(k))
     return sieve
 
@@ -61,6 +60,7 @@ def refresh(sieve: Sieve, changed: np.ndarray) -> None:
     """Take in some centres that have changed in place, and have been weighed again."""
     centers = sieve.masses.centers
     sieve.totals[:] = sieve.masses.totals()
+    np.sqrt(sieve.totals, out=sieve.roots)
     for_each(
         lambda s: _transpose(centers, changed, s.start, s.stop, sieve.table),
         row_ranges(centers.shape[1], 15 * len(changed) + 1),
@@ -68,9 +68,8 @@ def refresh(sieve: Sieve, changed: np.ndarray) -> None:
 
 
 def new_scratch(cells: Cells, k: int) -> Scratch:
-    room = cells.longest + _CHAINS
-    for_cells = np.empty(room, np.float32), np.empty(room, np.intp), np.empty(room)
-    return Scratch(*for_cells, np.empty(round_up(k, _LANES), np.float32), *np.empty((2, k)))
+    sums, (low, high) = np.empty(round_up(k, _LANES), np.float32), np.empty((2, k))
+    return Scratch(np.empty(cells.longest), sums, low, high)
 
 
 def work_per_row(cells: Cells, k: int) -> float:
@@ -105,64 +104,81 @@ def _assign(
     low, high = scratch.low, scratch.high
     for row in range(start, stop):
         bound(cells, row, sieve, scratch)
-        best, ceiling = 0, high[0]
+        # The bits of a size sort as it does, and integer minima and sums can use vectors.
+        lowest = np.float64(np.inf).view(np.int64)
         for center in range(len(high)):
-            best, ceiling = (center, high[center]) if high[center] < ceiling else (best, ceiling)
-        rivals = 0
+            lowest = min(lowest, np.float64(high[center]).view(np.int64))
+        ceiling, rivals, best = np.int64(lowest).view(np.float64), 0, 0
         for center in range(len(low)):
             rivals += low[center] <= ceiling
-        least = np.inf
+            best += center * (low[center] <= ceiling)
+        labels[row], least = best if rivals == 1 else 0, np.inf
         for center in range(len(low) if rivals > 1 else 0):
             if low[center] <= ceiling:
                 exact = reference(cells, row, sieve.masses, center, sieve.power, scratch.terms)
                 if exact < least:
-                    best, least = center, exact
-        labels[row] = best
+                    labels[row], least = center, exact
 
 
-@subroutine
+@inline
 def bound(cells: Cells, row: int, sieve: Sieve, scratch: Scratch) -> None:
     """Leave bounds on the row's reference distances in ``scratch.low`` and ``scratch.high``."""
     columns, data = row_of(cells, row)
-    values, offsets, table = scratch.values, scratch.offsets, sieve.table
-    length, squares, scale = len(data), sieve.power == 2, factor(cells.scales, row)
-    for i in range(length):
-        values[i], offsets[i] = data[i] * scale, np.intp(columns[i]) * table.shape[1]
-    for i in range(_CHAINS):
-        values[length + i], offsets[length + i] = 0, 0
-    mass = _mass(values, length, squares)
+    squares, scale, k = sieve.power == 2, factor(cells.scales, row), len(sieve.totals)
+    if squares:
+        mass = _mass(data, True) * scale * scale
+        _sum_cells(columns, data, sieve.table, k, True, scratch.sums)
+    else:
+        mass = _mass(data, False)
+        _sum_cells(columns, data, sieve.table, k, False, scratch.sums)
 
-    for lane in range(0, len(sieve.totals), _LANES):
-        a = b = c = d = splat(np.float32(0))
-        for i in range(0, length, _CHAINS):
-            a = _add_cell(a, scratch, i, table, lane, squares)
-            b = _add_cell(b, scratch, i + 1, table, lane, squares)
-            c = _add_cell(c, scratch, i + 2, table, lane, squares)
-            d = _add_cell(d, scratch, i + 3, table, lane, squares)
-        store(scratch.sums, lane, (a + b) + (c + d))
-
-    for center in range(len(sieve.totals)):
-        total, cell_terms = sieve.totals[center], np.float64(scratch.sums[center])
+    root, underflow = np.sqrt(mass), _UNDERFLOW * max(scale, 1.0)
+    for center in range(k):
+        total, summed = sieve.totals[center], np.float64(scratch.sums[center])
         most = mass + total
-        quick = most - 2 * cell_terms if squares else total + cell_terms
-        error = (length + 8) * (_EPSILON * most + _UNDERFLOW)
-        sound = (most < _OVERFLOW) & (abs(cell_terms) < _OVERFLOW)
+        quick = most - 2 * scale * summed if squares else total + summed
+        rounded = 2 * root * sieve.roots[center] if squares else most
+        error = (len(data) + 8) * (_EPSILON * rounded + _FINE * most + underflow * (1 + most))
+        sound = abs(summed) < np.inf
         scratch.low[center] = max(quick - error, 0.0) if sound else 0.0
         scratch.high[center] = quick + error if sound else np.inf
 
 
 @unordered
-def _mass(values: np.ndarray, length: int, squares: bool) -> float:
+def _mass(data: np.ndarray, squares: bool) -> float:
     mass = 0.0
-    for i in range(length):
-        value = np.float64(values[i])
+    for i in range(len(data)):
+        value = np.float64(data[i])
         mass += value * value if squares else abs(value)
     return mass
 
 
 @inline
-def _add_cell(
-    sums: np.ndarray, scratch: Scratch, i: int, table: np.ndarray, lane: int, squares: bool
-) -> np.ndarray:
-    x, c = splat(scratch.values[np.uintp(i)]), load(table, scratch.offsets[np.uintp(i)] + lane)
+def _sum_cells(
+    columns: np.ndarray, data: np.ndarray, table: np.ndarray, k: int, squares: bool, out: np.ndarray
+) -> None:
+    """Two vectors of centres at a time, or for the last one, two cells at a time."""
+    width, length, zeros = table.shape[1], len(data), splat(np.float32(0))
+    for lane in range(0, k, 2 * _LANES):
+        a = b = zeros
+        if lane + _LANES < k:
+            for i in range(length):
+                place = np.intp(columns[i]) * width + lane
+                a = _add_cell(a, data[i], table, place, squares)
+                b = _add_cell(b, data[i], table, place + _LANES, squares)
+            store(out, lane + _LANES, b)
+        else:
+            if length & 1:
+                a = _add_cell(a, data[0], table, np.intp(columns[0]) * width + lane, squares)
+            for pair in range(length >> 1):
+                j, m = np.uintp(2 * pair + (length & 1)), np.uintp(2 * pair + (length & 1) + 1)
+                a = _add_cell(a, data[j], table, np.intp(columns[j]) * width + lane, squares)
+                b = _add_cell(b, data[m], table, np.intp(columns[m]) * width + lane, squares)
+            a = a + b
+        store(out, lane, a)
+
+
+@inline
+def _add_cell(sums: Any, value: float, table: np.ndarray, place: int, squares: bool) -> Any:
+    x, c = splat(np.float32(value)), load(table, place)
     return multiply_add(x, c, sums) if squares else sums + (magnitude(x - c) - magnitude(c))
