@@ -18,12 +18,11 @@ BYTE_MIDDLE = 128
 EXACT_BYTE_TERMS = 1 << 10
 
 Parts = tuple[Array, ...]
+Place = slice | np.ndarray
 
 
-def sum_batches(
-    points: Points, f: Callable[[Array, np.ndarray], Parts], cells: int = BATCH_CELLS
-) -> Parts:
-    """Add up the parts that ``f`` makes of each batch of stored rows and their host indices.
+def sum_batches(points: Points, f: Callable[[Array, Place], Parts], cells: int) -> Parts:
+    """Add up the parts that ``f`` makes of each batch of stored rows and its place among them.
 
     A block of wide rows is smaller than the sums that it yields, so blocks wait until they have
     this many ``cells`` between them.
@@ -70,6 +69,8 @@ def row_squares(block: Array) -> Array:
 def sum_by_group(block: Array, codes: np.ndarray, n_groups: int) -> Array:
     """The dense sum of each group's rows. ``codes`` is on the host, with one group for each row."""
     xp, n_rows = namespace(block), block.shape[0]
+    if n_groups == 1:
+        return xp.ones((1, n_rows), block.dtype) @ block
     if xp is np:
         from scipy.sparse import csc_array
 
@@ -95,7 +96,7 @@ def _stack(blocks: list[Array]) -> Array:
 class _Pending:
     """A total, and the blocks that have yet to join it."""
 
-    f: Callable[[Array, np.ndarray], Parts]
+    f: Callable[[Array, Place], Parts]
     cells: int
     blocks: list[Array]
     places: list[slice]
@@ -109,8 +110,8 @@ class _Pending:
     def settled(self, cells: int) -> _Pending:
         if not self.blocks or sum(block.size for block in self.blocks) < cells:
             return self
-        indices = np.concatenate([np.arange(place.start, place.stop) for place in self.places])
-        total = _add(self.total, self.f(_stack(self.blocks), indices))
+        place = self.places[0] if len(self.places) == 1 else np.r_[*self.places]
+        total = _add(self.total, self.f(_stack(self.blocks), place))
         return replace(self, blocks=[], places=[], total=total)
 
 

@@ -10,10 +10,10 @@ import numpy as np
 
 from gpukmeans.core.arrays import Array, namespace, slices, to_host
 from gpukmeans.core.batches import (
-    BATCH_CELLS,
     BYTE_MIDDLE,
     EXACT_BYTE_TERMS,
     Parts,
+    Place,
     are_wide_host_bytes,
     centred_bytes,
     dense,
@@ -23,6 +23,8 @@ from gpukmeans.core.batches import (
     sum_by_group,
 )
 from gpukmeans.core.points import Points
+
+_BYTE_BATCH_CELLS = 1 << 23
 
 
 @dataclass(frozen=True)
@@ -54,16 +56,14 @@ class Moments:
 
 def moments(points: Points, codes: np.ndarray, *, full: bool) -> Moments:
     """``codes`` numbers each row's group from 0, with no gaps. ``full`` asks for a d x d matrix."""
-    counts = np.bincount(codes)
-    firsts = np.full(len(counts), len(codes))
-    np.minimum.at(firsts, codes, np.arange(len(codes)))
+    counts, firsts = _census(codes)
     stored = stored_rows(points, firsts)
     in_float64 = stored.astype(np.float64)
     origins, n_columns = to_host(dense(in_float64)), points.shape[1]
-    cells = max(BATCH_CELLS, n_columns**2 if full else origins.size)
+    cells = 4 * max(n_columns**2 if full else 0, origins.size)
 
-    def of_floats(batch: Array, indices: np.ndarray) -> Parts:
-        groups = codes[indices]
+    def of_floats(batch: Array, place: Place) -> Parts:
+        groups = codes[place]
         shift = in_float64
         if len(counts) > 1 or is_csr(batch):
             shift = shift[namespace(batch).asarray(groups)]
@@ -73,11 +73,11 @@ def moments(points: Points, codes: np.ndarray, *, full: bool) -> Moments:
             return sums, dense(rows.T @ rows)
         return sums, (rows * rows).sum(axis=0)
 
-    def of_bytes(batch: np.ndarray, indices: np.ndarray) -> Parts:
-        return _byte_sums(batch, codes[indices], len(counts))
+    def of_bytes(batch: np.ndarray, place: Place) -> Parts:
+        return _byte_sums(batch, codes[place], len(counts))
 
     if full and are_wide_host_bytes(stored):
-        sums, products = sum_batches(points, of_bytes, 2 * cells)
+        sums, products = sum_batches(points, of_bytes, max(cells, _BYTE_BATCH_CELLS))
         # These are all integers, so moving to the origins is exact.
         shifts = origins - BYTE_MIDDLE
         moved = sums - counts[:, None] * shifts
@@ -88,6 +88,16 @@ def moments(points: Points, codes: np.ndarray, *, full: bool) -> Moments:
     offsets = sums / counts[:, None]
     products -= sums.T @ offsets if full else (sums * offsets).sum(axis=0)
     return Moments(counts, origins, offsets, products)
+
+
+def _census(codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each group's size and first row."""
+    if not codes.any():
+        return np.array([len(codes)]), np.zeros(1, np.intp)
+    counts = np.bincount(codes)
+    firsts = np.full(len(counts), len(codes))
+    np.minimum.at(firsts, codes, np.arange(len(codes)))
+    return counts, firsts
 
 
 def _byte_sums(batch: np.ndarray, codes: np.ndarray, n_groups: int) -> Parts:
@@ -119,12 +129,12 @@ def scatter_times(
     axes, means = xp.asarray(np.ascontiguousarray(vectors * varies)), xp.asarray(groups.means)
     images = means @ axes
 
-    def of_batch(batch: Array, indices: np.ndarray) -> Parts:
-        own = codes[indices]
+    def of_batch(batch: Array, place: Place) -> Parts:
+        own = codes[place]
         if is_csr(batch):
             scores = batch @ axes - images[own]
             return (batch.T @ scores - means.T @ sum_by_group(scores, own, len(means)),)
         rows = batch - (means[xp.asarray(own)] if len(means) > 1 else means)
         return (rows.T @ (rows @ axes),)
 
-    return to_host(sum_batches(points, of_batch, max(BATCH_CELLS, vectors.size))[0]) * varies
+    return to_host(sum_batches(points, of_batch, 2 * vectors.size)[0]) * varies

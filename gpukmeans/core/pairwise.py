@@ -26,7 +26,6 @@ class Anchors:
     def __init__(self, points: Points, indices: np.ndarray, cosine: bool) -> None:
         self._points, self._indices, self._cosine = points, indices, cosine
         if points.metric.power == 1:
-            self._subset = points.subset(points.xp.asarray(indices))
             return
         self._rows = rows = self._fetch(indices)
         if is_csr(rows):
@@ -38,22 +37,21 @@ class Anchors:
 
     def distances(self, indices: np.ndarray) -> Array:
         """A line for each anchor. ``indices`` are the anchors' own, or include none of them."""
-        points, xp = self._points, self._points.xp
-        if points.metric.power == 1:
-            others = points.take(xp.asarray(indices))
-            return self._subset.map_distances(others, points.metric.distance)
-        others = self._fetch(indices)
+        xp, own = self._points.xp, indices[0] == self._indices[0]
+        if self._points.metric.power == 1:
+            return self._by_reference(indices)
+        others = self._rows if own else self._fetch(indices)
         if are_wide_host_bytes(others):
             table = _between_bytes(self._rows, others)
         else:
-            table = self._mend(self._by_products(others), others)
+            table = self._mend(self._by_products(others), others, indices)
         if not self._cosine:
             return xp.sqrt(table, out=table)
         table /= 2
         # A row of zeros is at a right angle to every row but itself.
         table[row_squares(self._rows) == 0] = 1
         table[:, row_squares(others) == 0] = 1
-        if indices[0] == self._indices[0]:
+        if own:
             xp.fill_diagonal(table, 0)
         return table
 
@@ -74,21 +72,34 @@ class Anchors:
         extended[:, squares_at], extended[:, 1 - squares_at] = squares, 1
         return extended, squares
 
+    def _by_reference(self, indices: np.ndarray) -> Array:
+        points, xp = self._points, self._points.xp
+        anchors = points.subset(xp.asarray(self._indices))
+        return anchors.map_distances(points.take(xp.asarray(indices)), lambda table: table)
+
     def _by_products(self, others: Array) -> Array:
-        if not is_csr(others):
+        if is_csr(others):
+            table, squares = dense(self._left @ others.T), row_squares(others)
+        elif others is self._rows:  # A symmetric product takes half the time.
+            table, squares = -0.5 * (self._left[:, 2:] @ self._left[:, 2:].T), self._squares
+        else:
             return self._left @ self._extend(others, squares_at=1)[0].T
-        table = dense(self._left @ others.T)
         table += self._squares[:, None]
-        table += row_squares(others)
+        table += squares
         return table
 
-    def _mend(self, table: Array, others: Array) -> Array:
+    def _mend(self, table: Array, others: Array, indices: np.ndarray) -> Array:
         """Measure again, by their differences, the pairs that are too close for the products."""
         xp, rows = self._points.xp, self._rows
         # Rows that are close have nearly the same length, so the anchor's speaks for both.
         limits = _DOUBTFUL * self._squares
         lines = xp.flatnonzero(table.min(axis=1) < limits)
-        line, column = xp.nonzero(table[lines] < limits[lines][:, None])
+        doubtful = table[lines] < limits[lines][:, None]
+        if int(doubtful.sum()) > len(table) + table.size // 16 and not (
+            self._cosine or is_csr(rows)
+        ):
+            return self._by_reference(indices)
+        line, column = xp.nonzero(doubtful)
         for part in slices(len(line), _MENDING_CELLS * len(table) // max(rows.size, 1)):
             ours, theirs = lines[line[part]], column[part]
             table[ours, theirs] = row_squares(rows[ours].astype(np.float64) - others[theirs])

@@ -13,8 +13,8 @@ from gpukmeans.core.moments import Moments, moments, scatter_times
 from gpukmeans.core.points import Points
 from gpukmeans.errors import InputError
 
-_DIRECT_SIDE = 2048
-"""Up to this size, solving a whole eigenproblem is quicker than iterating."""
+_DIRECT_SIDE = 4096
+"""The largest eigenproblem that is solved whole when only a few axes are wanted."""
 
 _MOST_CELLS = 1 << 30
 _FIRST_GUESS = 32
@@ -35,16 +35,10 @@ def principal_axes(points: Points, wanted: int | float) -> Principal:
     (n_rows, n_columns), side = points.shape, min(points.shape)
     codes = np.zeros(n_rows, np.uint8)
     sparse = is_csr(stored_rows(points, np.arange(1)))
-    # The Gram matrix is made from dense columns, so sparse rows leave it as soon as they can.
-    small = (n_columns if sparse else side) <= _DIRECT_SIDE
-
-    def iterates(count: int) -> bool:
-        _check_size(count, n_columns)
-        return not small and krylov.BASIS_BLOCKS * (count + krylov.SPARE_VECTORS) < side
 
     count = wanted if isinstance(wanted, int) else min(_FIRST_GUESS, side)
     found = None
-    while iterates(count):
+    while _iterates(points.shape, count, sparse):
         found = found or moments(points, codes, full=False)
         squares, axes = _by_iteration(points, codes, found, count, sparse)
         total = float(found.squares.sum())
@@ -68,6 +62,18 @@ def with_fixed_signs(axes: np.ndarray) -> np.ndarray:
     first = (sizes >= (1 - 1e-6) * sizes.max(axis=1, keepdims=True)).argmax(axis=1)
     flips = axes[np.arange(len(axes)), first] < 0
     return np.ascontiguousarray(np.where(flips[:, None], -axes, axes))
+
+
+def _iterates(shape: tuple[int, int], count: int, sparse: bool) -> bool:
+    """Whether a Krylov solver should beat a direct one."""
+    _check_size(count, shape[1])
+    side, length, width = min(shape), max(shape), count + krylov.SPARE_VECTORS
+    if krylov.BASIS_BLOCKS * width >= side:
+        return False
+    if sparse:  # Its passes are cheap, while its Gram matrix is made from dense columns.
+        return shape[1] > _DIRECT_SIDE // 4
+    # Rough costs for each cell: a dozen passes, against one product and a whole eigenproblem.
+    return side > _DIRECT_SIDE or 12 * (4 * width + 150) < side + 12 * side**2 / length
 
 
 def _finish(found: Moments, squares: np.ndarray, axes: np.ndarray) -> Principal:

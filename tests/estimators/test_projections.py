@@ -8,7 +8,7 @@ from sklearn.neighbors import NearestCentroid
 from sklearn.utils.estimator_checks import check_estimator
 
 from gpukmeans import LDA, PCA, InputError, datasets
-from gpukmeans.core import discriminant, moments, principal
+from gpukmeans.core import discriminant, principal
 from gpukmeans.estimators.saving import load_model
 from tests import fake_gpu
 from tests.samples import awkward, blobs
@@ -18,10 +18,9 @@ STORAGES = [np.asarray, sparse.csr_array]
 
 @pytest.fixture
 def iterative(monkeypatch):
-    """Send small inputs the way of very wide ones, in several batches."""
+    """Send small inputs the way of very wide ones."""
     monkeypatch.setattr(principal, "_DIRECT_SIDE", 0)
     monkeypatch.setattr(discriminant, "_DIRECT_COLUMNS", 0)
-    monkeypatch.setattr(moments, "BATCH_CELLS", 1)
 
 
 def classes(n, d, k, seed=0):
@@ -79,6 +78,15 @@ def test_pca_of_many_extreme_bytes():
     X[:, 3], X[:, 7] = 0, 201
     expected = np.linalg.eigvalsh(np.cov(X.T))[::-1]
     np.testing.assert_allclose(PCA().fit(X).explained_variance_, expected, 1e-10, 1e-10)
+
+
+@pytest.mark.parametrize("model", [PCA(3), LDA()], ids=repr)
+@pytest.mark.parametrize("store", STORAGES)
+def test_the_size_of_a_block_does_not_matter(monkeypatch, store, model):
+    X, y = classes(500, 8, 4)
+    expected = model.fit_transform(X, y)
+    monkeypatch.setattr("gpukmeans.backends.array.points._HOST_BLOCK_CELLS", 100)
+    np.testing.assert_allclose(model.fit_transform(store(X), y), expected, atol=1e-8)
 
 
 def test_pca_far_from_the_origin():
