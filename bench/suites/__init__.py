@@ -1,5 +1,5 @@
 """One file a suite. Each is a function that takes the settings and prints its tables."""
 
-from bench.suites import command, kmeans
+from bench.suites import command, kmeans, projections
 
-SUITES = {"kmeans": kmeans.run, "command": command.run}
+SUITES = {"kmeans": kmeans.run, "command": command.run, "projections": projections.run}
