@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from gpukmeans import datasets
+from gpukmeans import datasets, files
 
 DEBIAN_FASHION_MNIST = Path("/usr/share/datasets/fashion-mnist")
 
@@ -23,7 +23,7 @@ class Settings:
         """Each set's name and its uint8 rows."""
         yield "MNIST", datasets.load_mnist(self.n_samples)[0]
         if found := sorted(self.fashion_folder.glob("train-images*ubyte*")):
-            yield "Fashion-MNIST", datasets.load(found[0], self.n_samples).X
+            yield "Fashion-MNIST", files.read(found[0], n_samples=self.n_samples).X
         else:
             note = f"No Fashion-MNIST in {self.fashion_folder}. Give its folder with --fashion."
             print(note, file=sys.stderr)

@@ -59,21 +59,3 @@ def test_loading_needs_little_more_memory_than_the_result(n):
 def test_bad_arguments_are_refused(arguments, message):
     with pytest.raises(InputError, match=message):
         datasets.load_mnist(**arguments)
-
-
-def test_load_knows_the_bundled_names():
-    assert datasets.load("mnist-test", 3).y.tolist() == [7, 2, 1]
-
-
-def test_load_cuts_rows_and_labels_alike(tmp_path):
-    np.save(tmp_path / "X.npy", np.arange(5))
-    np.save(tmp_path / "y.npy", list("abcde"))
-    X, y = datasets.load(tmp_path / "X.npy", 2, tmp_path / "y.npy")
-    assert (X.tolist(), y.tolist()) == ([[0], [1]], ["a", "b"])
-
-
-def test_load_refuses_labels_for_other_data(tmp_path):
-    np.save(tmp_path / "X.npy", np.arange(5))
-    np.save(tmp_path / "y.npy", np.arange(4))
-    with pytest.raises(InputError, match=r"y\.npy has 4 labels.*X\.npy has 5 rows"):
-        datasets.load(tmp_path / "X.npy", 2, tmp_path / "y.npy")

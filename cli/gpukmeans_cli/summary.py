@@ -3,7 +3,7 @@
 from typing import Any
 
 from gpukmeans import KMeans, metrics
-from gpukmeans.datasets import Dataset
+from gpukmeans.files import Dataset
 from gpukmeans_cli.console import columns, count
 
 Summary = dict[str, Any]

@@ -25,6 +25,8 @@ _MODULES = {
     "MiniBatchKMeans": "gpukmeans.estimators.minibatch",
     "PCA": "gpukmeans.estimators.pca",
     "LDA": "gpukmeans.estimators.lda",
+    "Preparation": "gpukmeans.estimators.preparation",
+    "Prepared": "gpukmeans.estimators.prepared",
 }
 _LARGEST_BYTES = 64 << 30
 _DAMAGE = (

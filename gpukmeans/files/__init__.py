@@ -1,21 +1,27 @@
 """Read users' files, and write results without ever leaving half a file."""
 
-from gpukmeans.files.arrays import read_labels, read_rows
 from gpukmeans.files.atomic import atomic_write, check_outputs, check_writable, write_together
+from gpukmeans.files.dataset import Dataset
 from gpukmeans.files.idx import read_idx
 from gpukmeans.files.npy import read_npy
-from gpukmeans.files.results import centers_writer, check_table_name, labels_writer
+from gpukmeans.files.reading import BUNDLED, input_paths, read
+from gpukmeans.files.results import centers_writer, check_table_name, labels_writer, points_writer
+from gpukmeans.files.variables import read_array
 
 __all__ = [
+    "BUNDLED",
+    "Dataset",
     "atomic_write",
     "centers_writer",
     "check_outputs",
     "check_table_name",
     "check_writable",
+    "input_paths",
     "labels_writer",
+    "points_writer",
+    "read",
+    "read_array",
     "read_idx",
-    "read_labels",
     "read_npy",
-    "read_rows",
     "write_together",
 ]

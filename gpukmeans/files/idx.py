@@ -3,50 +3,58 @@
 import gzip
 import math
 import struct
-import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from io import BufferedIOBase
 from pathlib import Path
 
 import numpy as np
 
+from gpukmeans.files.limits import MAX_DEFLATE_RATIO, check_size
 from gpukmeans.files.sniff import (
-    GZIP_MAGIC,
     IDX_MAGIC,
     StrPath,
     damaged,
-    first_bytes,
+    open_unzipped,
     too_short,
     wrong_format,
 )
 
 _DTYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
 _MAX_DIMENSIONS = 32
-_MAX_GZIP_RATIO = 1032  # Deflate spends at least 2 bits on a run of 258 bytes.
 _BLOCK_BYTES = 1 << 20
+
+
+def idx_shape(path: Path) -> tuple[int, ...]:
+    with _opened(path) as (_, _, shape):
+        return shape
 
 
 def read_idx(path: StrPath, max_rows: int | None = None) -> np.ndarray:
     """Read an IDX file, or its first ``max_rows`` entries without decompressing the rest."""
     path = Path(path)
-    compressed = first_bytes(path).startswith(GZIP_MAGIC)
-    capacity = path.stat().st_size * (_MAX_GZIP_RATIO if compressed else 1)
-    try:
-        with gzip.open(path) if compressed else path.open("rb") as file:
-            dtype, shape = _read_header(file, path)
-            if math.prod(shape) * dtype.itemsize > capacity:
-                raise too_short(path, shape)
-            n_rows = shape[0] if max_rows is None else min(max_rows, shape[0])
-            values = np.empty((n_rows, *shape[1:]), dtype)
-            if not _fill(values, file):
-                raise too_short(path, shape)
-            # Reading past the end is also what makes gzip verify its checksum.
-            if n_rows == shape[0] and file.read(1):
-                raise damaged(path, "it holds more values than its header declares")
-    except (EOFError, gzip.BadGzipFile, zlib.error):
-        raise damaged(path, "it cannot be decompressed") from None
+    with _opened(path) as (file, dtype, shape):
+        n_rows = shape[0] if max_rows is None else min(max_rows, shape[0])
+        check_size(path, (n_rows, *shape[1:]), dtype.itemsize)
+        values = np.empty((n_rows, *shape[1:]), dtype)
+        if not _fill(values, file):
+            raise too_short(path, shape)
+        # Reading past the end is also what makes gzip verify its checksum.
+        if n_rows == shape[0] and file.read(1):
+            raise damaged(path, "it holds more values than its header declares")
     if dtype.isnative:
         return values
     return values.byteswap(inplace=True).view(dtype.newbyteorder())
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[tuple[BufferedIOBase, np.dtype, tuple[int, ...]]]:
+    with open_unzipped(path) as file:
+        dtype, shape = _read_header(file, path)
+        ratio = MAX_DEFLATE_RATIO if isinstance(file, gzip.GzipFile) else 1
+        if math.prod(shape) * dtype.itemsize > path.stat().st_size * ratio:
+            raise too_short(path, shape)
+        yield file, dtype, shape
 
 
 def _read_header(file: BufferedIOBase, path: Path) -> tuple[np.dtype, tuple[int, ...]]:

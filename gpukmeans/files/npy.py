@@ -1,33 +1,83 @@
-"""NumPy's .npy format."""
+"""NumPy's .npy and .npz formats. Nothing is ever unpickled."""
 
 import math
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from tokenize import TokenError
+from typing import IO
 
 import numpy as np
 from numpy.lib import format as npy_format
 
 from gpukmeans.errors import InputError
+from gpukmeans.files.archive import Archive, Variable
+from gpukmeans.files.limits import MAX_DEFLATE_RATIO, check_size
 from gpukmeans.files.sniff import NPY_MAGIC, StrPath, damaged, first_bytes, too_short, wrong_format
 
 
 def read_npy(path: StrPath) -> np.ndarray:
-    """Map a .npy file into memory, read-only. Nothing is ever unpickled."""
+    """Map a .npy file into memory, read-only."""
     path = Path(path)
     head = first_bytes(path)
     if not head.startswith(NPY_MAGIC):
         raise wrong_format(path, head, "a .npy file", "Write the array with numpy.save.")
 
     with path.open("rb") as file:
-        try:
-            if npy_format.read_magic(file) == (1, 0):
-                shape, by_columns, dtype = npy_format.read_array_header_1_0(file)
-            else:
-                shape, by_columns, dtype = npy_format.read_array_header_2_0(file)
-        except (ValueError, TypeError, SyntaxError, TokenError):
-            raise damaged(path, "its header cannot be read") from None
+        shape, by_columns, dtype = _read_header(file, path)
         offset = file.tell()
+    _check_claim(path, shape, dtype, path.stat().st_size - offset)
+    if math.prod(shape) * dtype.itemsize == 0:  # Nothing to map.
+        return np.empty(shape, dtype)
+    return np.asarray(np.memmap(path, dtype, "r", offset, shape, "F" if by_columns else "C"))
 
+
+class Npz(Archive):
+    def _list(self) -> dict[str, Variable]:
+        variables = {}
+        with open_zip(self.path) as archive:
+            for member in filter(lambda name: name.endswith(".npy"), archive.namelist()):
+                with archive.open(member) as file:
+                    shape, _, dtype = _read_header(file, self.path)
+                kind = "pickled objects" if dtype.hasobject else str(dtype)
+                variables[member[:-4]] = Variable(shape, kind, dtype.kind in "biuf")
+        if {"gpukmeans", "format_version"} <= variables.keys():
+            raise InputError(f"{self.path} is a saved model. Give a file of data here.")
+        return variables
+
+    def _load(self, name: str) -> np.ndarray:
+        with open_zip(self.path) as archive, archive.open(f"{name}.npy") as file:
+            shape, _, dtype = _read_header(file, self.path)
+            stored = archive.getinfo(f"{name}.npy").file_size - file.tell()
+            _check_claim(self.path, shape, dtype, min(stored, MAX_DEFLATE_RATIO * self.n_bytes))
+            check_size(self.path, shape, dtype.itemsize)
+            file.seek(0)
+            return npy_format.read_array(file, allow_pickle=False)
+
+
+@contextmanager
+def open_zip(path: Path) -> Iterator[zipfile.ZipFile]:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            yield archive
+    except InputError:
+        raise
+    except (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError):
+        raise damaged(path, "it cannot be unzipped") from None
+
+
+def _read_header(file: IO[bytes], path: Path) -> tuple[tuple[int, ...], bool, np.dtype]:
+    try:
+        if npy_format.read_magic(file) == (1, 0):
+            return npy_format.read_array_header_1_0(file)
+        return npy_format.read_array_header_2_0(file)
+    except (ValueError, TypeError, SyntaxError, TokenError):
+        raise damaged(path, "its header cannot be read") from None
+
+
+def _check_claim(path: Path, shape: tuple[int, ...], dtype: np.dtype, n_stored: int) -> None:
     if dtype.hasobject:
         raise InputError(
             f"{path} holds pickled Python objects, which could run code and are never loaded. "
@@ -35,9 +85,5 @@ def read_npy(path: StrPath) -> np.ndarray:
         )
     if any(size < 0 for size in shape):
         raise damaged(path, "its header gives a negative size")
-    n_bytes = math.prod(shape) * dtype.itemsize
-    if offset + n_bytes > path.stat().st_size:
+    if math.prod(shape) * dtype.itemsize > n_stored:
         raise too_short(path, shape)
-    if n_bytes == 0:  # Nothing to map.
-        return np.empty(shape, dtype)
-    return np.asarray(np.memmap(path, dtype, "r", offset, shape, "F" if by_columns else "C"))

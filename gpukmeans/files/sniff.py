@@ -1,10 +1,16 @@
 """Tell what a file is from its first bytes, since its name may be wrong."""
 
+import gzip
 import os
 import stat
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from io import BufferedIOBase
 from pathlib import Path
 
 from gpukmeans.errors import InputError
+from gpukmeans.files.wording import show_shape
 
 StrPath = str | os.PathLike[str]
 
@@ -20,6 +26,9 @@ _DESCRIPTIONS = {
     b"\xff\xd8\xff": "a JPEG image",
     b"MATLAB": "a MATLAB file",
     b"\x80": "a pickle, which could run code and is never loaded",
+    b"%PDF": "a PDF document",
+    b"{": "JSON",
+    b"[{": "JSON",
     b"<": "a web page, as a failed download leaves",
     b"version https://git-lfs": "a Git LFS pointer",
 }
@@ -46,6 +55,17 @@ def first_bytes(path: Path) -> bytes:
     return head
 
 
+@contextmanager
+def open_unzipped(path: Path) -> Iterator[BufferedIOBase]:
+    """The bytes of a file, through gzip if it is compressed."""
+    compressed = first_bytes(path).startswith(GZIP_MAGIC)
+    try:
+        with gzip.open(path) if compressed else path.open("rb") as file:
+            yield file
+    except (EOFError, gzip.BadGzipFile, zlib.error):
+        raise damaged(path, "it cannot be decompressed") from None
+
+
 def wrong_format(path: Path, head: bytes, expected: str, cure: str) -> InputError:
     known = [name for magic, name in _DESCRIPTIONS.items() if head.lstrip().startswith(magic)]
     if not known and head.strip() and b"".join(head.split()).decode("latin-1").isprintable():
@@ -59,5 +79,5 @@ def damaged(path: Path, cause: str) -> InputError:
 
 
 def too_short(path: Path, shape: tuple[int, ...]) -> InputError:
-    promised = " x ".join(f"{size:,}" for size in shape) or "1"
+    promised = show_shape(shape)
     return damaged(path, f"its header promises {promised} values, which is more than it holds")

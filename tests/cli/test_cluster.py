@@ -110,7 +110,7 @@ def test_a_driver_without_cupy_gives_one_line(cli, monkeypatch):
     ],
 )
 def test_bad_input_gets_one_message(cli, arguments, message):
-    np.save("gap.npy", [0, 1, np.nan, 9, 10])
+    np.save("gap.npy", [0, 1, np.inf, 9, 10])
     outcome = cli(f"cluster {arguments}")
     assert (outcome.status, outcome.out) == (1, "")
     (line,) = outcome.messages
@@ -145,7 +145,7 @@ def raising(error):
     ],
 )
 def test_outputs_and_the_device_are_checked_before_loading(cli, monkeypatch, arguments, message):
-    monkeypatch.setattr(datasets, "load", raising(AssertionError("loaded too soon")))
+    monkeypatch.setattr(files, "read", raising(AssertionError("loaded too soon")))
     monkeypatch.setattr(devices, "check", raising(DeviceError('No GPU. Use device="cpu".')))
     outcome = cli(f"cluster pairs.npy -k 2 {arguments}")
     assert outcome.status == 1
@@ -155,7 +155,7 @@ def test_outputs_and_the_device_are_checked_before_loading(cli, monkeypatch, arg
 def test_a_full_disk_leaves_every_earlier_output(cli, monkeypatch, tmp_path):
     Path("labels.csv").write_text("earlier")
     full = OSError(errno.ENOSPC, "No space left")
-    monkeypatch.setattr(files, "centers_writer", lambda *_: raising(full))
+    monkeypatch.setattr(files, "centers_writer", lambda *_, **__: raising(full))
     outcome = cli("cluster pairs.npy -k 2 --out labels.csv --centers centers.csv")
     assert outcome.status == 1
     assert "centers.csv: No space left" in outcome.err

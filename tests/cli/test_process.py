@@ -31,7 +31,7 @@ def write(file):
     print("ready", flush=True)
     while True:
         time.sleep(0.01)
-gpukmeans.files.centers_writer = lambda *_: write
+gpukmeans.files.centers_writer = lambda *_, **__: write
 """
 
 

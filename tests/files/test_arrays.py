@@ -5,7 +5,16 @@ import numpy as np
 import pytest
 
 from gpukmeans.errors import InputError
-from gpukmeans.files import read_labels, read_npy, read_rows
+from gpukmeans.files import read, read_npy
+from gpukmeans.files.labels import labels_from_file
+
+
+def read_rows(path):
+    return read(path).X
+
+
+def read_labels(path):
+    return labels_from_file(path, [2], "the data")
 
 
 def saved(values, save=np.save):
@@ -47,7 +56,6 @@ WHOLE = saved(np.ones((10, 3)))
 BROKEN = {
     "empty": (b"", "is empty"),
     "text": (b"1,2\n3,4\n", "looks like text"),
-    "npz": (saved([1], np.savez), "zip archive"),
     "pickle": (pickle.dumps([1]), "pickle"),
     "objects": (saved(np.array([{}, 1])), "pickled Python objects"),
     "cut header": (WHOLE[:20], "header cannot be read"),
@@ -73,8 +81,8 @@ def test_what_is_not_an_array_file_is_refused(tmp_path, file_with):
         read_rows(tmp_path / "absent.npy")
     with pytest.raises(InputError, match="is a folder"):
         read_rows(tmp_path)
-    with pytest.raises(InputError, match=r"not a \.npy or IDX file"):
-        read_rows(file_with(b"a,b\n", "table.csv"))
+    with pytest.raises(InputError, match="looks like a web page"):
+        read_rows(file_with(b"<!DOCTYPE html>", "table.csv"))
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from gpukmeans.errors import InputError
-from gpukmeans.files import read_idx, read_rows
+from gpukmeans.files import read, read_idx
 
 
 def header(*shape, code=0x08):
@@ -26,7 +26,7 @@ def test_every_type_is_read_in_native_order(tmp_path, pack, code, dtype):
     path.write_bytes(pack(header(4, 2, 3, code=code) + values.astype(f">{dtype}").tobytes()))
     np.testing.assert_array_equal(read_idx(path), values, strict=True)
     np.testing.assert_array_equal(read_idx(path, 3), values[:3], strict=True)
-    np.testing.assert_array_equal(read_rows(path), values.reshape(4, 6), strict=True)
+    np.testing.assert_array_equal(read(path).X, values.reshape(4, 6), strict=True)
 
 
 BROKEN = {
@@ -51,4 +51,4 @@ def test_a_broken_file_is_named_with_its_fault(tmp_path, kind):
     content, cause = BROKEN[kind]
     (tmp_path / "images.gz").write_bytes(content)
     with pytest.raises(InputError, match=rf"images\.gz .*{cause}"):
-        read_rows(tmp_path / "images.gz")
+        read(tmp_path / "images.gz")

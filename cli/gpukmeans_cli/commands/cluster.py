@@ -1,11 +1,12 @@
 import time
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 import numpy as np
 from typer import Option
 
-from gpukmeans import KMeans, datasets, devices, files
+from gpukmeans import KMeans, devices, files
 from gpukmeans.errors import InputError
 from gpukmeans_cli import console, options
 from gpukmeans_cli.summary import Summary, as_text, summarize
@@ -38,7 +39,7 @@ def cluster(
 
     With no arguments, it clusters all 60,000 training images of MNIST.
     """
-    bundled = data in datasets.BUNDLED
+    bundled = data in files.BUNDLED
     start_file = Path(init) if init.lower().endswith(".npy") else None
     outputs = [path for path in (out, centers) if path]
     inputs = [path for path in (None if bundled else Path(data), labels, start_file) if path]
@@ -46,11 +47,11 @@ def cluster(
         files.check_table_name(path)
     files.check_outputs(outputs, inputs)
 
-    def fit() -> tuple[KMeans, Summary]:
+    def fit() -> tuple[KMeans, files.Dataset, Summary]:
         with options.errors_in_option_names():
             devices.check(device)
-        dataset = datasets.load(data, samples, labels)
-        start = files.read_rows(start_file) if start_file else None
+        dataset = files.read(data, n_samples=samples, labels=labels)
+        start = files.read(start_file, missing="keep").X if start_file else None
         model = KMeans(
             _default_k(start, dataset.y) if k is None else k,
             init=init if start is None else start,
@@ -63,13 +64,13 @@ def cluster(
         began = time.perf_counter()
         with options.errors_in_option_names(data):
             model.fit(dataset.X)
-        return model, summarize(model, dataset, time.perf_counter() - began)
+        return model, dataset, summarize(model, dataset, time.perf_counter() - began)
 
-    model, summary = watch("Clustering", fit)
+    model, dataset, summary = watch("Clustering", fit)
 
     results = [
-        (out, files.labels_writer, model.labels_),
-        (centers, files.centers_writer, model.cluster_centers_),
+        (out, partial(files.labels_writer, data=dataset), model.labels_),
+        (centers, partial(files.centers_writer, columns=dataset.columns), model.cluster_centers_),
     ]
     files.write_together((path, writer(path, values)) for path, writer, values in results if path)
 

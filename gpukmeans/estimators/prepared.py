@@ -1,0 +1,100 @@
+"""A model together with the preparation of its rows."""
+
+from typing import Any, Self
+
+import numpy as np
+
+from gpukmeans.core.arrays import Array, to_host
+from gpukmeans.errors import InputError
+from gpukmeans.estimators.base import Estimator
+from gpukmeans.estimators.preparation import Preparation
+from gpukmeans.estimators.saving import write_model
+from gpukmeans.files import Dataset, atomic_write, read
+from gpukmeans.files.atomic import Writer
+from gpukmeans.files.sniff import StrPath
+
+
+class Prepared(Estimator):
+    """Takes raw rows: a result of ``read``, a data frame or an array.
+
+    Fitted attributes such as ``labels_`` and ``cluster_centers_`` are the model's own, so they
+    are in prepared units. ``original_centers_`` is in the units of the input.
+
+    Args:
+        model: a clusterer or a projection. It is fitted in place.
+        preparation: by default ``Preparation()``.
+    """
+
+    def __init__(self, model: Any, preparation: Preparation | None = None) -> None:
+        self.model = model
+        self.preparation = Preparation() if preparation is None else preparation
+
+    def fit(self, X: Any, y: Any = None, **fit_params: Any) -> Self:
+        y = X.y if y is None and isinstance(X, Dataset) else y
+        self.model.fit(self.preparation.fit_transform(X), y, **fit_params)
+        return self
+
+    def fit_predict(self, X: Any, y: Any = None, **fit_params: Any) -> Array:
+        return self.fit(X, y, **fit_params).labels_
+
+    def predict(self, X: Any) -> Array:
+        return self._method("predict")(self.preparation.transform(X))
+
+    def transform(self, X: Any) -> Array:
+        return self._method("transform")(self.preparation.transform(X))
+
+    def nearest(self, X: Any, n: int = 1) -> tuple[Array, Array]:
+        return self._method("nearest")(self.preparation.transform(X), n)
+
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        return self._method("score")(self.preparation.transform(X), y, sample_weight)
+
+    def read(self, path: StrPath, **options: Any) -> Dataset:
+        """Read the fitted columns of a new file. Its gaps are left for the fitted means to fill."""
+        if options.get("missing", "mean") == "mean":
+            options["missing"] = "keep"
+        if options.get("columns") is None:
+            options["columns"] = self.preparation.choice
+        data = read(path, **options)
+        if data.X.dtype.kind == "f" and (n_gaps := np.isnan(data.X).sum()):
+            data.notes.append(f"Missing cells take the means from the fit: there are {n_gaps:,}.")
+        return data
+
+    @property
+    def original_centers_(self) -> np.ndarray:
+        """The centres before standardisation, under ``preparation.columns_``."""
+        return self.preparation.inverse_transform(to_host(self.model.cluster_centers_))
+
+    def check_savable(self) -> None:
+        """Raise InputError, even before the fit, if the model could not be applied to new rows."""
+        if not hasattr(self.model, "save"):
+            raise InputError(
+                f"{type(self.model).__name__} cannot predict new rows, so there is no model to "
+                "save. Write its labels with --out, or use k-means."
+            )
+
+    def writer(self) -> Writer:
+        """A writer of the saved model, for ``write_together``."""
+        self.check_savable()
+        return lambda file: write_model(self, file)
+
+    def save(self, path: StrPath) -> None:
+        """Write the preparation and the model to one ``.npz`` file, which ``load_model`` opens."""
+        write = self.writer()
+        with atomic_write(path) as file:
+            write(file)
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_") or not name.endswith("_"):
+            raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+        return getattr(self.preparation if name == "n_features_in_" else self.model, name)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return self.preparation.__sklearn_is_fitted__() and self.model.__sklearn_is_fitted__()
+
+    def _method(self, name: str) -> Any:
+        if not hasattr(self.model, name):
+            raise InputError(
+                f"{type(self.model).__name__} has no {name}. Use a model such as KMeans."
+            )
+        return getattr(self.model, name)

@@ -1,0 +1,85 @@
+"""Finding the columns that a user, or a fitted model, asks for."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from gpukmeans.errors import InputError
+from gpukmeans.files.wording import quote, some
+
+Selection = str | int | Sequence[str | int]
+"""Names, numbers from 1, or ranges such as "2-5": in a list, or in one string with commas."""
+
+
+class ColumnChoice(NamedTuple):
+    """Some of the ``width`` columns of an input. ``names`` is ``None`` without a header."""
+
+    names: list[str] | None
+    places: Sequence[int]
+    width: int
+
+    def locate(self, names: Sequence[str] | None, width: int, source: str) -> Sequence[int] | None:
+        """The same columns in another input, or ``None`` where nothing says which they are."""
+        if self.names is None or names is None:
+            return self.places if width == self.width else None
+        index = Index(names)
+        found = [index.by_name(name) for name in self.names]
+        if absent := [quote(n) for n, at in zip(self.names, found, strict=True) if at is None]:
+            raise InputError(
+                f"{source} has no column {some(absent)}, which the model was fitted on. "
+                f"It has {some(map(quote, names))}. Add or rename the columns."
+            )
+        return [place for place in found if place is not None]
+
+
+class Index:
+    def __init__(self, names: Sequence[str]) -> None:
+        self.names = names
+        self._exact = {name: place for place, name in enumerate(names)}
+        self._loose: dict[str, int | None] = {}
+        for place, key in enumerate(map(_loosely, names)):
+            self._loose[key] = None if key in self._loose else place
+
+    def by_name(self, name: str) -> int | None:
+        """Letter case, spaces and underscores count only where they tell two columns apart."""
+        return self._exact[name] if name in self._exact else self._loose.get(_loosely(name))
+
+    def find(self, item: str | int) -> list[int] | None:
+        if isinstance(item, str) and (place := self.by_name(item)) is not None:
+            return [place]
+        if span := re.fullmatch(r"(\d{1,9})(?:-(\d{1,9}))?", str(item).strip()):
+            first, last = int(span[1]), int(span[2] or span[1])
+            if 1 <= first <= last <= len(self.names):
+                return list(range(first - 1, last))
+        return None
+
+    def select(self, selection: Selection | None, source: str) -> list[int]:
+        items = [selection] if isinstance(selection, str | int) else selection
+        places: list[int] = []
+        for item in () if items is None else items:
+            for part in [item] if self.find(item) else str(item).split(","):
+                if (found := self.find(part)) is None:
+                    raise InputError(
+                        f"{source} has no column {quote(str(part))}. Give a number from 1 to "
+                        f"{len(self.names):,}, or one of {some(map(quote, self.names), 30)}."
+                    )
+                places += found
+        return list(dict.fromkeys(places))
+
+
+def distinct(names: Sequence[str]) -> list[str]:
+    """Number the repeats, so that each name means one column."""
+    result: dict[str, None] = {}
+    repeats: dict[str, int] = {}
+    for name in names:
+        unique = name
+        while unique in result:
+            repeats[name] = repeats.get(name, 1) + 1
+            unique = f"{name} ({repeats[name]})"
+        result[unique] = None
+    return list(result)
+
+
+def _loosely(name: str) -> str:
+    return re.sub(r"[\s_-]", "", unicodedata.normalize("NFKC", name)).casefold()

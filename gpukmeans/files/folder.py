@@ -1,0 +1,93 @@
+"""A folder of images of one size. Subfolders are classes."""
+
+import re
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageOps
+
+from gpukmeans.errors import InputError
+from gpukmeans.files.limits import check_size
+from gpukmeans.files.sniff import damaged
+
+_SUFFIXES = {".bmp", ".gif", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
+_FORMATS = ("BMP", "GIF", "JPEG", "PNG", "PPM", "TIFF", "WEBP")
+_DEEP_GREYS = {"I;16": "uint16", "I;16B": "uint16", "I": "int32", "F": "float32"}
+
+
+def list_images(folder: Path) -> tuple[list[Path], list[Path]]:
+    """The images, with 2.png before 10.png, and the other files. Both are relative."""
+
+    def order(path: Path) -> list[str | int]:
+        parts = re.split(r"(\d+)", path.as_posix())
+        return [int(part) if place % 2 else part for place, part in enumerate(parts)]
+
+    found = (path.relative_to(folder) for path in sorted(folder.rglob("*")) if path.is_file())
+    files = [path for path in found if not any(part.startswith(".") for part in path.parts)]
+    images = sorted((path for path in files if path.suffix.lower() in _SUFFIXES), key=order)
+    if not images:
+        raise InputError(f"{folder} is a folder with no images. Name a file inside it.")
+    return images, [path for path in files if path.suffix.lower() not in _SUFFIXES]
+
+
+def read_images(folder: Path, names: list[Path]) -> np.ndarray:
+    """(n, h, w) if all are grey, and otherwise (n, h, w, 3). Each is turned upright."""
+    dtypes: dict[str, Path] = {}
+    colour = False
+    for name in names:
+        with _opened(folder / name) as image:
+            dtypes.setdefault(_DEEP_GREYS.get(image.mode, "uint8"), name)
+            colour = colour or not _is_grey(image)
+            check_size(folder, (len(names), *image.size), 3 if colour else 1)
+    if len(dtypes) > 1:
+        kinds = " and ".join(f"{name} is {dtype}" for dtype, name in dtypes.items())
+        raise InputError(f"The images in {folder} differ in depth: {kinds}. Save them alike.")
+
+    first = _pixels(folder / names[0], colour)
+    stack = np.empty((len(names), *first.shape), next(iter(dtypes)))
+    for place, name in enumerate(names):
+        if (pixels := _pixels(folder / name, colour)).shape != first.shape:
+            raise InputError(
+                f"{folder / name} is {pixels.shape[1]} x {pixels.shape[0]} pixels, but {names[0]} "
+                f"is {first.shape[1]} x {first.shape[0]}. Resize the images to one size."
+            )
+        stack[place] = pixels
+    return stack
+
+
+def _is_grey(image: Image.Image) -> bool:
+    if image.mode == "P":
+        palette = image.getpalette() or []
+        return palette[0::3] == palette[1::3] == palette[2::3]
+    return image.mode in ("1", "L", "LA", *_DEEP_GREYS)
+
+
+def _pixels(path: Path, colour: bool) -> np.ndarray:
+    with _opened(path) as stored:
+        image = ImageOps.exif_transpose(stored)
+        if image.mode in _DEEP_GREYS:
+            return np.asarray(image)
+        if image.has_transparency_data:
+            white = Image.new("RGBA", image.size, "white")
+            image = Image.alpha_composite(white, image.convert("RGBA"))
+        return np.asarray(image.convert("RGB" if colour else "L"))
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[Image.Image]:
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("error", Image.DecompressionBombWarning)
+            with Image.open(path, formats=_FORMATS) as image:
+                yield image
+    except InputError:
+        raise
+    except (Image.DecompressionBombError, Image.DecompressionBombWarning):
+        raise InputError(
+            f"{path} claims over {Image.MAX_IMAGE_PIXELS:,} pixels. Scale it down."
+        ) from None
+    except (OSError, SyntaxError, ValueError):
+        raise damaged(path, "it cannot be read as an image") from None

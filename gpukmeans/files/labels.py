@@ -1,0 +1,76 @@
+"""True classes, from an array or from a file of their own."""
+
+from pathlib import Path
+
+import numpy as np
+
+from gpukmeans.errors import InputError
+from gpukmeans.files.formats import TABLES, format_of
+from gpukmeans.files.sniff import StrPath
+from gpukmeans.files.variables import open_archive, read_array
+
+LABEL_NAMES = ("label", "labels", "class", "classes", "target")
+
+
+def labels_from_file(
+    labels: StrPath | int, lengths: list[int], source: StrPath, keys: list[str] | None = None
+) -> np.ndarray:
+    """``lengths`` are the counts that would fit. A table that lists ``keys`` is matched by them."""
+    path = Path(str(labels))
+    if not path.exists():
+        raise InputError(
+            f"{path} does not exist, and is no column or variable of {source}. Check its name."
+        )
+    kind = format_of(path)
+    if kind in TABLES:
+        from gpukmeans.files.tables.labels import labels_from_table
+
+        return labels_from_table(path, kind, lengths, keys)
+    if kind not in ("mat", "npz"):
+        return as_labels(read_array(path), path)
+    archive = open_archive(path, kind)
+    lists = [name for name, each in archive.variables.items() if each.n_axes == 1]
+    fitting = [name for name in lists if archive.variables[name].size in lengths]
+    if len(names := fitting or lists or list(archive.variables)) != 1:
+        raise InputError(
+            f"{path} holds {archive.contents()}. Save the labels in a file of their own."
+        )
+    return as_labels(archive.load(names[0]), path)
+
+
+def as_labels(values: np.ndarray, source: StrPath) -> np.ndarray:
+    """One class for each row: numbers or strings, flat or as a single row or column."""
+    if values.dtype.kind not in "biufSU":
+        raise InputError(
+            f"{source} holds values of type {values.dtype}, which cannot be labels. "
+            "Save an array of whole numbers or of strings."
+        )
+    if sum(size != 1 for size in values.shape) > 1:
+        raise InputError(
+            f"{source} has shape {values.shape}, so it is not a list of labels. "
+            "Save a flat array with one label for each row."
+        )
+    labels = values.reshape(-1)
+    if labels.dtype.kind == "f":
+        if not (finite := np.isfinite(labels)).all():
+            row = finite.argmin()
+            raise InputError(
+                f"{source} has {labels[row]} as the label of row {row}, counting from 0. "
+                "Give that row a class, or remove it."
+            )
+        if (labels == labels.round()).all() and (abs(labels) < 2.0**53).all():
+            return labels.astype(np.int64)
+    if labels.dtype.kind in "iu" and labels.itemsize < 8:
+        return labels.astype(np.int64)  # So that arithmetic on them does not wrap around.
+    return np.strings.decode(labels, "utf-8", "replace") if labels.dtype.kind == "S" else labels
+
+
+def one_for_each_row(
+    y: np.ndarray, origin: object, n_rows: int, n_available: int, source: StrPath
+) -> np.ndarray:
+    if len(y) not in (n_available, n_rows):
+        raise InputError(
+            f"{origin} has {len(y):,} labels, but {source} has {n_available:,} rows. "
+            "Give one label for each row."
+        )
+    return y[:n_rows]

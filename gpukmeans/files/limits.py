@@ -1,0 +1,34 @@
+"""What a file may claim to hold. docs/files.md states the same figures."""
+
+import math
+from collections.abc import Sequence
+from numbers import Integral
+
+from gpukmeans.errors import InputError, InputTypeError
+from gpukmeans.files.sniff import StrPath
+from gpukmeans.files.wording import show_shape
+
+MAX_BYTES = 32 << 30
+MAX_COLUMNS = 200_000
+MAX_DEFLATE_RATIO = 1032  # Deflate spends at least 2 bits on a run of 258 bytes.
+
+
+def check_size(path: StrPath, shape: Sequence[int], itemsize: int) -> None:
+    if math.prod(shape) * itemsize > MAX_BYTES:
+        raise InputError(
+            f"{path} claims {show_shape(shape)} values, and at most {MAX_BYTES >> 30} GiB are read "
+            "into memory. Save it as .npy, which is mapped and has no limit."
+        )
+
+
+def rows_to_take(n_samples: int | None, n_available: int, source: StrPath) -> int:
+    if n_samples is None:
+        return n_available
+    if isinstance(n_samples, bool) or not isinstance(n_samples, Integral):
+        raise InputTypeError(f"n_samples is {n_samples!r}. Give a whole number, or None for all.")
+    if not 1 <= n_samples <= n_available:
+        raise InputError(
+            f"Cannot take {n_samples:,} rows from {source}, which has {n_available:,}. "
+            f"Ask for 1 to {n_available:,} samples."
+        )
+    return int(n_samples)

@@ -1,0 +1,155 @@
+"""``read``: from the file that a user has to rows that can be clustered."""
+
+import shutil
+import sys
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+
+from gpukmeans.errors import InputError
+from gpukmeans.files import arrays
+from gpukmeans.files.columns import ColumnChoice, Selection
+from gpukmeans.files.dataset import Dataset, Options
+from gpukmeans.files.formats import TABLES, format_of
+from gpukmeans.files.gaps import settle_rows
+from gpukmeans.files.sniff import StrPath
+from gpukmeans.files.variables import open_archive
+from gpukmeans.files.wording import count, show_shape, some
+from gpukmeans.inputs.parameters import one_of
+from gpukmeans_data import MNIST
+
+BUNDLED = {"mnist": "train", "mnist-test": "t10k"}
+"""The names that ``read`` takes in place of a path, each with the prefix of its files."""
+
+_APPLIES_TO = {
+    "variable": ("mat", "npz"),
+    "sheet": ("xlsx",),
+    "header": ("text", "xlsx"),
+    "sep": ("text",),
+    "decimal": TABLES,
+    "encoding": ("text",),
+}
+
+
+def read(
+    path: StrPath,
+    *,
+    n_samples: int | None = None,
+    labels: StrPath | int | None = None,
+    columns: Selection | ColumnChoice | None = None,
+    exclude: Selection | None = None,
+    missing: str = "mean",
+    variable: str | None = None,
+    sheet: str | int | None = None,
+    header: bool | None = None,
+    sep: str | None = None,
+    decimal: str | None = None,
+    encoding: str | None = None,
+) -> Dataset:
+    """Read a table, an array file or a folder of images. docs/files.md gives the rules.
+
+    Messages name options as the command line does: ``--sheet`` is ``sheet`` here.
+
+    Args:
+        path: a file, a folder, "-" for standard input, "mnist" or "mnist-test".
+        n_samples: how many of the first rows to read.
+        labels: the true classes, as a column, a variable or a file.
+        columns: the features, as names, numbers from 1 or ranges such as "2-5".
+        exclude: columns that are not features.
+        missing: "mean" fills missing cells, "drop" leaves their rows out, "keep" gives NaN.
+        variable: the array to take from a .mat or .npz file.
+        sheet: the name, or number from 1, of a workbook's sheet.
+        header: whether the first row names the columns.
+        sep: the character between cells. A space stands for any run of spaces and tabs.
+        decimal: "." or ",".
+        encoding: the text's encoding, such as "cp1252".
+    """
+    one_of("missing", missing, ("mean", "drop", "keep"))
+    if decimal is not None:
+        one_of("decimal", decimal, (".", ","))
+    choices = n_samples, labels, columns, exclude, missing
+    options = Options(*choices, variable, sheet, header, sep, decimal, encoding)
+    if isinstance(path, str) and path in BUNDLED:
+        digits = MNIST / f"{BUNDLED[path]}-labels-idx1-ubyte.gz"
+        options = replace(options, labels=digits if labels is None else labels)
+        return _read_as(path, MNIST / f"{BUNDLED[path]}-images-idx3-ubyte.gz", options)
+    if path == "-":
+        if sys.stdin is None or sys.stdin.isatty():
+            raise InputError("Nothing is piped to standard input. Pipe a file in, or name one.")
+        return _read_stream("standard input", sys.stdin.buffer, options)
+    if Path(path).is_fifo():
+        with Path(path).open("rb") as pipe:
+            return _read_stream(str(path), pipe, options)
+    return _read_as(str(path), Path(path), options)
+
+
+def input_paths(path: StrPath, labels: StrPath | int | None = None) -> list[Path]:
+    """The files that ``read`` would open, for ``check_outputs`` to protect."""
+    named = [] if isinstance(path, str) and path in (*BUNDLED, "-") else [Path(path)]
+    if named and named[0].is_dir():
+        from gpukmeans.files.folder import list_images
+
+        named = [named[0] / name for name in list_images(named[0])[0]]
+    if path == "-":
+        named.append(Path("/dev/stdin"))  # The file that the shell redirects from, if any.
+    return [each for each in (*named, Path(str(labels))) if each.is_file()]
+
+
+def _read_stream(name: str, stream: BinaryIO, options: Options) -> Dataset:
+    """Every format but text needs to seek, so a stream goes through a temporary file."""
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        path = Path(folder, "input")
+        with path.open("wb") as file:
+            shutil.copyfileobj(stream, file)
+        data = _read_as(name, path, options)
+        data.X = np.require(data.X, requirements="W")  # A mapped file is about to go.
+        return data
+
+
+def _read_as(name: str, path: Path, options: Options) -> Dataset:
+    try:
+        data = _read_path(path, options)
+    except InputError as error:
+        raise type(error)(str(error).replace(str(path), name)) from None
+    except MemoryError:
+        raise InputError(
+            f"{name} does not fit in memory. Save it as .npy, which is mapped, or take fewer rows."
+        ) from None
+    data.source = name
+    data.notes[:0] = _account(data)
+    return data
+
+
+def _read_path(path: Path, options: Options) -> Dataset:
+    kind = "folder" if path.is_dir() else format_of(path)
+    for option, kinds in _APPLIES_TO.items():
+        if getattr(options, option) is not None and kind not in kinds:
+            raise InputError(f"--{option} does not apply to {path} ({kind}). Leave it out.")
+    if kind in TABLES:
+        from gpukmeans.files.tables.assembly import from_table
+
+        return from_table(path, kind, options)
+    if kind in ("mat", "npz"):
+        data = arrays.from_archive(open_archive(path, kind), options)
+    else:
+        readers = {"npy": arrays.from_npy, "idx": arrays.from_idx, "folder": arrays.from_folder}
+        data = readers[kind](path, options)
+    settle_rows(data, options.missing, {})
+    return data
+
+
+def _account(data: Dataset) -> list[str]:
+    n_rows, n_columns = data.X.shape
+    if data.image_shape:
+        what = f"{count(n_rows, 'image')} of {show_shape(data.image_shape)}"
+    else:
+        what = f"{count(n_rows, 'row')} and {count(n_columns, 'column')}"
+    named = data.is_table or n_columns < data.choice.width
+    notes = [f"Read {what} from {data.source}{f': {some(data.columns, 20)}' if named else ''}."]
+    if data.left_out:
+        each = (f"{name} ({reason})" for name, reason in data.left_out.items())
+        notes.append(f"Not used as features: {some(each, 20)}.")
+    return notes

@@ -1,0 +1,62 @@
+"""True classes from a table of their own."""
+
+from pathlib import Path, PurePath
+
+import numpy as np
+import pyarrow as pa
+
+from gpukmeans.errors import InputError
+from gpukmeans.files.dataset import Options
+from gpukmeans.files.tables import roles
+from gpukmeans.files.tables.column import as_classes
+from gpukmeans.files.tables.grid import as_text
+from gpukmeans.files.tables.opening import open_grid
+from gpukmeans.files.wording import quote
+
+
+def labels_from_table(
+    path: Path, kind: str, lengths: list[int], keys: list[str] | None
+) -> np.ndarray:
+    # Words cannot show whether the first is a heading, but their count can.
+    grid = open_grid(path, kind, Options(header=False))
+    blocks = [block.columns for block in grid.blocks]
+    columns = [pa.concat_arrays([*map(as_text, parts)]) for parts in zip(*blocks, strict=True)]
+    if not columns or not len(columns[0]):
+        raise InputError(f"{path} has no rows. Give one label for each row.")
+    if len(columns[0]) == 1 and grid.width in lengths:
+        columns = [pa.concat_arrays(columns)]
+    names = grid.names or [""] * len(columns)
+    if grid.names is None and _has_heading(columns, lengths):
+        names, columns = [cells[0].as_py() for cells in columns], [cells[1:] for cells in columns]
+
+    chosen = [at for at, name in enumerate(names) if roles.names_classes(name.strip())]
+    chosen = chosen or [at for at, cells in enumerate(columns) if len(cells.unique()) < len(cells)]
+    if len(columns) > 1 and len(chosen) != 1:
+        raise InputError(
+            f"{path} has {len(columns):,} columns. Keep one, or head the classes with 'label'."
+        )
+    y, gaps = as_classes(columns.pop(chosen[0] if chosen else 0))
+    if gaps.any():
+        raise InputError(f"{path} has no label in row {gaps.argmax() + 1:,}. Give it a class.")
+    return y[_order(keys, columns[0].to_pylist(), path)] if keys and columns else y
+
+
+def _has_heading(columns: list[pa.Array], lengths: list[int]) -> bool:
+    firsts = [cells[0].as_py().strip() for cells in columns]
+    if any(map(roles.names_classes, firsts)):
+        return True
+    # pandas heads a column without a name with 0.
+    lone = firsts[-1] == "0" or columns[-1][1:].index(columns[-1][0]).as_py() < 0
+    return len(columns[0]) - 1 in lengths and len(columns[0]) not in lengths and lone
+
+
+def _order(files: list[str], listed: list[str], path: Path) -> list[int]:
+    """Where each image is in a list of names, which may lack their folders or their suffixes."""
+    places = {name.strip().replace("\\", "/"): place for place, name in enumerate(listed)}
+    order = []
+    for file in map(PurePath, files):
+        found = [places[key] for key in (file.as_posix(), file.name, file.stem) if key in places]
+        if not found:
+            raise InputError(f"{path} has no label for {quote(file.as_posix())}. Add its row.")
+        order.append(found[0])
+    return order

@@ -1,0 +1,186 @@
+"""Where a table starts: its titles, its header and its first row of data."""
+
+from collections import Counter
+from itertools import pairwise
+from pathlib import Path
+from typing import NamedTuple
+
+from gpukmeans.errors import InputError
+from gpukmeans.files.limits import MAX_COLUMNS
+from gpukmeans.files.tables.grid import Row
+from gpukmeans.files.tables.numbers import is_missing, is_number, is_quantity, to_number
+from gpukmeans.files.wording import quote, some
+
+SAMPLE_ROWS = 200
+_SAMPLE_COLUMNS = 64
+
+
+class Layout(NamedTuple):
+    names: list[str] | None
+    width: int
+    first_line: int
+    notes: list[str]
+
+
+def find_layout(sample: list[Row], header: bool | None, path: Path, line_word: str) -> Layout:
+    rows = [row for row in sample if not row.is_blank]
+    if not rows:
+        raise InputError(f"{path} has no rows. Save or download it again.")
+    width = usual_width(rows)
+    if width > MAX_COLUMNS:
+        raise InputError(f"{path} has over {MAX_COLUMNS:,} columns. Save it as .npy.")
+    numeric = _numeric_columns([row for row in rows if len(row.cells) == width])
+    start = next((at for at, row in enumerate(rows) if _is_data(row, numeric, width)), len(rows))
+    above, body = rows[:start], rows[start:]
+    named = _header_among(above, width)
+    if named is not None and header is not False:
+        below = above[above.index(named) + 1 :]
+        body = [row for row in below if not _is_aside(row, numeric)] + body
+    elif named is not None:
+        body, named = rows[rows.index(named) :], None
+    if named is None and body and (header or (header is None and _numbered(body, numeric, path))):
+        named, body = body[0], body[1:]
+    if not body:
+        raise InputError(
+            f"{path} has no rows of numbers below {line_word} {(named or rows[-1]).line}. "
+            "Check that it is the right file, and that it was saved whole."
+        )
+
+    notes = [] if named else ["There is no header: the first row is data."]
+    if skipped := [row.line for row in rows if row.line < body[0].line and row is not named]:
+        where = f"{line_word}{'s' * (len(skipped) > 1)} {some(skipped, 8)}"
+        notes.append(f"Skipped the titles, comments or units on {where}.")
+    names = named and _names(named, width, body, path)
+    return Layout(names, width, body[0].line, notes)
+
+
+def usual_width(rows: list[Row]) -> int:
+    """The commonest number of cells. Titles and comments may outnumber a short table's rows."""
+    rows = [row for row in rows if not row.is_comment] or rows
+    with_numbers = [row for row in rows if any(map(is_number, row.cells[:_SAMPLE_COLUMNS]))]
+    return Counter(len(row.cells) for row in with_numbers or rows).most_common(1)[0][0]
+
+
+def _numeric_columns(rows: list[Row]) -> list[int]:
+    numeric = []
+    for place in range(len(rows[0].cells)):
+        cells = [row.cells[place] for row in rows[len(rows) // 2 :]]
+        cells = [cell for cell in cells if not is_missing(cell)]
+        if cells and 2 * sum(map(is_quantity, cells)) >= len(cells):
+            numeric.append(place)
+        if len(numeric) == _SAMPLE_COLUMNS:
+            break
+    return numeric
+
+
+def _is_data(row: Row, numeric: list[int], width: int) -> bool:
+    """A doubtful row counts as data: a stray word is then reported, where a lost row is not."""
+    if len(row.cells) != width:
+        return not row.is_comment and 2 * sum(map(is_number, row.cells)) > len(row.cells)
+    if not numeric:
+        return False
+    cells = [row.cells[place] for place in numeric]
+    n_numbers = sum(map(is_quantity, cells))
+    n_words = sum(not is_missing(cell) for cell in cells) - n_numbers
+    if row.is_comment and (n_words or not n_numbers):
+        return False
+    if n_numbers or n_words:
+        return n_numbers >= n_words
+    return all(map(str.strip, cells))  # A row of NA is data, and a title has empty cells.
+
+
+def _header_among(rows: list[Row], width: int) -> Row | None:
+    """The fullest row. Titles, group names and units all leave more cells empty."""
+
+    def rank(row: Row) -> tuple[bool, int, int]:
+        run_end = row.line
+        while run_end + 1 in lines:
+            run_end += 1
+        return not row.is_comment or row.cells[0].strip() == "#", n_filled(row), run_end
+
+    def n_filled(row: Row) -> int:
+        # The name of an index is often empty.
+        return 1 + sum(bool(cell.strip()) for cell in row.cells[1:])
+
+    lines = {row.line for row in rows}
+    candidates = [
+        row
+        for row in rows
+        if n_filled(row) >= min(2, width) and 2 * len(row.cells) > width
+        if not row.is_comment or (len(_uncommented(row, width)) == width and ":" not in str(row))
+    ]
+    return max(candidates, key=rank, default=None)
+
+
+def _uncommented(row: Row, width: int) -> list[str]:
+    """numpy.savetxt writes its header as a comment."""
+    first, *rest = row.cells
+    if first == "#" and len(rest) == width:
+        return rest
+    return [first.removeprefix("# "), *rest]
+
+
+def _is_aside(row: Row, numeric: list[int]) -> bool:
+    """Whether a row without numbers, right below the header, is a comment or holds units."""
+    others = [
+        cell
+        for place, cell in enumerate(row.cells[: max(numeric, default=0)])
+        if place not in numeric
+    ]
+    n_words = sum(not is_missing(cell) for at, cell in enumerate(row.cells) if at in numeric)
+    has_units = n_words > 1 or any(cell.strip().startswith(("(", "[")) for cell in row.cells)
+    only_dashes = {cell.strip() for cell in row.cells} == {"", "-"}
+    return row.is_comment or ((has_units or only_dashes) and all(map(is_missing, others)))
+
+
+def _numbered(rows: list[Row], numeric: list[int], path: Path) -> bool:
+    """Whether the first row names its columns with numbers, such as 0, 1, 2 or years."""
+    first, *body = (row for row in rows if len(row.cells) == len(rows[0].cells))
+    places = [at for at in numeric if at < len(first.cells) and is_number(first.cells[at])]
+
+    def values(row: Row) -> list[float]:
+        cells = (row.cells[at] for at in places)
+        return [to_number(cell, ".") or to_number(cell, ",") or 0.0 for cell in cells]
+
+    names, table = values(first), [values(row) for row in body]
+    steps = {b - a for a, b in pairwise(names)}
+    if len(names) < 2 or not table or len({b - a for a, b in pairwise(table[0])} | steps) == 1:
+        return False
+    whole = all(first.cells[at].strip().isdecimal() for at in places)
+    counts = whole and steps == {1} and names[0] == 0
+    years = (
+        whole and (min(steps) > 0 or max(steps) < 0) and 1800 <= min(names) <= max(names) <= 2100
+    )
+    rises = len(names) >= 8 and min(steps) > 0 and table[0] != sorted(table[0])
+    if not (
+        counts
+        or years
+        or rises
+        or (whole and len(steps - {0}) == len(steps) == 1 and len(names) >= 5)
+    ):
+        return False
+    columns = list(zip(names, zip(*table, strict=True), strict=True))
+    far = [abs(name - min(c)) > 3 * (max(c) - min(c)) for name, c in columns]
+    fractional = [whole and not all(value.is_integer() for value in c) for _, c in columns]
+    if (len(table) >= 3 and all(far)) or (counts and all(fractional)):
+        return True
+    if len(names) < 3 or (years and not any(far)):
+        return False
+    raise InputError(
+        f"{path} starts with {quote(', '.join(first.cells))}, which could be the names of its "
+        "columns or a row of data. Say which with --header or --no-header."
+    )
+
+
+def _names(header: Row, width: int, body: list[Row], path: Path) -> list[str]:
+    names = [" ".join(cell.split()) for cell in _uncommented(header, width)]
+    if len(names) == width - 1:
+        # Rows may end with a separator. Otherwise this is R, which gives row names no heading.
+        trailing = not any(row.cells[-1].strip() for row in body)
+        return [*names, ""] if trailing else ["", *names]
+    if len(names) < width or any(names[width:]):
+        raise InputError(
+            f"{path} has {len(names):,} names on line {header.line}, but {width:,} cells in its "
+            "rows. Mend that line, or give the separator with --sep."
+        )
+    return names[:width]

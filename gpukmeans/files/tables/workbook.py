@@ -1,0 +1,100 @@
+"""Excel's .xlsx, read by calamine."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+
+from gpukmeans.errors import InputError
+from gpukmeans.files.dataset import Options
+from gpukmeans.files.npy import open_zip
+from gpukmeans.files.sniff import damaged
+from gpukmeans.files.tables.grid import Grid, Row, as_block, without_blank_rows
+from gpukmeans.files.tables.layout import SAMPLE_ROWS, find_layout
+from gpukmeans.files.tables.numbers import is_number
+from gpukmeans.files.wording import quote, some
+
+_MAX_UNPACKED_BYTES = 2 << 30
+_MAX_CELLS = 50_000_000
+_FILLED_CELL = re.compile(rb'c [^>]*?\br="([A-Z]{1,3})(\d{1,9})"[^>/]*>')
+
+
+def open_workbook(path: Path, options: Options) -> Grid:
+    _check_claims(path)
+    try:
+        with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
+            name = _choose_sheet(book, options.sheet, path)
+            rows = list(_rows(book.get_sheet_by_name(name)))
+            several = len(book.sheet_names) > 1
+    except CalamineError:
+        raise damaged(path, "its sheets cannot be read") from None
+    names, width, first_line, notes = find_layout(rows[:SAMPLE_ROWS], options.header, path, "row")
+    block = as_block((row for row in rows if row.line >= first_line), width, path)
+    notes = [f"The data is the sheet {quote(name)}."] * several + notes
+    return Grid(path, names, width, iter([without_blank_rows(block)]), notes)
+
+
+def _check_claims(path: Path) -> None:
+    """calamine allocates the whole rectangle around a sheet's cells, however few they are."""
+    with open_zip(path) as archive:
+        if sum(member.file_size for member in archive.infolist()) > _MAX_UNPACKED_BYTES:
+            raise InputError(f"{path} unpacks to over 2 GiB. Save the sheet as CSV.")
+        for member in filter(lambda name: "worksheets/" in name, archive.namelist()):
+            width = height = 0
+            with archive.open(member) as file:
+                while text := file.read(1 << 22):
+                    if cells := _FILLED_CELL.findall(text):
+                        width = max(width, *map(_column_number, {cell[0] for cell in cells}))
+                        height = max(height, int(cells[-1][1]))
+            if width * height > _MAX_CELLS:
+                raise InputError(
+                    f"{path} has a sheet of {height:,} x {width:,} cells, and at most "
+                    f"{_MAX_CELLS:,} are read. Delete any stray far cells, or save it as CSV."
+                )
+
+
+def _column_number(letters: bytes) -> int:
+    return sum((letter - 64) * 26**power for power, letter in enumerate(reversed(letters)))
+
+
+def _choose_sheet(book: CalamineWorkbook, asked: str | int | None, path: Path) -> str:
+    names = book.sheet_names
+    if asked is not None:
+        known = {str(number): name for number, name in enumerate(names, 1)}
+        known |= {name.casefold(): name for name in names}
+        if (name := known.get(str(asked).casefold())) is None:
+            raise InputError(
+                f"{path} has no sheet {quote(str(asked))}. Name one of {some(map(quote, names))}."
+            )
+        return name
+    shown = [
+        sheet.name
+        for sheet in book.sheets_metadata
+        if sheet.typ == SheetTypeEnum.WorkSheet and sheet.visible == SheetVisibleEnum.Visible
+    ]
+    if len(shown) > 1:
+        shown = [name for name in shown if _has_numbers(book.get_sheet_by_name(name))]
+    if len(shown) > 1:
+        raise InputError(
+            f"{path} has numbers on the sheets {some(map(quote, shown))}. Choose one with --sheet."
+        )
+    return (shown or names)[0]
+
+
+def _has_numbers(sheet: Any) -> bool:
+    return sum(any(map(is_number, row.cells)) for row in _rows(sheet, SAMPLE_ROWS)) > 1
+
+
+def _rows(sheet: Any, most: int | None = None) -> Iterator[Row]:
+    for line, values in enumerate(sheet.to_python(nrows=most), (sheet.start or (0, 0))[0] + 1):
+        yield Row(line, [_as_typed(value) for value in values])
+
+
+def _as_typed(value: object) -> str:
+    if not isinstance(value, float):
+        return str(value)
+    text = repr(value).removesuffix(".0")
+    # A fourth decimal keeps a stored 1.234 from being taken for a thousands point.
+    return f"{text}0" if text[-4:-3] == "." else text
