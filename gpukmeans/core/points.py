@@ -43,7 +43,7 @@ class Points(Protocol):
         """Whether any row pulls on a centre."""
 
     def variance(self) -> float:
-        """The weighted variance of a column, averaged over the columns."""
+        """The weighted variance of a column, averaged over the columns, to six digits."""
 
     def partition(self, centers: Array) -> Partition:
         """Give each row to its nearest centre. This ends the life of the previous partition."""

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from gpukmeans.backends.array import ArrayPoints
+from gpukmeans.backends.array.points import significant
 from gpukmeans.backends.cpu import CpuPoints
 from gpukmeans.core.metric import COSINE, EUCLIDEAN, MANHATTAN, SQUARED_EUCLIDEAN
 from gpukmeans.core.seeding import SEEDINGS
@@ -13,7 +14,15 @@ from tests import reference
 from tests.samples import KINDS, awkward
 
 METRICS = {"euclidean": SQUARED_EUCLIDEAN, "manhattan": MANHATTAN, "cosine": COSINE}
-SHAPES = [(1, 1, 1), (90, 1, 7), (1100, 3, 40), (150, 17, 70), (130, 67, 5), (100, 130, 35)]
+SHAPES = [
+    (1, 1, 1),
+    (90, 1, 7),
+    (1100, 3, 40),
+    (150, 17, 70),
+    (80, 40, 9),
+    (130, 67, 5),
+    (100, 130, 35),
+]
 
 every_backend = pytest.mark.parametrize("backend", [ArrayPoints, CpuPoints])
 every_kind = pytest.mark.parametrize("kind", KINDS)
@@ -98,4 +107,4 @@ def test_variance_is_numpys(backend, kind):
     X, weights = awkward(kind, 200, 4), np.arange(200) % 3
     expected = X.astype(float).repeat(weights, axis=0).var(axis=0).mean()
     found = backend(X, weights.astype(float), MANHATTAN).variance()
-    assert found == pytest.approx(expected, rel=1e-9, abs=0)
+    assert found == significant(expected) == pytest.approx(expected, rel=1e-6, abs=0)

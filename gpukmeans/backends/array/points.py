@@ -1,9 +1,9 @@
 """Rows that lie in one array."""
 
 import functools
+import math
 import operator
 from collections.abc import Callable, Iterator
-from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -13,6 +13,7 @@ from gpukmeans.backends.array.medians import medians_by_counting, medians_by_sor
 from gpukmeans.backends.array.nearest import nearest_centers
 from gpukmeans.backends.array.partition import ArrayPartition
 from gpukmeans.core.arrays import Array, namespace, slices, to_host
+from gpukmeans.core.caching import cached_property
 from gpukmeans.core.metric import SQUARED_EUCLIDEAN, Metric
 from gpukmeans.core.points import Additive
 from gpukmeans.core.step import Rule, State, step
@@ -20,6 +21,12 @@ from gpukmeans.core.sums import BYTES, ONES, Extent, Tally, grid_for, join, spli
 
 _HOST_BLOCK_CELLS = 1 << 19
 _DEVICE_BLOCK_CELLS = 1 << 24  # Each call costs a launch, so a GPU wants fewer, larger blocks.
+
+
+def significant(variance: float) -> float:
+    """Its first 20 binary digits, on which a quick pass and the exact ones nearly always agree."""
+    fraction, exponent = math.frexp(variance)
+    return math.ldexp(round(fraction * 2**20), exponent - 20)
 
 
 class ArrayPoints:
@@ -102,7 +109,8 @@ class ArrayPoints:
         tally = self.sum_rows(together, 1)
         weight = float(join(tally.weights)[0])
         squares = self.own_distances(tally.means()[0], together, SQUARED_EUCLIDEAN)
-        return float(self.totals(squares, self.weights, together, 1)[0]) / weight / self.shape[1]
+        total = float(self.totals(squares, self.weights, together, 1)[0])
+        return significant(total / weight / self.shape[1])
 
     def partition(self, centers: Array) -> ArrayPartition:
         return ArrayPartition(self, centers, self.nearest_labels(centers))

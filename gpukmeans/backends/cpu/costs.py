@@ -11,7 +11,7 @@ from gpukmeans.backends.cpu.jit import inline, kernel, unordered
 from gpukmeans.backends.cpu.reference import reference
 from gpukmeans.backends.cpu.storage import cell, factor, fits_float32, prefetch
 from gpukmeans.backends.cpu.tasks import row_ranges
-from gpukmeans.backends.cpu.tiles import MAGNITUDES, SQUARES, add_term, panels_of
+from gpukmeans.backends.cpu.tiles import add_magnitude, add_square, panels_of
 from gpukmeans.backends.cpu.vectors import load, splat, store
 from gpukmeans.backends.threads import for_each
 from gpukmeans.core.points import COARSE_MASK
@@ -113,7 +113,7 @@ def _total_gains(
         if narrow:
             _distances_in_lanes(trial, row, sums)
         else:
-            prefetch(trial.rows, min(row + 2, stop - 1))
+            prefetch(trial.rows, min(row + 2, stop - 1), 0, trial.rows.shape[1])
         present, bits = costs[np.uintp(row)], 0
         for candidate in range(len(gains)):
             distance = sums[candidate] if narrow else _coarsely_right(trial, row, candidate)
@@ -142,7 +142,7 @@ def _distances_in_lanes(trial: Trial, row: int, out: np.ndarray) -> None:
         for j in range(n_columns):
             x = splat(np.float64(cell(trial.rows, row, j)) * scale)
             c = load(trial.panels, (panel * n_columns + j) * lanes)
-            sums = add_term(SQUARES if trial.power == 2 else MAGNITUDES, sums, x, c)
+            sums = add_square(sums, x, c) if trial.power == 2 else add_magnitude(sums, x, c)
         store(out, panel * lanes, sums)
 
 

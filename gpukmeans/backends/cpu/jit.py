@@ -1,5 +1,6 @@
 """How kernels are compiled and cached."""
 
+import functools
 import zlib
 from collections.abc import Callable
 from contextlib import suppress
@@ -8,6 +9,7 @@ from typing import Any, TypeVar
 
 from numba import njit
 from numba.core import event
+from numba.extending import overload
 
 from gpukmeans import progress
 
@@ -15,7 +17,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Kernels allocate nothing. Without Numba's runtime they need not count references to arrays either,
 # which would make the threads contend.
-_OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+_OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True, "fastmath": False}
+_INLINE = _OPTIONS | {"forceinline": True, "no_cpython_wrapper": True}
 
 # Numba's cache notices edits to a kernel's own file only, and kernels share helpers.
 _SOURCES = zlib.crc32(b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.rglob("*.py")))))
@@ -35,7 +38,7 @@ def kernel(function: Function) -> Function:
 
 def inline(function: Function) -> Function:
     """Compile into each kernel that calls it."""
-    return njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function)
+    return njit(**_INLINE)(function)
 
 
 def subroutine(function: Function) -> Function:
@@ -44,9 +47,15 @@ def subroutine(function: Function) -> Function:
 
 
 def unordered(function: Function) -> Function:
-    """Like ``inline``, but the compiler may reorder and fuse the arithmetic."""
-    freedoms = {"reassoc", "contract", "nsz"}
-    return njit(forceinline=True, no_cpython_wrapper=True, fastmath=freedoms, **_OPTIONS)(function)
+    """Like ``inline``, but its own arithmetic, and not its callees', may be reordered and fused."""
+    return njit(**_INLINE | {"fastmath": {"reassoc", "contract", "nsz"}})(function)
+
+
+def by_type(choose: Callable[..., Any], like: Function) -> Function:
+    """A function for kernels, which ``choose`` picks from the types of its arguments."""
+    stand_in = functools.wraps(like)(lambda *arguments: None)
+    overload(stand_in, _INLINE)(functools.wraps(like)(lambda *types: choose(*types)))
+    return stand_in  # type: ignore[return-value]
 
 
 class _CompilationReporter(event.Listener):

@@ -1,25 +1,30 @@
 """Dense rows in host memory."""
 
 from collections.abc import Callable, Iterator
-from functools import cached_property
 
 import numpy as np
 
 from gpukmeans.backends.array import ArrayPoints
-from gpukmeans.backends.cpu.assigner import Assigner
+from gpukmeans.backends.array.points import significant
 from gpukmeans.backends.cpu.costs import CpuCosts
 from gpukmeans.backends.cpu.extent import extent_of
 from gpukmeans.backends.cpu.medians import RunningMedians
 from gpukmeans.backends.cpu.reference import CHAINS, all_distances, own_distances
+from gpukmeans.backends.cpu.search.assigner import Assigner
+from gpukmeans.backends.cpu.steps import take_steps
 from gpukmeans.backends.cpu.storage import ABSENT, for_kernels, round_up
 from gpukmeans.backends.cpu.sums import RunningSums
-from gpukmeans.backends.cpu.tasks import row_ranges
+from gpukmeans.backends.cpu.tasks import is_small, row_ranges
 from gpukmeans.backends.cpu.tiles import TILE_ROWS, panels_of
+from gpukmeans.backends.cpu.variance import variance_limits
 from gpukmeans.backends.threads import for_each
+from gpukmeans.core.caching import cached_property
 from gpukmeans.core.metric import Metric
+from gpukmeans.core.step import Rule, State, means
 from gpukmeans.core.sums import Extent, Tally
 
-_SAMPLE_ROWS = 15
+_MOST_STEPS = 64
+_PRUNED_SHARE = 0.25
 
 
 class CpuPoints(ArrayPoints):
@@ -44,11 +49,7 @@ class CpuPoints(ArrayPoints):
         return super().measure()
 
     def nearest_labels(self, centers: np.ndarray) -> np.ndarray:
-        if self._assigner is None or self._assigner.k != len(centers):
-            self._assigner = None  # Free the old bounds before the new ones are made.
-            sample = self.take(slice(0, None, -(-self.shape[0] // _SAMPLE_ROWS)))
-            self._assigner = Assigner(*self.kernel_data[:2], self.metric.power, sample, centers)
-        return self._assigner.labels(centers)
+        return self._assigner_for(centers).labels(centers)
 
     def own_distances(self, centers: np.ndarray, labels: np.ndarray, metric: Metric) -> np.ndarray:
         (n_rows, n_columns), (rows, scales, _) = self.shape, self.kernel_data
@@ -72,18 +73,41 @@ class CpuPoints(ArrayPoints):
         return out[:count, : len(centers)]
 
     def sum_rows(self, labels: np.ndarray, k: int) -> Tally:
-        if self._sums is None or self._sums.k != k:
-            grids = self.grid, self.weight_grid
-            self._sums = RunningSums(*self.kernel_data, grids, self.empty_tally(k))
-        return self._sums.update(labels)
+        return self._sums_for(k).update(labels)
 
     def medians(self, labels: np.ndarray, k: int) -> np.ndarray:
         if self._medians is None or self._medians.k != k:
             self._medians = RunningMedians(self, k)
         return self._medians.update(self, labels)
 
+    def advance(self, state: State, rule: Rule, limit: int) -> State:
+        (n_rows, n_columns), k = self.shape, len(state.centers)
+        if rule.update is not means or not is_small(n_rows * k * (n_columns + 4) * _PRUNED_SHARE):
+            return super().advance(state, rule, limit)
+        centers, assigner = state.centers.copy(), self._assigner_for(state.centers)
+        cache = assigner.sieve, assigner.bounds, assigner.scratch(), self._sums_for(k).ledger
+        n_steps, status = take_steps(
+            *self.kernel_data, *cache, centers, *rule.tolerance, min(limit, _MOST_STEPS)
+        )
+        return State(centers, state.n_iter + n_steps, status)
+
+    def variance(self) -> float:
+        low, high = map(significant, variance_limits(self.kernel_data, self.take(slice(0, 1))[0]))
+        return low if low == high else super().variance()
+
     def costs(self) -> CpuCosts:
         return CpuCosts(self)
 
     def each(self, task: Callable[[slice], None], blocks: Iterator[slice]) -> None:
         for_each(task, blocks)
+
+    def _assigner_for(self, centers: np.ndarray) -> Assigner:
+        if self._assigner is None or self._assigner.k != len(centers):
+            self._assigner = None  # Free the old bounds before the new ones are made.
+            self._assigner = Assigner(*self.kernel_data[:2], self.metric.power, self.take, centers)
+        return self._assigner
+
+    def _sums_for(self, k: int) -> RunningSums:
+        if self._sums is None or self._sums.k != k:
+            self._sums = RunningSums(self.kernel_data, self.grid, self.weight_grid, k)
+        return self._sums

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from gpukmeans.backends.cpu.jit import inline, kernel
+from gpukmeans.backends.cpu.jit import inline, kernel, unordered
 from gpukmeans.backends.cpu.storage import cell, factor
-from gpukmeans.backends.cpu.tiles import MAGNITUDES, SQUARES, TILE_ROWS, tile
+from gpukmeans.backends.cpu.tiles import TILE_ROWS, add_magnitude, add_square, store_tile
 
 CHAINS = 8
 """Sums that ``own_distances`` adds side by side."""
@@ -18,14 +18,18 @@ def _term(x: float, scale: float, c: float, power: int) -> float:
     return difference * difference if power == 2 else abs(difference)
 
 
-@inline
-def reference(
+def _distance(
     rows: np.ndarray, row: int, scale: float, centers: np.ndarray, center: int, power: int
 ) -> float:
     distance = 0.0
     for j in range(rows.shape[1]):
         distance += _term(cell(rows, row, j), scale, cell(centers, center, j), power)
     return distance
+
+
+reference = inline(_distance)
+nearly_reference = unordered(_distance)
+"""The same terms, added in whatever order is fastest."""
 
 
 @kernel
@@ -81,9 +85,10 @@ def all_distances(
             for j in range(rows.shape[1]):
                 widened[line, j] = np.float64(cell(rows, first + line, j)) * scale
         for panel in range(len(panels)):
+            place = panel * panels.shape[2]
             for i in range(0, count, TILE_ROWS):
                 picks, lines = (i, i + 1, i + 2, i + 3, i + 4, i + 5), out[first - start + i :]
                 if power == 2:
-                    tile(SQUARES, widened, picks, panels, panel, lines, panel * panels.shape[2])
+                    store_tile(add_square, widened, picks, panels, panel, lines, place)
                 else:
-                    tile(MAGNITUDES, widened, picks, panels, panel, lines, panel * panels.shape[2])
+                    store_tile(add_magnitude, widened, picks, panels, panel, lines, place)

@@ -94,13 +94,13 @@ def _prefetch_cell(typing: Any, rows: Any, row: Any, column: Any) -> Any:
 
 
 @inline
-def prefetch(rows: np.ndarray, row: int) -> None:
-    """Start to fetch a row. The hardware cannot guess which rows the bounds will let through."""
-    for column in range(0, rows.shape[1], _CACHE_LINE // rows.itemsize):
+def prefetch(rows: np.ndarray, row: int, start: int, stop: int) -> None:
+    """Start to fetch some cells. The hardware cannot guess which rows the bounds let through."""
+    for column in range(start, stop, _CACHE_LINE // rows.itemsize):
         _prefetch_cell(rows, row, column)
 
 
 @inline
 def factor(factors: np.ndarray, row: int) -> float:
     """A row's weight or scale."""
-    return factors[row] if factors.size else 1.0
+    return factors[np.uintp(row)] if factors.size else 1.0

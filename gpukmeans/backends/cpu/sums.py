@@ -1,108 +1,153 @@
 """Running sums, touched only for the rows that change cluster."""
 
 import threading
+from typing import NamedTuple
 
 import numpy as np
 
 from gpukmeans.backends.cpu.jit import inline, kernel
-from gpukmeans.backends.cpu.storage import cell, factor, prefetch
+from gpukmeans.backends.cpu.storage import aligned, cell, factor, prefetch, round_up
 from gpukmeans.backends.cpu.tasks import row_ranges
+from gpukmeans.backends.cpu.vectors import load, splat, store
 from gpukmeans.backends.threads import for_each
 from gpukmeans.core.sums import Tally
 
 NOWHERE = -1
+
+_LANES = 8
+_STRETCH = 256
+_AHEAD = 3
+
+
+class Ledger(NamedTuple):
+    """One thread's sums, and its working space."""
+
+    grid: np.ndarray
+    weight_grid: np.ndarray
+    counted: np.ndarray
+    """The cluster in whose sums each row is. All threads share it."""
+    sums: np.ndarray
+    """Padded to whole vectors."""
+    weights: np.ndarray
+    moved: np.ndarray
+    values: np.ndarray
 
 
 class RunningSums:
     """The sums are exact, so taking a row out leaves no trace of it."""
 
     def __init__(
-        self,
-        rows: np.ndarray,
-        scales: np.ndarray,
-        weights: np.ndarray,
-        grids: tuple[np.ndarray, np.ndarray],
-        empty: Tally,
+        self, data: tuple[np.ndarray, ...], grid: np.ndarray, weight_grid: np.ndarray, k: int
     ) -> None:
-        self.k = empty.weights.shape[1]
-        self._data = rows, scales, weights, *grids
-        self._tally = empty
-        self._counted = np.full(len(rows), NOWHERE, np.int32)
-        self._fresh = True
+        """``data`` holds the rows, their scales and their weights."""
+        self.k, self._data = k, data
+        self._shared = grid, weight_grid, np.full(len(data[0]), NOWHERE, np.int32)
+        self.ledger = self._new_ledger()
+        self._n_moved = len(data[0])
 
     def update(self, labels: np.ndarray) -> Tally:
-        n_limbs, _, n_columns = self._tally.sums.shape
-        n_rows = len(labels)
-        n_moved = n_rows if self._fresh else np.count_nonzero(labels != self._counted)
-        self._fresh = False
-        caller = threading.get_ident()
-        tallies = {caller: self._tally}
+        (n_rows, n_columns), mine = self._data[0].shape, self.ledger
+        ledgers, counts = {threading.get_ident(): mine}, []
 
         def task(part: slice) -> None:
             thread = threading.get_ident()
-            if thread not in tallies:
-                sums, weights = self._tally.sums, self._tally.weights
-                tallies[thread] = Tally(np.zeros(sums.shape), np.zeros(weights.shape))
-            sums, weights = tallies[thread].sums, tallies[thread].weights
-            moves = part.start, part.stop, labels, self._counted
-            _move_rows(*self._data, *moves, np.empty(n_columns), sums, weights)
+            if thread not in ledgers:
+                ledgers[thread] = self._new_ledger()
+            counts.append(move_rows(*self._data, part.start, part.stop, labels, ledgers[thread]))
 
-        most = 8 * n_limbs * (n_columns + 16)
-        parts = list(row_ranges(n_rows, 5 + most * n_moved / n_rows, most))
+        # About as many rows will move as did last time.
+        most = 8 * len(mine.grid) * (n_columns + 16)
+        parts = list(row_ranges(n_rows, 2 + most * self._n_moved / n_rows, most))
         # Each further thread needs sums of its own, which only many moves can repay.
-        if n_moved >= 4 * self.k * min(len(parts), 16):
+        if self._n_moved >= 4 * self.k * min(len(parts), 16):
             for_each(task, parts)
         else:
             for part in parts:
                 task(part)
-        self._tally = sum((t for thread, t in tallies.items() if thread != caller), self._tally)
-        return self._tally
+        self._n_moved = sum(counts)
+        for ledger in ledgers.values():
+            if ledger is not mine:
+                mine.sums[...] += ledger.sums
+                mine.weights[...] += ledger.weights
+        return Tally(mine.sums[:, :, :n_columns], mine.weights)
+
+    def _new_ledger(self) -> Ledger:
+        grid, weight_grid, _ = self._shared
+        width = round_up(self._data[0].shape[1], _LANES)
+        return Ledger(
+            *self._shared,
+            sums=aligned((len(grid), self.k, width), np.float64),
+            weights=np.zeros((len(weight_grid), self.k)),
+            moved=np.empty(2 * _STRETCH, np.intp),
+            values=aligned((max(1, 256 // width), width), np.float64),
+        )
 
 
 @kernel
-def _move_rows(
+def move_rows(
     rows: np.ndarray,
     scales: np.ndarray,
     weights: np.ndarray,
-    grid: np.ndarray,
-    weight_grid: np.ndarray,
     start: int,
     stop: int,
     labels: np.ndarray,
-    counted: np.ndarray,
-    rest: np.ndarray,
-    sums: np.ndarray,
-    weight_sums: np.ndarray,
-) -> None:
-    row = _next_move(labels, counted, start, stop)
-    while row < stop:
-        following = _next_move(labels, counted, row + 1, stop)
-        prefetch(rows, min(following, stop - 1))
-        source, target = counted[row], np.uintp(labels[row])
-        scale, weight = factor(scales, row), factor(weights, row)
-        for j in range(len(rest)):
-            rest[j] = np.float64(cell(rows, row, j)) * scale * weight
-        for limb in range(len(grid)):
-            rounder = grid[limb]
-            if source != NOWHERE:
-                for j in range(len(rest)):
-                    sums[limb, np.uintp(source), j] -= (rest[j] + rounder) - rounder
-            for j in range(len(rest)):
-                piece = (rest[j] + rounder) - rounder
-                sums[limb, target, j] += piece
-                rest[j] -= piece
-        for limb in range(len(weight_grid)):
-            piece = (weight + weight_grid[limb]) - weight_grid[limb]
-            weight -= piece
-            weight_sums[limb, target] += piece
-            if source != NOWHERE:
-                weight_sums[limb, source] -= piece
-        counted[row] = target
-        row = following
+    ledger: Ledger,
+) -> int:
+    """Make the sums follow the labels of rows ``start:stop``. Returns how many moved."""
+    moved, values, n_moved, count = ledger.moved, ledger.values, 0, 0
+    for first in range(start, stop, _STRETCH):
+        count = _list_moves(
+            labels, ledger.counted, first, min(first + _STRETCH, stop), moved, count
+        )
+        if count < _STRETCH and first + _STRETCH < stop:
+            continue
+        # Narrow rows are written out several at a time: a vector cannot load what was just stored.
+        for done in range(0, count, len(values)):
+            for line in range(min(len(values), count - done)):
+                row, coming = moved[done + line], moved[min(done + line + _AHEAD, count - 1)]
+                prefetch(rows, coming, 0, rows.shape[1])
+                scale, weight = factor(scales, row), factor(weights, row)
+                for j in range(rows.shape[1]):
+                    values[line, j] = np.float64(cell(rows, row, j)) * scale * weight
+            for line in range(min(len(values), count - done)):
+                row = np.uintp(moved[done + line])
+                _move(ledger, line, factor(weights, row), ledger.counted[row], labels[row])
+                ledger.counted[row] = labels[row]
+        n_moved, count = n_moved + count, 0
+    return n_moved
 
 
 @inline
-def _next_move(labels: np.ndarray, counted: np.ndarray, row: int, stop: int) -> int:
-    while row < stop and labels[np.uintp(row)] == counted[np.uintp(row)]:
-        row += 1
-    return row
+def _list_moves(
+    labels: np.ndarray, counted: np.ndarray, start: int, stop: int, moved: np.ndarray, count: int
+) -> int:
+    for first in range(start, stop, 32):
+        now, before = labels[first : min(first + 32, stop)], counted[first:]
+        differences = np.int32(0)
+        for i in range(len(now)):
+            differences = np.int32(differences | (now[i] ^ before[i]))
+        for i in range(len(now) if differences else 0):
+            moved[np.uintp(count)] = first + i
+            count += now[i] != before[i]
+    return count
+
+
+@inline
+def _move(ledger: Ledger, line: int, weight: float, source: int, target: int) -> None:
+    sums, (n_limbs, k, width) = ledger.sums, ledger.sums.shape
+    for j in range(0, width, _LANES):
+        rest = load(ledger.values, line * width + j)
+        for limb in range(n_limbs):
+            rounder = splat(ledger.grid[limb])
+            piece = (rest + rounder) - rounder
+            rest = rest - piece
+            joined, left = (limb * k + target) * width + j, (limb * k + source) * width + j
+            store(sums, joined, load(sums, joined) + piece)
+            if source != NOWHERE:
+                store(sums, left, load(sums, left) - piece)
+    for limb in range(len(ledger.weight_grid)):
+        share = (weight + ledger.weight_grid[limb]) - ledger.weight_grid[limb]
+        weight -= share
+        ledger.weights[limb, np.uint32(target)] += share
+        if source != NOWHERE:
+            ledger.weights[limb, np.uint32(source)] -= share

@@ -3,6 +3,7 @@
 Work is counted in terms of a float32 distance, of which a core does some 20 a nanosecond.
 """
 
+import sys
 from collections.abc import Iterator
 
 from gpukmeans.backends.threads import thread_count
@@ -13,14 +14,21 @@ _MOST_WORK = 2_000_000_000
 _TASKS_PER_THREAD = 4
 
 
-def row_ranges(n_rows: int, work: float, most_work: float | None = None) -> Iterator[slice]:
+def is_small(work: float) -> bool:
+    """Whether a second thread would cost more than it saves."""
+    return work < 2 * _WORTH_A_THREAD
+
+
+def row_ranges(
+    n_rows: int, work: float, most_work: float | None = None, longest: int = sys.maxsize
+) -> Iterator[slice]:
     """Ranges long enough to repay waking a thread, and short enough for Ctrl-C to be prompt.
 
     A row is expected to take ``work``, and takes no more than ``most_work``.
     """
-    n_tasks = int(n_rows * work // _WORTH_A_THREAD)
-    if n_tasks < 2:
-        n_tasks = 1
-    elif n_tasks > (threads := thread_count()):
+    n_tasks = max(1, int(n_rows * work // _WORTH_A_THREAD))
+    if n_tasks > 2 and n_tasks > (threads := thread_count()):
         n_tasks = threads * min(n_tasks // threads, _TASKS_PER_THREAD)
-    return slices(n_rows, min(-(-n_rows // n_tasks), int(_MOST_WORK // (most_work or work))))
+    return slices(
+        n_rows, min(-(-n_rows // n_tasks), int(_MOST_WORK // (most_work or work)), longest)
+    )

@@ -1,6 +1,7 @@
 """A vector of 64 bytes as a Numba type, with the few operations that the kernels need.
 
-They are portable LLVM: a vector becomes one AVX-512 register, two of AVX2, or four of NEON.
+They are portable LLVM: a vector becomes one AVX-512 register, two of AVX2, or four of NEON. The
+exception is the product of int32 vectors, which exists only where ``MULTIPLIES_PAIRS``.
 """
 
 import operator
@@ -10,9 +11,13 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.core.registry import cpu_target
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 VECTOR_BYTES = 64
+
+_FEATURES = cpu_target.target_context.codegen().magic_tuple()[2].split(",")
+MULTIPLIES_PAIRS = "+avx2" in _FEATURES
 
 _INT32 = ir.IntType(32)
 
@@ -56,9 +61,41 @@ def _shuffle(builder: Any, vector: Any, lanes: list[int]) -> Any:
 
 
 def _splat(builder: Any, value: Any) -> Any:
-    lanes = VECTOR_BYTES // (4 if isinstance(value.type, ir.FloatType) else 8)
+    lanes = VECTOR_BYTES // (8 if isinstance(value.type, ir.DoubleType) else 4)
     first = builder.insert_element(ir.VectorType(value.type, lanes)(ir.Undefined), value, _INT32(0))
     return _shuffle(builder, first, [0] * lanes)
+
+
+def _is_integer(vector: Any) -> bool:
+    return isinstance(vector.type.element, ir.IntType)
+
+
+def _add(builder: Any, a: Any, b: Any) -> Any:
+    return builder.add(a, b) if _is_integer(a) else builder.fadd(a, b)
+
+
+def _multiply_add(builder: Any, a: Any, b: Any, sums: Any) -> Any:
+    """In integer vectors, each lane holds two int16, and both their products are added."""
+    if not _is_integer(a):
+        return _call(builder, "fmuladd", a, b, sums)
+    wide = "+avx512bw" in _FEATURES
+    name, lanes = ("avx512.pmaddw.d.512", 16) if wide else ("avx2.pmadd.wd", 8)
+    pairs = ir.VectorType(ir.IntType(16), 2 * lanes)
+    signature = ir.FunctionType(ir.VectorType(_INT32, lanes), [pairs, pairs])
+    multiply = cgutils.get_or_insert_function(builder.module, signature, f"llvm.x86.{name}")
+    parts = [
+        builder.call(
+            multiply,
+            [builder.bitcast(_shuffle(builder, v, [*range(i, i + lanes)]), pairs) for v in (a, b)],
+        )
+        for i in range(0, 16, lanes)
+    ]
+    joined = builder.shuffle_vector(parts[0], parts[-1], ir.VectorType(_INT32, 16)([*range(16)]))
+    return builder.add(sums, joined)
+
+
+def _as_floats(builder: Any, a: Any) -> Any:
+    return builder.sitofp(a, ir.VectorType(ir.FloatType(), a.type.count)) if _is_integer(a) else a
 
 
 def _where_less(builder: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
@@ -87,14 +124,16 @@ def _alike(first: Vector, *_: Vector) -> Vector:
 
 splat = _operation(Vector, _splat)
 magnitude = _operation(_alike, lambda builder, a: _call(builder, "fabs", a))
-multiply_add = _operation(_alike, lambda builder, a, b, c: _call(builder, "fmuladd", a, b, c))
+multiply_add = _operation(_alike, _multiply_add)
+as_floats = _operation(lambda a: Vector(types.float32), _as_floats)
 where_less = _operation(_alike, _where_less)
 minimum = _operation(_alike, _minimum)
 maximum = _operation(_alike, lambda builder, a, b: _where_less(builder, b, a, a, b))
 least = _operation(lambda a: a.dtype, lambda builder, a: _fold(builder, a, _minimum))
-total = _operation(lambda a: a.dtype, lambda builder, a: _fold(builder, a, ir.IRBuilder.fadd))
+total = _operation(lambda a: a.dtype, lambda builder, a: _fold(builder, a, _add))
 lanes_less = _operation(lambda a, b: types.int64, _lanes_less)
 """A bit for each lane, set where the first vector is less than the second."""
+lowest_bit = _operation(lambda a: a, lambda builder, a: builder.cttz(a, cgutils.true_bit))
 
 
 def _define_operator(symbol: Callable[..., Any], emit: Callable[..., Any]) -> None:
@@ -102,7 +141,7 @@ def _define_operator(symbol: Callable[..., Any], emit: Callable[..., Any]) -> No
     lower_builtin(symbol, Vector, Vector)(lambda _, builder, __, values: emit(builder, *values))
 
 
-_define_operator(operator.add, ir.IRBuilder.fadd)
+_define_operator(operator.add, _add)
 _define_operator(operator.sub, ir.IRBuilder.fsub)
 _define_operator(operator.mul, ir.IRBuilder.fmul)
 

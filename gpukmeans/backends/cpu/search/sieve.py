@@ -1,0 +1,94 @@
+"""The centres as a filter sees them, and the limits that its scores set on true distances.
+
+Rows and centres are first moved by an origin amid the data, which keeps their digits, and scaled
+by a power of two, which keeps their range. A score stands for the reference distance between x and
+c so moved. Its errors are of three kinds, which ``floats`` and ``integers`` each work out:
+
+* a share of the distance;
+* a share of |x|, because rounding x and c moves them, and |c| <= |x| + |x - c|;
+* a share of |x|^2 in the score itself, where that comes from |x|^2 + |c|^2 - 2 x.c.
+
+Each share has room to spare for the rounding of the limits, and for that of the reference.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gpukmeans.backends.cpu.jit import inline
+
+LANES = 16
+EPSILON = 2.0**-24
+INFINITY, ZERO, ONE = np.float32(np.inf), np.float32(0), np.float32(1)
+UNDERFLOW = np.float32(1e-17)
+
+# Beyond these sizes, float32 could overflow. Such a row is left to the reference. Such a centre is
+# replaced by a nearer one, whose scores still set lower limits, but never an upper one.
+LARGEST_CELL = 1e15
+FAR = np.float32(1e14)
+
+
+class Sieve(NamedTuple):
+    """Each centre has a slot, and ``group_size`` slots in a row share a lower bound."""
+
+    power: int
+    group_size: int
+    slot_centers: np.ndarray
+    """The centre in each slot, or -1."""
+    center_slots: np.ndarray
+    origin: np.ndarray
+    short_origin: np.ndarray
+    """The origin as float32, or empty if rows cannot be moved in float32 alone."""
+    byte_origin: np.ndarray
+    """The origin as int16, or empty if the rows are not plain bytes."""
+    zoom: float
+    shares: np.ndarray
+    """The three kinds of error."""
+    lines: np.ndarray
+    """A line for each slot, padded with zeros: float32, or int32 that each hold two int16."""
+    panels: np.ndarray
+    """The same, as ``tiles`` lays them out, if the search needs that."""
+    units: np.ndarray
+    """What one in a slot's sum is worth: -2 times the step of its line, or 1 for magnitudes."""
+    offsets: np.ndarray
+    """What a slot adds to its sum: |c|^2 or 0, or infinity if the slot is vacant."""
+
+
+RECORD = np.dtype(
+    [
+        ("row", np.intp),
+        ("size", np.float32),  # The row's score for the origin.
+        ("unit", np.float32),  # The step of its staged cells.
+        ("score_doubt", np.float32),
+        ("distance_doubt", np.float32),
+        ("slot", np.int32),  # The best so far, with its group, score and upper bound.
+        ("group", np.int32),
+        ("score", np.float32),
+        ("upper", np.float32),
+    ],
+    align=True,
+)
+"""What is known of a row while it is being searched."""
+
+
+@inline
+def length(power: int, score: np.float32) -> Any:
+    return score if power == 1 else np.sqrt(max(score, ZERO))
+
+
+@inline
+def lower_limit(power: int, score: np.float32, doubts: Any) -> Any:
+    share, in_distance, in_score = doubts
+    return length(power, score - in_score) * (ONE - share) - in_distance
+
+
+@inline
+def upper_limit(power: int, score: np.float32, doubts: Any) -> Any:
+    share, in_distance, in_score = doubts
+    distance = length(power, score + in_score)
+    return distance * (ONE + share) + in_distance if distance < FAR else INFINITY
+
+
+@inline
+def doubts_of(sieve: Sieve, record: Any) -> Any:
+    return sieve.shares[0], record.distance_doubt, record.score_doubt
