@@ -128,8 +128,9 @@ def test_an_interrupted_fit_leaves_the_model_as_it_was():
 def test_portable_vectors_with_nowhere_to_cache(tmp_path):
     """Compile for a CPU with no extensions, in an install where no cache folder can be made."""
     shutil.copytree(ROOT / "gpukmeans", tmp_path / "gpukmeans", ignore=lambda *_: ["__pycache__"])
-    blocked = tmp_path / "gpukmeans/backends/cpu/__pycache__"
-    blocked.touch()  # A file in the folder's place stops even a superuser.
+    for module in list(tmp_path.rglob("__init__.py")):
+        blocked = module.with_name("__pycache__")
+        blocked.touch()  # A file in the folder's place stops even a superuser.
     X = blobs(400, 70, 9).astype(np.float32)
     np.save(tmp_path / "X.npy", X)
     script = (

@@ -1,7 +1,5 @@
 """Dense rows in a GPU's memory. Call its passes with that GPU as the current device."""
 
-from functools import cached_property
-
 import numpy as np
 
 from gpukmeans.backends.array import ArrayPoints
@@ -22,6 +20,7 @@ from gpukmeans.backends.cuda.launch import (
 from gpukmeans.backends.cuda.stepper import Stepper
 from gpukmeans.backends.cuda.totals import RunningCounts, RunningSums
 from gpukmeans.core.arrays import Array, slices, to_host
+from gpukmeans.core.caching import cached_property
 from gpukmeans.core.metric import Metric
 from gpukmeans.core.step import Rule, State, means, step, unit_means
 from gpukmeans.core.sums import Extent, Tally

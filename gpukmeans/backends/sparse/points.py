@@ -4,7 +4,6 @@ import functools
 import operator
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -16,6 +15,7 @@ from gpukmeans.backends.sparse.medians import sparse_medians
 from gpukmeans.backends.sparse.reference import Masses
 from gpukmeans.backends.sparse.rows import SparseRows
 from gpukmeans.core.arrays import Array, slices
+from gpukmeans.core.caching import cached_property
 from gpukmeans.core.metric import SQUARED_EUCLIDEAN, Metric
 from gpukmeans.core.points import Additive
 from gpukmeans.core.step import RUNNING, Rule, State, step

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from gpukmeans.core.arrays import Array, Namespace, namespace, to_host
+from gpukmeans.core.caching import cached_property
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,7 +1,6 @@
 """Sparse rows in host memory."""
 
 from collections.abc import Callable, Iterator
-from functools import cached_property
 
 import numpy as np
 
@@ -16,6 +15,7 @@ from gpukmeans.backends.cpu.tasks import row_ranges
 from gpukmeans.backends.sparse import SparsePoints
 from gpukmeans.backends.sparse.reference import Masses
 from gpukmeans.backends.threads import for_each
+from gpukmeans.core.caching import cached_property
 from gpukmeans.core.metric import SQUARED_EUCLIDEAN, Metric
 from gpukmeans.core.step import CONVERGED, EMPTY_CLUSTER, RUNNING, Rule, State, means, unit_means
 from gpukmeans.core.sums import Tally, join
