@@ -29,32 +29,50 @@ class Event(NamedTuple):
     stage: Stage
     done: int = 0
     total: int = 0
+    cost: float | None = None
+    """The inertia after an iteration, if the listener asked for it."""
 
 
-_listener: ContextVar[Callable[[Event], object] | None] = ContextVar("listener", default=None)
+class _Follower(NamedTuple):
+    listener: Callable[[Event], object]
+    costs: bool
 
 
-@contextmanager
-def follow(listener: Callable[[Event], object]) -> Iterator[None]:
-    """Call ``listener`` with each event of the work that this thread starts inside the block."""
-    token = _listener.set(listener)
-    try:
-        yield
-    finally:
-        _listener.reset(token)
+_followers: ContextVar[tuple[_Follower, ...]] = ContextVar("followers", default=())
+
+
+def follow(listener: Callable[[Event], object], costs: bool = False) -> AbstractContextManager[None]:
+    """Call ``listener`` with each event of the work that this thread starts inside the block.
+
+    With ``costs``, each Lloyd iteration is reported with its inertia, which takes a further pass.
+    """
+    return _followed_by((*_followers.get(), _Follower(listener, costs)))
 
 
 def muted() -> AbstractContextManager[None]:
     """Hide the stages of a fit that is only one step of another. Compiling still shows."""
-    outer = _listener.get()
+    outer = _followers.get()
 
     def pass_on(event: Event) -> None:
-        if outer is not None and event.stage in ("compiling", "compiled"):
-            outer(event)
+        for follower in outer if event.stage in ("compiling", "compiled") else ():
+            follower.listener(event)
 
-    return follow(pass_on)
+    return _followed_by((_Follower(pass_on, costs=False),))
 
 
-def report(stage: Stage, done: int = 0, total: int = 0) -> None:
-    if (listener := _listener.get()) is not None:
-        listener(Event(stage, done, total))
+def report(stage: Stage, done: int = 0, total: int = 0, cost: float | None = None) -> None:
+    for follower in _followers.get():
+        follower.listener(Event(stage, done, total, cost))
+
+
+def wants_costs() -> bool:
+    return any(follower.costs for follower in _followers.get())
+
+
+@contextmanager
+def _followed_by(followers: tuple[_Follower, ...]) -> Iterator[None]:
+    token = _followers.set(followers)
+    try:
+        yield
+    finally:
+        _followers.reset(token)

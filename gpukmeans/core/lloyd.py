@@ -29,15 +29,17 @@ class Solution(NamedTuple):
 @np.errstate(over="ignore")
 def lloyd(points: Points, start: Array, rule: Rule) -> Solution:
     state, n_iter = State.at(start), 0
-    cycle = _CycleWatch(start)
+    cycle, traced = _CycleWatch(start), progress.wants_costs()
     while True:
-        state = points.advance(state, rule, 1 if rule.may_cycle else rule.max_iter - n_iter)
+        limit = 1 if rule.may_cycle or traced else rule.max_iter - n_iter
+        state = points.advance(state, rule, limit)
         status, n_iter, n_distinct = int(state.status), int(state.n_iter), None
         if status == EMPTY_CLUSTER:
             n_iter += 1
-            centers, n_distinct = _step_with_refill(points.partition(state.centers), rule, points)
+            centers, n_distinct = _step_with_refill(points, state.centers, rule)
             state = State.at(centers, n_iter)
-        progress.report("iterating", n_iter, rule.max_iter)
+        cost = points.partition(state.centers).labelling().inertia if traced else None
+        progress.report("iterating", n_iter, rule.max_iter, cost)
 
         converged = status == CONVERGED or n_distinct is not None
         spent = n_iter >= rule.max_iter or (rule.may_cycle and cycle.closes(state.centers, n_iter))
@@ -50,20 +52,26 @@ def lloyd(points: Points, start: Array, rule: Rule) -> Solution:
         state = State.at(state.centers, n_iter)
 
 
-def _step_with_refill(partition: Partition, rule: Rule, points: Points) -> tuple[Array, int | None]:
-    """The next centres, and the number of distinct rows if they cannot fill every cluster."""
-    counts = to_host(partition.counts()).copy()
-    empty = np.flatnonzero(counts == 0).tolist()
-    for stray in partition.strays():
+def refill(partition: Partition, empty: list[int]) -> int:
+    """Give each empty cluster in turn the farthest row. Returns how many had to go without."""
+    counts, waiting = to_host(partition.counts()).copy(), empty[::-1]
+    for stray in partition.strays() if waiting else ():
         # Taking a cluster's last distinct row would only move the gap.
         if stray.copies < counts[stray.cluster]:
             counts[stray.cluster] -= stray.copies
-            partition.move(stray, empty.pop(0))
-            if not empty:
+            partition.move(stray, waiting.pop())
+            if not waiting:
                 break
-    centers, occupied = rule.update(partition)
-    centers = points.xp.where(occupied[:, None], centers, partition.centers)
-    return centers, len(counts) - len(empty) if empty else None
+    return len(waiting)
+
+
+def _step_with_refill(points: Points, centers: Array, rule: Rule) -> tuple[Array, int | None]:
+    """The next centres, and the number of distinct rows if they cannot fill every cluster."""
+    partition = points.partition(centers)
+    unfilled = refill(partition, np.flatnonzero(to_host(partition.counts()) == 0).tolist())
+    moved, occupied = rule.update(partition)
+    n_distinct = len(centers) - unfilled if unfilled else None
+    return points.xp.where(occupied[:, None], moved, centers), n_distinct
 
 
 class _CycleWatch:

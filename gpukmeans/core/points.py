@@ -60,7 +60,7 @@ class Points(Protocol):
     def take(self, indices: Array) -> Array:
         """Some rows in float64, as the metric sees them."""
 
-    def subset(self, indices: Array, weights: Array | None = None) -> Points:
+    def subset(self, indices: Array | slice, weights: Array | None = None) -> Points:
         """Some rows with new weights, bound to the same metric and device."""
 
     def map_distances(self, centers: Array, f: Callable[[Array], Array]) -> Array:

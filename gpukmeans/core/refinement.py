@@ -29,8 +29,9 @@ def refine(points: Points, best: Solution, rule: Rule, rng: np.random.Generator)
     while k > 1 and deepest > 0 and failures < _PATIENCE and best.labelling.inertia > 0:
         progress.report("refining", failures, _PATIENCE)
         depth = deepest - failures % deepest
-        enlarged = lloyd(points, _breathe_in(points, best.centers, depth, rng), rule)
-        found = lloyd(points, _breathe_out(points, enlarged.centers, depth), rule)
+        with progress.muted():
+            enlarged = lloyd(points, _breathe_in(points, best.centers, depth, rng), rule)
+            found = lloyd(points, _breathe_out(points, enlarged.centers, depth), rule)
         gain = 1 - found.labelling.inertia / best.labelling.inertia
         failures = 0 if gain > _WORTHWHILE_GAIN else failures + 1
         if found.beats(best):

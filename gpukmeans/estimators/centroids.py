@@ -94,19 +94,20 @@ class CentroidModel(Transformer):
     ) -> Result:
         def checked_job(points: Points) -> Result:
             check_finite(points, weights)
-            # Callers may assign centres of their own, as they do in scikit-learn.
-            centers = np.array(to_host(self.cluster_centers_), np.float64, order="C")
-            if centers.ndim != 2 or centers.shape[1] != points.shape[1] or not centers.size:
-                raise InputError(
-                    f"cluster_centers_ has shape {centers.shape}. Fit the model again."
-                )
-            check_centers(centers, points, "cluster_centers_")
-            return job(points, to_namespace(points.xp, centers))
+            return job(points, to_namespace(points.xp, self._centers_for(points)))
 
         work = rows.shape[0] * rows.shape[1] * self._n_outputs()
         return backends.run(
             checked_job, rows, weights, self._metric(), device=self.device, work=work
         )
+
+    def _centers_for(self, points: Points) -> np.ndarray:
+        # Callers may assign centres of their own, as they do in scikit-learn.
+        centers = np.array(to_host(self.cluster_centers_), np.float64, order="C")
+        if centers.ndim != 2 or centers.shape[1] != points.shape[1] or not centers.size:
+            raise InputError(f"cluster_centers_ has shape {centers.shape}. Fit the model again.")
+        check_centers(centers, points, "cluster_centers_")
+        return centers
 
     def _keep(self, solution: Solution, device: str, rows: Array) -> None:
         labelling = solution.labelling

@@ -1,15 +1,20 @@
 """K-means and k-medians: one loop, with different ways to measure and to move."""
 
+from collections.abc import Callable
+from contextlib import nullcontext
 from typing import Any, ClassVar, NamedTuple, Self
 
-from gpukmeans import backends
+import numpy as np
+
+from gpukmeans import backends, progress
+from gpukmeans.core.arrays import Array
 from gpukmeans.core.lloyd import Solution, lloyd
 from gpukmeans.core.metric import COSINE, EUCLIDEAN, MANHATTAN, SQUARED_EUCLIDEAN, Metric
 from gpukmeans.core.points import Points
 from gpukmeans.core.refinement import refine
 from gpukmeans.core.restarts import best_of
 from gpukmeans.core.step import Rule, Tolerance, Update, means, medians, unit_means
-from gpukmeans.estimators.centroids import CentroidModel
+from gpukmeans.estimators.centroids import CentroidModel, Result
 from gpukmeans.estimators.starts import Starts
 from gpukmeans.inputs.arrays import as_rows, as_weights
 from gpukmeans.inputs.parameters import Seed, flag, non_negative, one_of, positive_integer
@@ -32,29 +37,46 @@ class LloydModel(CentroidModel):
     tol: float
     metric: str
     refine: bool
+    verbose: int
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Cluster the rows of ``X``. A weight counts as that many copies of its row."""
-        variant, refines = self._variant(), flag("refine", self.refine)
-        max_iter, tol = positive_integer("max_iter", self.max_iter), non_negative("tol", self.tol)
+        variant, tol = self._variant(), non_negative("tol", self.tol)
+        max_iter = positive_integer("max_iter", self.max_iter)
         rows = as_rows(X)
-        weights = as_weights(sample_weight, rows.shape[0])
-        starts = Starts(self, rows)
+        weights, starts = as_weights(sample_weight, rows.shape[0]), Starts(self, rows)
 
-        def job(points: Points) -> tuple[Solution, str]:
+        def job(points: Points) -> Solution:
             check_fittable(points, weights)
-            rng = starts.new_rng()
             tolerance = Tolerance.of(tol and tol * points.variance())
             rule = Rule(variant.update, tolerance, max_iter, variant.may_cycle)
-            solution = best_of(starts.count, lambda: lloyd(points, starts.next(points, rng), rule))
-            return refine(points, solution, rule, rng) if refines else solution, points.device
+            return self._search(points, rule, starts, starts.new_rng())
 
-        work = rows.shape[0] * rows.shape[1] * starts.k * starts.count
-        work *= min(max_iter, _TYPICAL_ITERATIONS)
-        fitted = backends.run(job, rows, weights, variant.metric, device=self.device, work=work)
-        self._keep(*fitted, rows)
+        passes = starts.k * starts.count * min(max_iter, _TYPICAL_ITERATIONS)
+        self._keep(*self._run_fit(job, rows, weights, passes), rows)
         self._remember_columns(X, rows)
         return self
+
+    def _search(
+        self, points: Points, rule: Rule, starts: Starts, rng: np.random.Generator
+    ) -> Solution:
+        solution = best_of(starts.count, lambda: lloyd(points, starts.next(points, rng), rule))
+        return refine(points, solution, rule, rng) if self.refine else solution
+
+    def _run_fit(
+        self, job: Callable[[Points], Result], rows: Array, weights: np.ndarray | None, passes: int
+    ) -> tuple[Result, str]:
+        """The job's result and its device. ``passes`` is about its distances for each row."""
+        flag("refine", self.refine)
+        with progress.follow(_print_iteration, costs=True) if self.verbose else nullcontext():
+            return backends.run(
+                lambda points: (job(points), points.device),
+                rows,
+                weights,
+                self._metric(),
+                device=self.device,
+                work=rows.shape[0] * rows.shape[1] * passes,
+            )
 
     def _variant(self) -> Variant:
         return self._variants[one_of("metric", self.metric, self._variants)]
@@ -78,6 +100,9 @@ class KMeans(LloydModel):
         refine: go on to move centres from where they help least to where the cost is greatest.
         random_state: a seed or a NumPy generator. One seed gives one result, on any device.
         device: "auto", "cpu", "cuda" or a card such as "cuda:1".
+        verbose: print each iteration's inertia.
+        algorithm, copy_x: scikit-learn's, and of no effect: every algorithm gives one result, and
+            ``X`` is never changed.
     """
 
     _variants: ClassVar = {
@@ -98,6 +123,9 @@ class KMeans(LloydModel):
         refine: bool = False,
         random_state: Seed = None,
         device: str = "auto",
+        verbose: int = 0,
+        algorithm: str = "lloyd",
+        copy_x: bool = True,
     ) -> None:
         self._store_params(locals())
 
@@ -126,5 +154,11 @@ class KMedians(LloydModel):
         refine: bool = False,
         random_state: Seed = None,
         device: str = "auto",
+        verbose: int = 0,
     ) -> None:
         self._store_params(locals())
+
+
+def _print_iteration(event: progress.Event) -> None:
+    if event.stage == "iterating":
+        print(f"Iteration {event.done}" + ("" if event.cost is None else f", inertia {event.cost}"))

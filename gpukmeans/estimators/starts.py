@@ -54,8 +54,8 @@ class Starts:
         centers = as_rows(init, "init")
         if centers.shape != (self.k, self._rows.shape[1]):
             raise InputError(
-                f"init has shape {centers.shape}. Give n_clusters={self.k} centres with the "
-                f"{self._rows.shape[1]} features of X."
+                f"init has shape {centers.shape}. Give a row for each of n_clusters={self.k} "
+                f"centres, as wide as X ({self._rows.shape[1]})."
             )
         dense = centers.toarray() if is_sparse(centers) else to_host(centers)
         return np.array(dense, np.float64, order="C")

@@ -127,7 +127,7 @@ class ArrayPoints:
         rows = self.stored(indices).astype(np.float64, copy=False)
         return rows if self.scales is None else rows * self.scales[indices][:, None]
 
-    def subset(self, indices: Array, weights: Array | None = None) -> Self:
+    def subset(self, indices: Array | slice, weights: Array | None = None) -> Self:
         return type(self)(self.rows[indices], weights, self.metric)
 
     def map_distances(self, centers: Array, f: Callable[[Array], Array]) -> Array:

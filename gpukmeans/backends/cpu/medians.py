@@ -18,7 +18,6 @@ if TYPE_CHECKING:
     from gpukmeans.backends.cpu.points import CpuPoints
 
 _SLAB = 32
-_MOVES_AT_ONCE = 1 << 20
 
 
 class RunningMedians:
@@ -47,16 +46,14 @@ class RunningMedians:
     def _recount(
         self, points: CpuPoints, counts: np.ndarray, moves: tuple, changed: np.ndarray
     ) -> None:
-        rows, _, weights = points.kernel_data
-        slabs = list(slices(points.shape[1], _SLAB))
-        for part in slices(len(moves[0]), _MOVES_AT_ONCE):
-            data = rows, weights, points.weight_grid, *(each[part] for each in moves)
-            for_each(lambda s, data=data: _move_rows(*data, s.start, s.stop, counts), slabs)
+        (rows, _, weights), (moved, sources, targets) = points.kernel_data, moves
 
-        def find(slab: slice) -> None:
+        def task(slab: slice) -> None:
+            columns = slab.start, slab.stop
+            _move_rows(rows, weights, points.weight_grid, moved, sources, targets, *columns, counts)
             self._medians[changed, slab] = median_of_counts(counts[:, changed, slab])
 
-        for_each(find, slabs)
+        for_each(task, slices(points.shape[1], _SLAB))
 
 
 @kernel

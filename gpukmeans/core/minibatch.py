@@ -1,0 +1,122 @@
+"""Mini-batch k-means. After Sculley, "Web-scale k-means clustering" (2010).
+
+The centres stay on the host, so that every device takes the same decisions.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from gpukmeans import progress
+from gpukmeans.core.arrays import slices, to_host, to_namespace
+from gpukmeans.core.lloyd import Solution, lloyd, refill
+from gpukmeans.core.metric import unit_length
+from gpukmeans.core.points import Points
+from gpukmeans.core.step import Rule, Tolerance
+from gpukmeans.core.sums import join
+
+_BATCHES_AT_ONCE = 16
+_SAMPLE_TOL = 1e-4
+_FADING = 3
+_NEGLIGIBLE_GAIN = 5e-5
+
+
+class Stream(NamedTuple):
+    """Centres, each the mean of the rows that it has been given, and the weight of those rows."""
+
+    centers: np.ndarray
+    weights: np.ndarray
+
+    def absorb(self, batch: Points, starved_share: float) -> "Stream":
+        """A centre with no more than ``starved_share`` of the largest weight starts afresh."""
+        partition = batch.partition(to_namespace(batch.xp, self.centers))
+        earlier = self.weights
+        if (starved := earlier <= starved_share * earlier.max()).any():
+            starved &= to_host(partition.counts()) == 0
+            refill(partition, np.flatnonzero(starved).tolist())
+            earlier = np.where(starved, 0.0, earlier)
+        tally = partition.tally()
+        means, added = to_host(tally.means()[0]), to_host(join(tally.weights))
+        rates = (added / np.where(added > 0, earlier + added, 1.0))[:, None]
+        centers = np.where(rates == 1, means, self.centers + rates * (means - self.centers))
+        if batch.metric.unit_rows:
+            centers = unit_length(centers, otherwise=self.centers)
+        return Stream(centers, earlier + added)
+
+    def label(self, points: Points, n_iter: int, settled: bool) -> Solution:
+        centers = to_namespace(points.xp, self.centers)
+        return Solution(centers, points.partition(centers).labelling(), n_iter, settled)
+
+
+class Schedule(NamedTuple):
+    sample_size: int
+    batch_size: int
+    max_steps: int
+    patience: int | None
+    """Steps in a row that may gain next to nothing, or ``None`` for no limit."""
+    tol: float
+    starved_share: float
+
+
+class Outcome(NamedTuple):
+    solution: Solution
+    weights: np.ndarray
+    """As in ``Stream``."""
+    n_steps: int
+
+
+def fit_in_batches(
+    points: Points,
+    fit_sample: Callable[[Points, Rule], Solution],
+    rule: Rule,
+    schedule: Schedule,
+    rng: np.random.Generator,
+) -> Outcome:
+    """Fit a sample, go on in batches, and label every row. ``rule`` is for the sample."""
+    n_rows, n_columns = points.shape
+    whole = schedule.sample_size >= n_rows
+    sample = points if whole else _draw(points, schedule.sample_size, rng)
+    variance = sample.variance()
+    rule = replace(rule, tolerance=Tolerance.of(_SAMPLE_TOL * variance))
+    first = fit_sample(sample, rule)
+    weights = to_host(join(sample.partition(first.centers).tally().weights)).copy()
+    if whole:
+        return Outcome(first, weights, first.n_iter)
+
+    cost = first.labelling.inertia / schedule.sample_size
+    spread = cost if points.metric.power == 2 else cost**2 / n_columns
+    stream, idle, settled = Stream(to_host(first.centers), weights), 0, False
+    for n_steps, batch in enumerate(_batches(points, schedule, rng), start=1):
+        # Early batches were assigned to poor centres, so their say fades.
+        faded = stream._replace(weights=stream.weights * (n_steps / (n_steps + 1)) ** _FADING)
+        stream = faded.absorb(batch, schedule.starved_share)
+        progress.report("iterating", n_steps, schedule.max_steps)
+        # A batch's own cost is far too noisy to show a small gain. The centres' shift is not.
+        shifts = ((stream.centers - faded.centers) ** 2).sum(axis=1)
+        gain = (shifts * stream.weights).sum() / stream.weights.sum()
+        idle = idle + 1 if gain <= _NEGLIGIBLE_GAIN * spread else 0
+        if settled := bool(idle == schedule.patience or shifts.sum() < schedule.tol * variance):
+            break
+
+    solution = stream.label(points, -(-n_steps * schedule.batch_size // n_rows), settled)
+    if not bool(solution.labelling.sizes.all()):
+        # Only a look at every row can find one to fill the gap, or show that there is none.
+        solution = lloyd(points, solution.centers, rule)
+    return Outcome(solution, stream.weights, n_steps)
+
+
+def _draw(points: Points, count: int, rng: np.random.Generator) -> Points:
+    """Rows drawn by weight, with replacement, which therefore need no weights of their own."""
+    return points.subset(points.xp.asarray(points.sample(count, rng, replace=True)))
+
+
+def _batches(points: Points, schedule: Schedule, rng: np.random.Generator) -> Iterator[Points]:
+    # Fetching rows may be slow to start, so one fetch serves several steps.
+    size = schedule.batch_size
+    at_once = min(_BATCHES_AT_ONCE, points.shape[0] // size // 8)
+    for steps in slices(schedule.max_steps, at_once):
+        drawn = _draw(points, (steps.stop - steps.start) * size, rng)
+        for batch in slices(drawn.shape[0], size):
+            yield drawn.subset(batch)

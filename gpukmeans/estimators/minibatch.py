@@ -1,0 +1,140 @@
+"""K-means from small random batches, or from batches as they arrive."""
+
+import functools
+from collections.abc import Callable
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from gpukmeans.core.arrays import Array, to_host
+from gpukmeans.core.minibatch import Outcome, Schedule, Stream, fit_in_batches
+from gpukmeans.core.points import Points
+from gpukmeans.core.step import Rule, Tolerance
+from gpukmeans.estimators.kmeans import KMeans, LloydModel
+from gpukmeans.estimators.starts import Starts
+from gpukmeans.inputs.arrays import as_rows, as_weights
+from gpukmeans.inputs.parameters import Seed, non_negative, positive_integer
+from gpukmeans.inputs.ranges import check_finite, check_fittable
+
+_SAMPLE_ITERATIONS = 20
+
+
+class MiniBatchKMeans(LloydModel):
+    """K-means that looks at only as many rows as it needs, for a slightly higher cost.
+
+    ``fit`` clusters a sample, improves the centres batch by batch, and then labels every row. It
+    takes the parameters of ``KMeans``, of which ``n_init`` and ``refine`` apply to the sample, and:
+
+    Args:
+        batch_size: the rows in each step.
+        max_iter: the most steps, counted in passes over the data.
+        tol: if above 0, stop at a step whose total squared shift is below this share of the mean
+            variance of a column.
+        max_no_improvement: stop after this many steps in a row that gain next to nothing.
+        init_size: the rows in the sample. By default, 3 batches or 10 for each cluster.
+        reassignment_ratio: a centre with no more than this share of the heaviest one's weight,
+            and no row in a batch, takes that batch's farthest row.
+        compute_labels: has no effect, since labels are always computed.
+
+    Attributes:
+        n_steps_: the batches so far.
+        center_weights_: the weight behind each centre, which slows its next moves.
+    """
+
+    _variants: ClassVar = KMeans._variants
+
+    center_weights_: np.ndarray
+    n_steps_: int
+    batch_size: int
+    max_no_improvement: int | None
+    init_size: int | None
+    reassignment_ratio: float
+
+    def __init__(
+        self,
+        n_clusters: int = 8,
+        *,
+        init: Any = "k-means++",
+        n_init: int | str = "auto",
+        max_iter: int = 100,
+        tol: float = 0.0,
+        metric: str = "euclidean",
+        refine: bool = False,
+        random_state: Seed = None,
+        device: str = "auto",
+        batch_size: int = 1024,
+        max_no_improvement: int | None = 10,
+        init_size: int | None = None,
+        reassignment_ratio: float = 0.0,
+        compute_labels: bool = True,
+        verbose: int = 0,
+    ) -> None:
+        self._store_params(locals())
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Cluster the rows of ``X``, which are drawn into batches by their weight."""
+        rows = as_rows(X)
+        weights, starts = as_weights(sample_weight, rows.shape[0]), Starts(self, rows)
+        schedule, variant = self._schedule(rows.shape[0], starts.k), self._variant()
+        whole = schedule.sample_size >= rows.shape[0]
+        max_iter = self.max_iter if whole else min(self.max_iter, _SAMPLE_ITERATIONS)
+        rule = Rule(variant.update, Tolerance.of(0), max_iter, variant.may_cycle)
+
+        def job(points: Points) -> Outcome:
+            check_fittable(points, weights)
+            rng = starts.new_rng()
+            search = functools.partial(self._search, starts=starts, rng=rng)
+            outcome = fit_in_batches(points, search, rule, schedule, rng)
+            if whole or weights is None:
+                return outcome
+            # Batches count drawn rows, whereas partial_fit counts weight.
+            return outcome._replace(weights=outcome.weights * weights.mean())
+
+        self._run(job, rows, weights, starts.k)
+        self._remember_columns(X, rows)
+        return self
+
+    def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Take one step with all of ``X``. ``labels_`` and ``inertia_`` then describe ``X``."""
+        rows = self._rows_like_fitted(X) if self.__sklearn_is_fitted__() else as_rows(X)
+        starts = None if self.__sklearn_is_fitted__() else Starts(self, rows)
+        weights = as_weights(sample_weight, rows.shape[0])
+        starved_share = non_negative("reassignment_ratio", self.reassignment_ratio)
+
+        def job(points: Points) -> Outcome:
+            if starts is None:
+                check_finite(points, weights)
+                stream, n_steps = Stream(self._centers_for(points), self.center_weights_), self.n_steps_
+            else:
+                check_fittable(points, weights)
+                centers = to_host(starts.next(points, starts.new_rng()))
+                stream, n_steps = Stream(centers, np.zeros(starts.k)), 0
+            stream = stream.absorb(points, starved_share)
+            return Outcome(stream.label(points, 1, False), stream.weights, n_steps + 1)
+
+        self._run(job, rows, weights, starts.k if starts else self._n_outputs())
+        if starts:
+            self._remember_columns(X, rows)
+        return self
+
+    def _schedule(self, n_rows: int, k: int) -> Schedule:
+        def optional(name: str) -> int | None:
+            value = getattr(self, name)
+            return None if value is None else positive_integer(name, value, "None")
+
+        batch_size = min(positive_integer("batch_size", self.batch_size), n_rows)
+        return Schedule(
+            sample_size=max(optional("init_size") or 3 * batch_size, 10 * k),
+            batch_size=batch_size,
+            max_steps=positive_integer("max_iter", self.max_iter) * n_rows // batch_size,
+            patience=optional("max_no_improvement"),
+            tol=non_negative("tol", self.tol),
+            starved_share=non_negative("reassignment_ratio", self.reassignment_ratio),
+        )
+
+    def _run(
+        self, job: Callable[[Points], Outcome], rows: Array, weights: np.ndarray | None, k: int
+    ) -> None:
+        outcome, device = self._run_fit(job, rows, weights, passes=2 * k)
+        self._keep(outcome.solution, device, rows)
+        self.center_weights_, self.n_steps_ = outcome.weights, outcome.n_steps
