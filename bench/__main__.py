@@ -3,7 +3,7 @@ from pathlib import Path
 
 from bench.measure import describe_machine
 from bench.settings import DEBIAN_FASHION_MNIST, Settings
-from bench.suites import SUITES
+from bench.suites import SUITES, run_suite
 
 
 def main() -> None:
@@ -30,7 +30,7 @@ def main() -> None:
     settings = Settings(arguments.starts, arguments.samples, arguments.device, fashion)
     print(describe_machine(), flush=True)
     for name in arguments.suites or SUITES:
-        SUITES[name](settings)
+        run_suite(name, settings)
 
 
 main()

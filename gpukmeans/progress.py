@@ -41,7 +41,9 @@ class _Follower(NamedTuple):
 _followers: ContextVar[tuple[_Follower, ...]] = ContextVar("followers", default=())
 
 
-def follow(listener: Callable[[Event], object], costs: bool = False) -> AbstractContextManager[None]:
+def follow(
+    listener: Callable[[Event], object], costs: bool = False
+) -> AbstractContextManager[None]:
     """Call ``listener`` with each event of the work that this thread starts inside the block.
 
     With ``costs``, each Lloyd iteration is reported with its inertia, which takes a further pass.

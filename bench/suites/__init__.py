@@ -1,5 +1,13 @@
-"""One file a suite. Each is a function that takes the settings and prints its tables."""
+"""One file a suite. Each has ``run``, which takes the settings and prints its tables."""
 
-from bench.suites import command, kmeans, projections
+import importlib
+import pkgutil
 
-SUITES = {"kmeans": kmeans.run, "command": command.run, "projections": projections.run}
+from bench.settings import Settings
+
+SUITES = [name for _, name, _ in pkgutil.iter_modules(__path__)]
+
+
+def run_suite(name: str, settings: Settings) -> None:
+    # Each suite imports its own peers, so one that is missing stops no other.
+    importlib.import_module(f"{__name__}.{name}").run(settings)

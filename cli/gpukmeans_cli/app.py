@@ -1,14 +1,14 @@
 """The list of commands, and the one place where a fault becomes a message."""
 
+import importlib
+import pkgutil
 from collections.abc import Sequence
 from typing import Annotated
 
 import typer
 
 from gpukmeans.errors import GpuKMeansError
-from gpukmeans_cli import console
-from gpukmeans_cli.commands.cluster import cluster
-from gpukmeans_cli.commands.devices import devices
+from gpukmeans_cli import commands, console
 
 app = typer.Typer(
     add_completion=False,
@@ -17,8 +17,9 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,  # Plain text starts sooner, and takes no user's brackets for markup.
 )
-app.command()(cluster)
-app.command()(devices)
+# Each file in ``commands`` defines the function of its own name.
+for _, name, _ in pkgutil.iter_modules(commands.__path__):
+    app.command()(getattr(importlib.import_module(f"{commands.__name__}.{name}"), name))
 
 
 def _show_version(asked: bool) -> None:

@@ -104,7 +104,10 @@ class MiniBatchKMeans(LloydModel):
         def job(points: Points) -> Outcome:
             if starts is None:
                 check_finite(points, weights)
-                stream, n_steps = Stream(self._centers_for(points), self.center_weights_), self.n_steps_
+                stream, n_steps = (
+                    Stream(self._centers_for(points), self.center_weights_),
+                    self.n_steps_,
+                )
             else:
                 check_fittable(points, weights)
                 centers = to_host(starts.next(points, starts.new_rng()))
