@@ -4,21 +4,18 @@ from typing import Any, Self
 
 import numpy as np
 
-from gpukmeans import backends, progress
+from gpukmeans import backends
 from gpukmeans.core.arrays import Array
 from gpukmeans.core.metric import SQUARED_EUCLIDEAN
 from gpukmeans.core.points import Points
 from gpukmeans.errors import InputError
 from gpukmeans.estimators.base import Estimator
 from gpukmeans.estimators.kmeans import KMeans
-from gpukmeans.graphs.distinct import distinct_rows
-from gpukmeans.graphs.neighbors import nearest_neighbors
 from gpukmeans.inputs.arrays import as_rows
 from gpukmeans.inputs.parameters import Seed, generator, positive_integer
 from gpukmeans.inputs.ranges import check_fittable
 
-_STARTS = 10
-_INDEX_ITERATIONS = 8
+_MOST_CELLS = 1 << 28
 _WORK_PER_CELL = 10_000
 
 
@@ -59,18 +56,16 @@ class SpectralClustering(Estimator):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Cluster the rows of ``X``. ``y`` is ignored."""
+        from gpukmeans.estimators.spectral_steps import SpectralSteps  # SciPy is slow to import.
+
         k = positive_integer("n_clusters", self.n_clusters)
         n_neighbors, rows = positive_integer("n_neighbors", self.n_neighbors), as_rows(X)
-        if k > rows.shape[0]:
-            raise InputError(
-                f"n_clusters={k} is more than the number of rows, n_samples={rows.shape[0]}. "
-                "Ask for fewer clusters."
-            )
+        _check_sizes(rows.shape[0], k, n_neighbors)
         seed = generator(self.random_state).integers(1 << 63)
 
         def job(points: Points) -> tuple[KMeans, bool]:
             check_fittable(points, None)
-            return _Fit(points, k, n_neighbors, np.random.default_rng(seed)).run()
+            return SpectralSteps(points, k, n_neighbors, np.random.default_rng(seed)).run()
 
         work = rows.shape[0] * min(rows.shape[1], 256) * _WORK_PER_CELL
         final, settled = backends.run(
@@ -87,33 +82,15 @@ class SpectralClustering(Estimator):
         return self.fit(X).labels_
 
 
-class _Fit:
-    def __init__(self, points: Points, k: int, n_neighbors: int, rng: np.random.Generator) -> None:
-        self.points, self.k, self.n_neighbors, self.rng = points, k, n_neighbors, rng
-
-    def run(self) -> tuple[KMeans, bool]:
-        xp = self.points.xp
-        firsts, places = distinct_rows(self.points)
-        if len(firsts) <= self.k:
-            return self.split(xp.asarray(places[:, None].astype(np.float64))), True
-        embedding, settled = self.embed(self.points.take(xp.asarray(firsts)))
-        return self.split(embedding[xp.asarray(places)]), settled
-
-    def embed(self, rows: Array) -> tuple[Array, bool]:
-        from gpukmeans.graphs.embedding import embed  # SciPy takes a while to import.
-
-        # A list longer than a cluster would have to reach into the next.
-        count = min(self.n_neighbors, len(rows) - 1, max(len(rows) // self.k, 2))
-        return embed(
-            rows, nearest_neighbors(rows, count, self.quantize, self.rng), self.k, self.rng
+def _check_sizes(n_rows: int, k: int, n_neighbors: int) -> None:
+    if k > n_rows:
+        raise InputError(
+            f"n_clusters={k} is more than the number of rows, n_samples={n_rows}. "
+            "Ask for fewer clusters."
         )
-
-    def split(self, embedding: Array) -> KMeans:
-        model = KMeans(self.k, n_init=_STARTS, random_state=self.rng, device=self.points.device)
-        return model.fit(embedding)
-
-    def quantize(self, rows: Array, n_cells: int) -> Array:
-        model = KMeans(n_cells, init="random", n_init=1, max_iter=_INDEX_ITERATIONS)
-        model.set_params(random_state=self.rng, device=self.points.device)
-        with progress.muted():
-            return model.fit(rows).cluster_centers_
+    for name, count in ("n_clusters", k), ("n_neighbors", min(n_neighbors, n_rows // k)):
+        if n_rows * count > _MOST_CELLS:
+            raise InputError(
+                f"{n_rows:,} rows allow {name} to be at most {_MOST_CELLS // n_rows:,} in spectral "
+                "clustering. Lower it, give fewer rows, or use k-means."
+            )

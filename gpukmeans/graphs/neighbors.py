@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from gpukmeans.backends.stages import run_stage
-from gpukmeans.core.arrays import Array, namespace, slices, to_host
+from gpukmeans.core.arrays import Array, namespace, slices
+from gpukmeans.graphs.closest import closest
 
 Quantizer = Callable[[Array, int], Array]
 """Gives so many k-means centres for some rows."""
@@ -17,8 +18,6 @@ _CELL_ROWS = 200
 _TRAINING_ROWS = 24  # For each cell.
 _VISITS = 10
 _MOST_CROWDING = 4  # A cell takes at most this many times the mean number of visitors.
-_HOST_TABLE_CELLS = 1 << 18
-_DEVICE_TABLE_CELLS = 1 << 23
 
 
 def nearest_neighbors(
@@ -38,12 +37,12 @@ def nearest_neighbors(
     if n_rows > max(_EXACT_ROWS, 2 * _VISITS * cell_rows):
         n_cells = n_rows // cell_rows
         sample = xp.asarray(rng.choice(n_rows, n_cells * _TRAINING_ROWS, replace=False))
-        cells = list(_cells(_closest(rows, quantize(rows[sample], n_cells), _VISITS), count))
+        cells = list(_cells(closest(rows, quantize(rows[sample], n_cells), _VISITS), count))
     found = np.empty((n_rows, count + 1), np.intp)
 
     def search(cell: tuple[np.ndarray, np.ndarray]) -> None:
         members, visitors = cell
-        places = _closest(rows[xp.asarray(members)], rows[xp.asarray(visitors)], count + 1)
+        places = closest(rows[xp.asarray(members)], rows[xp.asarray(visitors)], count + 1)
         found[members] = visitors[places]
 
     run_stage("neighbors", xp, search, cells)
@@ -75,23 +74,6 @@ def _cells(visits: np.ndarray, count: int) -> Iterator[tuple[np.ndarray, np.ndar
         if n_members:
             searched = guests[: max(room, n_members)] if len(guests) > count else np.arange(n_rows)
             yield guests[:n_members], searched
-
-
-def _closest(queries: Array, candidates: Array, count: int) -> np.ndarray:
-    """The places of each query's ``count`` nearest candidates, nearest first."""
-    xp = namespace(queries)
-    origin = queries[0]  # Far from the origin, the products would lose the gaps to rounding.
-    candidates = candidates - origin
-    halves = xp.einsum("ij,ij->i", candidates, candidates) / 2
-    places = xp.empty((len(queries), count), np.intp)
-    table_cells = _HOST_TABLE_CELLS if xp is np else _DEVICE_TABLE_CELLS
-    for block in slices(len(queries), table_cells // len(candidates)):
-        table = (origin - queries[block]) @ candidates.T
-        table += halves
-        best = xp.argpartition(table, count - 1, axis=1)[:, :count]
-        order = xp.argsort(xp.take_along_axis(table, best, 1), axis=1, kind="stable")
-        places[block] = xp.take_along_axis(best, order, 1)
-    return to_host(places)
 
 
 def _without_self(found: np.ndarray) -> np.ndarray:

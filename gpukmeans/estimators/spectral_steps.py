@@ -1,0 +1,89 @@
+"""The steps of a spectral fit, several of which are fits of other estimators."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from gpukmeans import progress
+from gpukmeans.core.arrays import Array, to_host
+from gpukmeans.core.batches import stored_rows
+from gpukmeans.core.points import Points
+from gpukmeans.estimators.kmeans import KMeans
+from gpukmeans.estimators.lda import LDA
+from gpukmeans.estimators.pca import PCA
+from gpukmeans.graphs.distinct import distinct_rows
+from gpukmeans.graphs.embedding import Embedding, embed
+from gpukmeans.graphs.neighbors import nearest_neighbors
+
+_SEARCH_COLUMNS = 64
+_DETAIL = 4  # The second round draws on this many times the components that the first searches.
+_MOST_COLUMNS_FOR_DETAIL = 2048  # Beyond this, PCA pays for each component.
+_ROWS_PER_DETAIL = 10  # With fewer rows for each component, LDA would only repeat the labels.
+_DISCRIMINANT_WEIGHT = 0.7
+_PCA_ROWS = 10_000
+_INDEX_ITERATIONS = 8
+_STARTS = 10
+
+
+@dataclass(frozen=True)
+class SpectralSteps:
+    points: Points
+    k: int
+    n_neighbors: int
+    rng: np.random.Generator
+
+    def run(self) -> tuple[KMeans, bool]:
+        """The final k-means, and whether the eigenvectors that it ran on converged."""
+        xp, width = self.points.xp, max(_SEARCH_COLUMNS, 2 * self.k)
+        firsts, places = distinct_rows(self.points)
+        if len(firsts) <= self.k:
+            return self._split(xp.asarray(places[:, None].astype(np.float64))), True
+        rows = self._coordinates(firsts, width)
+        embedding = self._embed(rows[:, :width])
+        if embedding.cuts_edges and rows.shape[1] > width:
+            embedding = self._embed(self._sharpened(rows, width, embedding))
+        return self._split(embedding.points[xp.asarray(places)]), embedding.converged
+
+    def _coordinates(self, chosen: np.ndarray, width: int) -> Array:
+        """Some rows in float64: as they are if narrow, and otherwise their principal components.
+
+        There are more than ``width`` of those only if a second round is worth making.
+        """
+        points, xp, n_columns = self.points, self.points.xp, self.points.shape[1]
+        if n_columns <= width:
+            return points.take(xp.asarray(chosen))
+        count = min(_DETAIL * width, n_columns)
+        if n_columns > _MOST_COLUMNS_FOR_DETAIL or len(chosen) < _ROWS_PER_DETAIL * count:
+            count = min(width, len(chosen))
+        progress.report("projecting")
+        n_samples = min(len(chosen), max(_PCA_ROWS, _ROWS_PER_DETAIL * count))
+        sample = np.sort(self.rng.choice(chosen, n_samples, replace=False))
+        pca = PCA(count, device=points.device).fit(stored_rows(points, sample))
+        return xp.asarray(pca.transform(stored_rows(points, chosen)))
+
+    def _sharpened(self, rows: Array, width: int, first: Embedding) -> Array:
+        """The leading columns, beside the directions that best part the first round's clusters."""
+        with progress.muted():
+            labels = to_host(self._split(first.points).labels_)
+        parting = LDA(device=self.points.device).fit_transform(rows, labels)
+        leading = rows[:, :width]
+        weight = (
+            _DISCRIMINANT_WEIGHT * (leading.var(axis=0).sum() / parting.var(axis=0).sum()) ** 0.5
+        )
+        return self.points.xp.hstack([leading, weight * parting])
+
+    def _embed(self, rows: Array) -> Embedding:
+        # A list longer than a cluster would have to reach into the next.
+        count = min(self.n_neighbors, len(rows) - 1, max(len(rows) // self.k - 1, 1))
+        neighbors = nearest_neighbors(rows, count, self._quantize, self.rng)
+        return embed(rows, neighbors, self.k, self.rng)
+
+    def _split(self, embedding: Array) -> KMeans:
+        model = KMeans(self.k, n_init=_STARTS, random_state=self.rng, device=self.points.device)
+        return model.fit(embedding)
+
+    def _quantize(self, rows: Array, n_cells: int) -> Array:
+        model = KMeans(n_cells, init="random", n_init=1, max_iter=_INDEX_ITERATIONS)
+        model.set_params(random_state=self.rng, device=self.points.device)
+        with progress.muted():
+            return model.fit(rows).cluster_centers_
