@@ -9,14 +9,14 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy import linalg, sparse
+from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from gpukmeans import progress
 from gpukmeans.core.arrays import Array, Namespace, namespace, to_host
 from gpukmeans.graphs.product import Product, multiplier
 
-_DIRECT_NODES = 400
+_DIRECT_NODES = 200
 _NODES_PER_VECTOR = 5
 _SPARE_VECTORS = 4
 _MOST_ROUNDS = 30
@@ -43,8 +43,7 @@ def lowest_eigenvectors(
         finer.append((_laplacian(graph, masses), masses, groups))
         graph, masses = _merged(edges, groups), np.bincount(groups, masses)
 
-    lowest = (0, min(width, len(masses)) - 1)
-    vectors = linalg.eigh(_laplacian(graph, masses).toarray(), subset_by_index=lowest)[1]
+    vectors = np.linalg.eigh(_laplacian(graph, masses).toarray())[1][:, :width].copy()
     vectors, converged = xp.asarray(vectors), True
     for done, (laplacian, fine_masses, groups) in enumerate(reversed(finer)):
         progress.report("embedding", done, len(finer))
@@ -90,13 +89,20 @@ def _settle(laplacian: sparse.csr_array, vectors: Array, count: int) -> Spectrum
     for _ in range(_MOST_ROUNDS):
         vectors = _filter(multiply, vectors, highest, ceiling)
         images = multiply(vectors)
-        values, mixes = linalg.eigh(to_host(vectors.T @ images), to_host(vectors.T @ vectors))
+        values, mixes = _ritz_pairs(to_host(vectors.T @ images), to_host(vectors.T @ vectors))
         vectors, images = vectors @ xp.asarray(mixes), images @ xp.asarray(mixes[:, :count])
         images -= vectors[:, :count] * xp.asarray(values[:count])
         if float(xp.einsum("ij,ij->j", images, images).max()) <= (_TOLERANCE * ceiling) ** 2:
             return Spectrum(vectors, True)
         highest = values[-1]
     return Spectrum(vectors, False)
+
+
+def _ritz_pairs(matrix: np.ndarray, gram: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    # SciPy has this, but also a second BLAS, whose idle threads would spin against NumPy's.
+    whitening = np.linalg.inv(np.linalg.cholesky(gram))
+    values, mixes = np.linalg.eigh(whitening @ matrix @ whitening.T)
+    return values, whitening.T @ mixes
 
 
 def _filter(multiply: Product, vectors: Array, floor: float, ceiling: float) -> Array:

@@ -62,7 +62,9 @@ def test_a_saved_model_takes_raw_rows(saved, frame, raw):
 
 @pytest.mark.parametrize("header", [True, False])
 def test_a_new_file_gets_the_fitted_columns(saved, frame, tmp_path, header):
-    (frame.iloc[:, ::-1] if header else frame).to_csv(tmp_path / "n.csv", index=False, header=header)
+    (frame.iloc[:, ::-1] if header else frame).to_csv(
+        tmp_path / "n.csv", index=False, header=header
+    )
     data = saved.read(tmp_path / "n.csv")
     np.testing.assert_array_equal(saved.predict(data), saved.labels_)
     assert len(data.identifiers) == 2
