@@ -7,6 +7,7 @@ import pytest
 from scipy import sparse
 
 from gpukmeans import ClusteringWarning, InputError, KMeans, KMedians
+from tests import fake_gpu
 
 VARIANTS = [
     (KMeans, "euclidean"),
@@ -100,3 +101,14 @@ def test_threads_change_no_bit_and_the_rows_stay_sparse(model, metric, monkeypat
     assert peak < 50e6
     assert (fits[0].cluster_centers_ == fits[1].cluster_centers_).all()
     assert fits[0].inertia_ == fits[1].inertia_
+
+
+@pytest.mark.parametrize(("model", "metric"), VARIANTS)
+def test_cuda_makes_the_same_fit(model, metric):
+    X, params = sparse.csr_array(documents()), {"metric": metric, "n_init": 1, "random_state": 0}
+    expected = model(4, device="cpu", **params).fit(X)
+    with fake_gpu.installed():
+        found = model(4, device="cuda", **params).fit(X)
+        assert (found.predict(X) == expected.labels_).all()
+    assert (found.device_, found.n_iter_) == ("cuda:0", expected.n_iter_)
+    assert (found.cluster_centers_ == expected.cluster_centers_).all()
