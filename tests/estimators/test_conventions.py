@@ -1,0 +1,118 @@
+"""What code written for scikit-learn relies on."""
+
+import pickle
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.base import clone, is_clusterer
+from sklearn.exceptions import NotFittedError
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils import estimator_checks
+
+from gpukmeans import InputError, KMeans, KMedians, MiniBatchKMeans
+from tests.samples import blobs
+
+every_model = pytest.mark.parametrize("model", [KMeans, KMedians, MiniBatchKMeans])
+
+# These shuffle the rows, which changes the random start. scikit-learn excuses its own k-means too.
+EXCUSED = {
+    f"check_sample_weight_equivalence_on_{kind}_data": "the start depends on the rows' order"
+    for kind in ("dense", "sparse")
+}
+
+
+@every_model
+@pytest.mark.filterwarnings("ignore")
+def test_check_estimator(model):
+    results = estimator_checks.check_estimator(model(3), expected_failed_checks=EXCUSED)
+    assert sum(result["status"] == "passed" for result in results) > 40
+
+
+@every_model
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(
+    "check",
+    [
+        "check_clustering",
+        "check_clusterer_compute_labels_predict",
+        "check_dataframe_column_names_consistency",
+        "check_get_feature_names_out_error",
+        "check_global_output_transform_pandas",
+        "check_set_output_transform_pandas",
+        "check_transformer_get_feature_names_out_pandas",
+    ],
+)
+def test_checks_that_check_estimator_leaves_out(model, check):
+    assert getattr(estimator_checks, check)(model.__name__, model(2)) is None
+
+
+@every_model
+def test_pipeline_search_clone_and_pickle(model):
+    X = blobs(300, 3, 4, spread=20)
+    pipeline = make_pipeline(StandardScaler(), model(random_state=0))
+    parameter = f"{model.__name__.lower()}__n_clusters"
+    search = GridSearchCV(pipeline, {parameter: [1, 4]}, cv=2).fit(X)
+    assert search.best_params_ == {parameter: 4}
+    assert is_clusterer(model())
+    assert (pickle.loads(pickle.dumps(search)).predict(X) == search.predict(X)).all()
+    assert (clone(search.best_estimator_).fit_predict(X) == search.predict(X)).all()
+
+
+def test_scikit_learns_own_arguments_are_taken(capsys):
+    X = blobs(100, 2, 3)
+    plain = KMeans(3, n_init=1, random_state=0).fit(X)
+    loud = KMeans(3, n_init=1, random_state=0, algorithm="elkan", copy_x=False, verbose=1).fit(X)
+    assert (loud.labels_ == plain.labels_).all()
+    last_line = capsys.readouterr().out.splitlines()[-1]
+    assert last_line == f"Iteration {plain.n_iter_}, inertia {plain.inertia_}"
+
+
+def test_numpys_global_seed_is_honoured():
+    X, fits = blobs(200, 2, 30), []
+    for _ in range(2):
+        np.random.seed(5)  # noqa: NPY002
+        fits.append(KMeans(9, n_init=1).fit(X).inertia_)
+    assert fits[0] == fits[1]
+
+
+def test_reordered_columns_are_refused():
+    frame = pd.DataFrame(blobs(50, 2, 2), columns=["a", "b"])
+    model = KMeans(2).fit(frame)
+    assert model.feature_names_in_.tolist() == ["a", "b"]
+    with pytest.raises(InputError, match="same order"):
+        model.predict(frame[["b", "a"]])
+
+
+def test_repr_shows_what_was_changed():
+    assert repr(KMedians(3, tol=0)) == "KMedians(n_clusters=3, tol=0)"
+
+
+@every_model
+def test_an_unfitted_model_says_so(model, tmp_path):
+    for call in (model().predict, model().transform, model().score, model().nearest):
+        with pytest.raises(NotFittedError, match="Call fit first"):
+            call([[0.0]])
+    with pytest.raises(NotFittedError):
+        model().save(tmp_path / "model.npz")
+    assert not list(tmp_path.iterdir())
+
+
+def test_it_runs_without_scikit_learn():
+    script = """
+import sys
+sys.modules["sklearn"] = None
+from gpukmeans import KMeans
+try:
+    KMeans().predict([[0.0]])
+except AttributeError as error:
+    print(isinstance(error, ValueError), KMeans(1).fit_transform([[0.0], [4.0]]).sum())
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == [
+        "True",
+        "4.0",
+    ]

@@ -1,0 +1,83 @@
+import numpy as np
+import pytest
+import sklearn.cluster
+from scipy import sparse
+
+from gpukmeans import ClusteringWarning, KMeans, MiniBatchKMeans, datasets, load_model
+from tests import reference
+from tests.samples import blobs, column
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "manhattan", "cosine"])
+def test_labels_are_exact_and_the_cost_is_near_the_full_fits(metric):
+    X = blobs(20_000, 5, 12, spread=2)
+    model = MiniBatchKMeans(8, metric=metric, batch_size=256, random_state=0).fit(X)
+    assert (model.labels_ == reference.labels(X, model.cluster_centers_, metric)).all()
+    assert model.inertia_ == -model.score(X)
+    assert model.converged_
+    polished = KMeans(8, metric=metric, init=model.cluster_centers_).fit(X)
+    assert model.inertia_ < 1.01 * polished.inertia_
+
+
+def test_the_cost_is_no_higher_than_scikit_learns():
+    X = datasets.load_mnist(10_000)[0].astype(np.float32)
+    ours, theirs = (
+        np.median([model(10, random_state=seed).fit(X).inertia_ for seed in range(5)])
+        for model in (MiniBatchKMeans, sklearn.cluster.MiniBatchKMeans)
+    )
+    assert ours <= theirs
+
+
+def test_sparse_rows_and_any_thread_count_give_the_same_labels(monkeypatch):
+    X = np.maximum(blobs(6000, 40, 5), 0)
+    labels = MiniBatchKMeans(5, random_state=1).fit_predict(X)
+    monkeypatch.setenv("OMP_NUM_THREADS", "5")
+    for rows in (X, sparse.csr_array(X)):
+        assert (MiniBatchKMeans(5, random_state=1).fit_predict(rows) == labels).all()
+
+
+def test_rows_of_no_weight_are_never_drawn():
+    X, weights = blobs(9000, 2, 3), np.arange(9000) % 2
+    X[weights == 0] += 1e3
+    model = MiniBatchKMeans(3, random_state=0).fit(X, sample_weight=weights)
+    assert abs(model.cluster_centers_).max() < 50
+
+
+def test_limits_on_the_steps():
+    X = blobs(4000, 2, 3)
+    endless = MiniBatchKMeans(3, batch_size=100, max_iter=2, max_no_improvement=None).fit(X)
+    assert (endless.n_steps_, endless.n_iter_, endless.converged_) == (80, 2, False)
+    assert MiniBatchKMeans(3, batch_size=100, tol=10).fit(X).n_steps_ == 1
+
+
+def test_a_row_that_no_batch_drew_still_fills_an_empty_cluster():
+    X = column([0] * 100_000 + [1] * 100_000 + [9])
+    model = MiniBatchKMeans(3, batch_size=16, random_state=0).fit(X)
+    assert sorted(model.cluster_centers_[:, 0]) == [0, 1, 9]
+    with pytest.warns(ClusteringWarning, match="only 3 distinct"):
+        MiniBatchKMeans(4, batch_size=16, random_state=0).fit(X)
+
+
+def test_partial_fit_is_scikit_learns_and_resumes_from_a_file(tmp_path):
+    X, weights = blobs(900, 3, 4), np.random.default_rng(0).random(900)
+    ours = MiniBatchKMeans(4, init=X[:4])
+    theirs = sklearn.cluster.MiniBatchKMeans(4, init=X[:4], n_init=1, reassignment_ratio=0)
+    for batch in np.split(np.arange(900), [200, 201, 500]):
+        theirs.partial_fit(X[batch], sample_weight=weights[batch])
+        ours.partial_fit(X[batch], sample_weight=weights[batch]).save(tmp_path / "model.npz")
+        ours = load_model(tmp_path / "model.npz")
+    np.testing.assert_allclose(ours.cluster_centers_, theirs.cluster_centers_)
+    assert (ours.labels_ == theirs.labels_).all()
+    assert ours.n_steps_ == 4
+
+
+def test_a_centre_that_never_had_a_row_takes_the_farthest():
+    model = MiniBatchKMeans(2, init=column([0, 1e9])).partial_fit(column([0, 1, 7]))
+    assert model.cluster_centers_[:, 0].tolist() == [0.5, 7]
+
+
+def test_a_starved_centre_moves_only_on_request():
+    for ratio, expected in (0, 100), (0.2, 3):
+        model = MiniBatchKMeans(2, init=column([0, 100]), reassignment_ratio=ratio)
+        model.partial_fit(column([0] * 9 + [100])).partial_fit(column([0, 3]))
+        assert model.cluster_centers_[1, 0] == expected
