@@ -17,6 +17,7 @@ from gpukmeans.backends.cuda.points import CudaPoints
 from gpukmeans.core.arrays import to_host
 from gpukmeans.core.metric import COSINE, EUCLIDEAN, MANHATTAN, SQUARED_EUCLIDEAN
 from gpukmeans.core.seeding import SEEDINGS
+from gpukmeans.core.step import Rule, State, Tolerance, means, step, unit_means
 
 ROOT = Path(__file__).parents[2]
 # By its path, since some installed package may have taken the name `tests`.
@@ -118,6 +119,21 @@ def seeds(kind: str, metric: str, shape: tuple[int, int, int], weighted: bool) -
     same(*gains, "gains")
 
 
+def steps(kind: str, metric: str, shape: tuple[int, int, int]) -> None:
+    """The fused update against ``core.step``, with tolerances on either side of the first shift."""
+    n, d, k = shape
+    gpu, cpu = on_both(awkward(kind, n, d), uneven_weights(n), METRICS[metric])
+    update, start = unit_means if metric == "cosine" else means, cpu.take(np.arange(k))
+    shift = ((update(cpu.partition(start))[0] - start) ** 2).sum()
+    for share in 0, 1 - 1e-6, 1 + 1e-6:
+        rule, expected = Rule(update, Tolerance.of(share * shift), 3), State.at(start)
+        for _ in range(3):
+            expected = step(cpu, expected, rule)
+        found = gpu.advance(State.at(gpu.xp.asarray(start)), rule, 3)
+        for parts in zip(found, expected, State._fields, strict=True):
+            same(*parts)
+
+
 def fit(kind: str, model: str, shape: tuple[int, int, int], weighted: bool) -> None:
     n, d, k = shape
     rows, weights = awkward(kind, n, d), uneven_weights(n) if weighted else None
@@ -143,18 +159,17 @@ def in_place(dtype: str, layout: str, n: int) -> None:
         same(whole, cells, "the input")
 
 
-def beyond_32_bits() -> None:
-    """Rows whose cells lie more than 2^31 from the first."""
-    cupy, n, d = load_cupy(), 8_400_000, 256
-    tail, rows = awkward("bytes", 300, d), cupy.zeros((n, d), np.uint8)
-    rows[-300:] = cupy.asarray(tail)
-    start = np.concatenate([np.zeros((1, d)), tail[:255]])
-    model = functools.partial(KMeans, 256, init=start, max_iter=2, tol=0)
+def far_rows(n: int, d: int) -> None:
+    """``d`` clusters in the last rows of many, for offsets that 32 bits cannot hold."""
+    cupy, count = load_cupy(), 2 * d
+    tail, rows = awkward("bytes", count, d), cupy.zeros((n, d), np.uint8)
+    rows[-count:] = cupy.asarray(tail)
+    distinct = np.concatenate([np.zeros((1, d)), tail])
+    model = functools.partial(KMeans, d, init=distinct[:d], max_iter=2, tol=0)
     gpu = model().fit(rows)
-    weights = np.append(n - 300, np.ones(300))
-    cpu = model(device="cpu").fit(np.concatenate([start[:1], tail]), sample_weight=weights)
+    cpu = model(device="cpu").fit(distinct, sample_weight=np.append(n - count, np.ones(count)))
     same(gpu.cluster_centers_, cpu.cluster_centers_, "centres")
-    same(gpu.labels_[-300:], cpu.labels_[1:], "labels")
+    same(gpu.labels_[-count:], cpu.labels_[1:], "labels")
 
 
 def tensors() -> None:
@@ -181,6 +196,7 @@ def every_check(n: int) -> Iterator[Callable[[], None]]:
             yield from (check(labels, kind, metric, shape) for shape in [(1, 1, 1), *shapes])
         for weighted, shape in (False, shapes[0]), (True, shapes[2]):
             yield check(totals, kind, shape, weighted)
+            yield check(steps, kind, "cosine" if weighted else "euclidean", shape)
             yield from (check(seeds, kind, each, shape, weighted) for each in [*METRICS, "plain"])
             yield from (check(fit, kind, model, (n, shape[1], 6), weighted) for model in MODELS)
     for dtype in "u1", "i1", "u2", "i2", "f2", "i4", "u4", "u8", "f8":

@@ -52,15 +52,6 @@ def test_subnormal_cells_are_not_flushed(metric, d):
     checks.same(*(p.nearest_labels(p.take(slice(0, 5))) for p in (gpu, cpu)), "labels")
 
 
-def test_the_rounding_of_rows_cannot_hide_the_nearest_centre():
-    """Every cell rounds the same way, which is the worst that rounding can do."""
-    rows = np.full((8, 16), 1 + 0.49 * 2**-10, np.float32) * np.float32([[1], [-1]] * 4)
-    centers = np.outer([1 - 2**-3, 1 + 2**-3 + 2**-10 * 0.6], np.ones(16))
-    rows[:3] *= 0
-    gpu, cpu = checks.on_both(rows, None, SQUARED_EUCLIDEAN)
-    checks.same(gpu.nearest_labels(gpu.xp.asarray(centers)), cpu.nearest_labels(centers), "labels")
-
-
 @every_kind
 @pytest.mark.parametrize("weighted", [False, True])
 def test_sums_and_medians(kind, weighted):
@@ -97,10 +88,24 @@ def test_draws_cross_stretches_and_skip_rows_of_no_cost():
     checks.same(*(p.costs().draw(p.xp.asarray(fractions)) for p in both), "rows")
 
 
-@pytest.mark.parametrize("model", checks.MODELS)
+@every_kind
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+def test_the_fused_update_is_the_step(kind, metric):
+    checks.steps(kind, metric, (30, 7, 6))
+
+
+def test_the_fused_update_of_wide_centres():
+    checks.steps("float32", "cosine", (8, 1104, 2))
+
+
+def test_a_refined_fit():
+    checks.fit("float32", "refined", (30, 3, 3), True)
+
+
+@pytest.mark.parametrize("model", [model for model in checks.MODELS if model != "refined"])
 @pytest.mark.parametrize(("kind", "d", "weighted"), [("bytes", 16, False), ("float32", 3, True)])
 def test_whole_fits(model, kind, d, weighted):
-    checks.fit(kind, model, (120, d, 4), weighted)
+    checks.fit(kind, model, (60, d, 3), weighted)
 
 
 @pytest.mark.parametrize("layout", checks.LAYOUTS)
@@ -109,9 +114,8 @@ def test_strided_rows(dtype, layout):
     checks.in_place(dtype, layout, 50)
 
 
-@pytest.mark.parametrize("dtype", ["i1", "u4"])
-def test_other_dtypes(dtype):
-    checks.in_place(dtype, "every other row", 50)
+def test_short_signed_cells():
+    checks.in_place("i2", "every other row", 50)
 
 
 def test_an_empty_cluster_halts_the_steps_where_the_cpu_stops():

@@ -37,11 +37,15 @@ class Plan(NamedTuple):
             return cls()
         lengths = rows.data.ptr, rows.strides[0], n_columns * rows.itemsize
         aligned = rows.strides[1] == rows.itemsize and not any(length % 16 for length in lengths)
-        few = cls(_FEW_TILES, points.holds_bytes, aligned)
+        return cls.for_products(k, rows.itemsize, points.holds_bytes, aligned)
+
+    @classmethod
+    def for_products(cls, k: int, cell_bytes: int, as_bytes: bool, aligned: bool) -> Plan:
+        few = cls(_FEW_TILES, as_bytes, aligned)
         if k <= 8 * few.span:
             return few
         # Wide cells and single loads leave fewer registers for the products.
-        return few._replace(tiles=16 if aligned and rows.itemsize < 8 else 8)
+        return few._replace(tiles=16 if aligned and cell_bytes < 8 else 8)
 
     @property
     def span(self) -> int:
@@ -94,11 +98,7 @@ class Assigner:
             count, scales = batch.stop - batch.start, self._scales
             rows = row_arguments(self._rows[batch], None if scales is None else scales[batch])
             sizes, masks, labels = self._sizes[batch], self._masks, self.labels[batch]
-            threads, span = 256 if self._plan.tiles else 128, self._plan.span
-            self._shortlist.over(
-                count, threads, *rows, *frame, sizes, *seen, k, masks, labels, status
-            )
-            self._settle.over(
-                4 * count, 128, *rows, centers, k, self._power, masks, span, labels, status
-            )
+            self._shortlist.over(count, 128, *rows, *frame, sizes, *seen, k, masks, labels, status)
+            doubts = masks, self._plan.span, labels
+            self._settle.over(4 * count, 128, *rows, centers, k, self._power, *doubts, status)
         return self.labels

@@ -3,7 +3,7 @@
 #include "rows.cuh"
 #include "shortlist.cuh"
 
-constexpr int THREADS = 128, GROUP = 16, WIDTH = 32;
+constexpr int THREADS = 128, BLOCKS_AT_ONCE = 4, GROUP = 16, WIDTH = 32;
 
 // The reference itself: one chain of additions, in column order.
 struct Exactly {
@@ -56,9 +56,10 @@ __device__ void add_up(const Way& way, const Rows& rows, const double* centers, 
 #pragma unroll 8
     for (int line = threadIdx.x >> bits; line < THREADS; line += THREADS >> bits)
       tile[line][place] = way.cell(rows, min(first + line, rows.n - 1), column);
+#pragma unroll 4
     for (int i = threadIdx.x >> bits; i < GROUP; i += THREADS >> bits)
       staged[i / 4][place].of[i % 4] =
-          i < count ? way.center(centers[i64(i) * rows.d + column], column) : 0;
+          way.center(centers[i64(min(i, count - 1)) * rows.d + column], column);
     __syncthreads();
 #pragma unroll
     for (int i = 0; i < GROUP; i += 4) {
@@ -107,7 +108,7 @@ struct Bound {
 };
 
 // The table of reference distances. The grid's second axis goes through the centres.
-extern "C" __global__ void __launch_bounds__(THREADS)
+extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS_AT_ONCE)
     distances(ROWS, const double* centers, int k, double* out) {
   const i64 row = thread_number();
   for (i64 first = blockIdx.y * GROUP; first < k; first += gridDim.y * GROUP) {
@@ -120,7 +121,7 @@ extern "C" __global__ void __launch_bounds__(THREADS)
 }
 
 // The filter for Manhattan distance, and for narrow rows, where halves would hold too few digits.
-extern "C" __global__ void __launch_bounds__(THREADS)
+extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS_AT_ONCE)
     shortlist(ROWS, double zoom, const Real* shifts, const float2* sizes, const double* centers,
               int k, unsigned* masks, int* labels, const i64* status) {
   if (halted(status)) return;
@@ -144,7 +145,7 @@ extern "C" __global__ void __launch_bounds__(THREADS)
 
 // table[candidate * n + row] gets the coarse distance, or a smaller one that is still too large to
 // lower the row's cost. `fresh` says that the costs are not yet those of any centre.
-extern "C" __global__ void __launch_bounds__(THREADS)
+extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS_AT_ONCE)
     try_candidates(ROWS, double zoom, const Real* shifts, const float2* sizes,
                    const double* candidates, int count, const double* weights, int kind,
                    const double* costs, int fresh, const double* units_per_cost, int* table,

@@ -1,70 +1,14 @@
 // The Euclidean filter, on tensor cores.
 //
-// With BYTES, uint8 rows meet centres of two bytes a cell, in fixed point. Otherwise both are put
-// in the frame and rounded to halves. A warp scores 32 rows against a panel of centres, TILES
-// tiles of 8 columns wide, and the block goes through the panels one chunk of columns at a time.
-//
-// A product does not depend on the order of its terms. So each lane reads whole pieces of its rows
-// straight into registers, and `pack` lays the centres out to match. ALIGNED says that a piece can
-// be read in one load.
-#include "rows.cuh"
+// With BYTES, uint8 rows are multiplied as they are. Otherwise rows are put in the frame and
+// rounded to halves as they are read. A warp scores 32 rows against each panel of centres in turn.
+// ALIGNED says that a piece of a row can be read in one load.
+#include "panels.cuh"
 #include "shortlist.cuh"
 
-constexpr int THREADS = 256;
-constexpr int PLANES = BYTES ? 2 : 1;     // Columns of a tile for each centre.
-constexpr int SPAN = 2 * TILES / PLANES;  // Centres of a panel that one lane scores.
-constexpr int LANE_CELLS = BYTES ? 16 : 8, CHUNK = 4 * LANE_CELLS;
-constexpr int PIECE_CELLS = 16 / CELL_BYTES < LANE_CELLS ? 16 / CELL_BYTES : LANE_CELLS;
-constexpr int PIECES = LANE_CELLS / PIECE_CELLS;
-constexpr int STAGE = 32 * TILES;  // The uint4s in one chunk of one panel.
-constexpr float FAR = 32768;       // Halves cannot hold a centre much farther out.
-
-// Narrow panels are bound by memory, and gain from a second block's loads.
-constexpr int BLOCKS_AT_ONCE = TILES == 4 && ALIGNED && CELL_BYTES < 8 ? 2 : 1;
-
-#if BYTES
-using Operand = unsigned char;
-using Product = int;
-#else
-using Operand = unsigned short;
-using Product = float;
-#endif
-
-// One block for each centre, padding included. Of the rounded centre, `offsets` gets half the
-// squared length, and `limits` the length and the distance from the true centre.
-extern "C" __global__ void pack(const double* centers, int k, int d, double zoom,
-                                const Real* shifts, Operand* packed, float* offsets, float2* limits,
-                                const i64* status) {
-  if (halted(status)) return;
-  const Frame frame{zoom, shifts};
-  const int center = blockIdx.x, chunks = (d - 1) / CHUNK + 1;
-  const int panel = center / (4 * SPAN), quarter = center / SPAN % 4;
-  double size = 0, error = 0;
-  for (int column = threadIdx.x; column < chunks * CHUNK; column += blockDim.x) {
-    const bool present = center < k && column < d;
-    const double value = present ? frame.place(centers[i64(center) * d + column], column) : 0;
-    const unsigned code = BYTES ? unsigned(rint(fmin(fmax(256 * value, 0.0), 65535.0)))
-                                : to_half(fmin(fmax(value, -1.0 * FAR), 1.0 * FAR));
-    const double seen = BYTES ? code / 256.0 : from_half(code);
-    size += seen * seen;
-    error += (seen - value) * (seen - value);
-
-    const int piece = column % CHUNK / PIECE_CELLS;
-    for (int plane = 0; plane < PLANES; plane++) {
-      const int slot = center % SPAN * PLANES + plane;
-      const int reader = 4 * (2 * quarter + slot % 2) + piece % 4;
-      const i64 fragment = (i64(panel) * chunks + column / CHUNK) * STAGE + slot / 2 * 32 + reader;
-      packed[fragment * LANE_CELLS + piece / 4 * PIECE_CELLS + column % PIECE_CELLS] =
-          code >> 8 * plane;
-    }
-  }
-  size = block_sum(size);
-  error = block_sum(error);
-  if (threadIdx.x) return;
-  const bool scored = center < k && (BYTES || size < FAR * FAR);
-  offsets[center] = scored ? size / 2 : infinity();
-  limits[center] = make_float2(scored ? 1.001 * sqrt(size) : 0, scored ? 1.001 * sqrt(error) : 0);
-}
+constexpr int THREADS = 128;
+// One block multiplies while another scores. Narrow panels are bound by memory, and need more.
+constexpr int BLOCKS_AT_ONCE = TILES == 4 && ALIGNED && sizeof(Real) == 4 ? 4 : 2;
 
 // With x and c as rounded, a score is |c|^2 / 2 - x.c, so that |x - c|^2 = |x|^2 + 2 score.
 //
@@ -108,20 +52,19 @@ struct Bound {
 struct alignas(PIECE_CELLS * CELL_BYTES) Piece {
   unsigned words[PIECE_CELLS * CELL_BYTES / 4];
 
-  // Cells past the end of the row are zero.
-  __device__ static Piece read(const Rows& rows, const Bits* row, int column) {
-    Piece piece{};
+  __device__ static Piece read(const Rows& rows, const Bits* row, unsigned column) {
 #if ALIGNED
-    if (column < rows.d) piece = *reinterpret_cast<const Piece*>(row + column);
+    return *reinterpret_cast<const Piece*>(row + column);
 #else
+    Piece piece{};
 #pragma unroll
     for (int i = 0; i < PIECE_CELLS; i++) {
       const u64 bits = column + i < rows.d ? row[(column + i) * rows.column_step] : 0;
       piece.words[i * CELL_BYTES / 4] |= unsigned(bits) << 8 * (i * CELL_BYTES % 4);
       if constexpr (CELL_BYTES == 8) piece.words[2 * i + 1] = bits >> 32;
     }
-#endif
     return piece;
+#endif
   }
 
   __device__ Bits operator[](int i) const {
@@ -140,8 +83,11 @@ struct Share {
   Real zooms[4];
   Piece pieces[4][PIECES];
 
-  __device__ static int column_of(int chunk, int piece) {
-    return chunk * CHUNK + (4 * piece + lane() % 4) * PIECE_CELLS;
+  // Past the end of a row the centres hold zeros, so any finite cells will do: the last piece
+  // again, or zeros, for which the host pads the shifts.
+  __device__ static unsigned column_of(const Rows& rows, int chunk, int piece) {
+    const int column = chunk * CHUNK + (4 * piece + lane() % 4) * PIECE_CELLS;
+    return ALIGNED ? min(column, rows.d - PIECE_CELLS) : column;
   }
 
   __device__ void read(const Rows& rows, int chunk) {
@@ -149,18 +95,19 @@ struct Share {
     for (int r = 0; r < 4; r++)
 #pragma unroll
       for (int p = 0; p < PIECES; p++)
-        pieces[r][p] = Piece::read(rows, starts[r], column_of(chunk, p));
+        pieces[r][p] = Piece::read(rows, starts[r], column_of(rows, chunk, p));
   }
 
-  // The host pads the shifts with zeros to whole chunks.
-  __device__ void convert(const Frame& frame, int chunk, unsigned (&words)[4][4]) const {
+  __device__ void convert(const Rows& rows, const Frame& frame, int chunk,
+                          unsigned (&words)[4][4]) const {
 #pragma unroll
     for (int p = 0; p < PIECES; p++) {
 #if BYTES
 #pragma unroll
       for (int i = 0; i < 16; i++) words[i / 4][i % 4] = pieces[i / 4][p].words[i % 4];
 #else
-      const Shifts shifts = *reinterpret_cast<const Shifts*>(frame.shifts + column_of(chunk, p));
+      const Shifts shifts =
+          *reinterpret_cast<const Shifts*>(frame.shifts + column_of(rows, chunk, p));
 #pragma unroll
       for (int r = 0; r < 4; r++)
 #pragma unroll
@@ -173,22 +120,11 @@ struct Share {
   }
 };
 
-// A thread's part in bringing a stage of packed centres to shared memory.
-struct Courier {
-  static constexpr int LOADS = (STAGE - 1) / THREADS + 1;
-  uint4 held[LOADS];
-
-  __device__ void read(const uint4* stage) {
+__device__ inline void start_stage(uint4* stage, const uint4* packed) {
 #pragma unroll
-    for (int i = 0; i < LOADS; i++) held[i] = stage[(threadIdx.x + i * THREADS) % STAGE];
-  }
-
-  __device__ void write(uint4* stage) const {
-#pragma unroll
-    for (int i = 0; i < LOADS; i++)
-      if (threadIdx.x < STAGE) stage[threadIdx.x + i * THREADS] = held[i];
-  }
-};
+  for (int i = 0; i < STAGE; i += THREADS)
+    start_copy(stage + i + threadIdx.x, packed + i + threadIdx.x);
+}
 
 __device__ inline void multiply_stage(Product (&products)[2][TILES][4], const unsigned (&a)[4][4],
                                       const uint4* stage) {
@@ -232,8 +168,10 @@ extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS_AT_ONCE)
   const Rows rows = THE_ROWS;
   const Frame frame{zoom, shifts};
   const int chunks = (d - 1) / CHUNK + 1, panels = (k - 1) / (4 * SPAN) + 1;
-  // The host launches fewer than 2^31 rows at a time. A lane's rows lie 8 apart.
+  // The host launches fewer than 2^31 rows at a time. Four lanes share four rows, 8 apart, and
+  // each works out the limits for one of them.
   const int first_row = thread_number() - lane() + lane() / 4, last_row = n - 1;
+  const int quarter = lane() % 4;
 
   Share share;
 #pragma unroll
@@ -244,37 +182,41 @@ extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS_AT_ONCE)
     lists[r][threadIdx.x] = Shortlist::empty();
   }
   share.read(rows, 0);
-  Courier courier;
-  courier.read(packed);
+  start_stage(stages[0], packed);
   const Bound bound(limits, k, d);
 
   for (int panel = 0, turn = 0; panel < panels; panel++) {
     Product products[2][TILES][4] = {};
+#pragma unroll 1
     for (int chunk = 0; chunk < chunks; chunk++, turn ^= 1) {
-      courier.write(stages[turn]);
       unsigned words[4][4];
-      share.convert(frame, chunk, words);
+      share.convert(rows, frame, chunk, words);
       // The next loads are in flight while this stage is multiplied.
-      if (chunk + 1 < chunks || panel + 1 < panels) {
-        courier.read(packed += STAGE);
-        share.read(rows, chunk + 1 < chunks ? chunk + 1 : 0);
-      }
+      const bool more = chunk + 1 < chunks || panel + 1 < panels;
+      if (more) share.read(rows, chunk + 1 < chunks ? chunk + 1 : 0);
+      finish_copies();
       __syncthreads();
+      if (more) start_stage(stages[turn ^ 1], packed += STAGE);
       multiply_stage(products, words, stages[turn]);
     }
 
-    const int word = 4 * panel + lane() % 4;
-    float scores[4][SPAN];
+    const int word = 4 * panel + quarter;
+    const float2 size = sizes[min(first_row + 8 * quarter, last_row)];
+    float scores[4][SPAN], least[4], own_least = 0;
     score(scores, products, offsets + word * SPAN);
 #pragma unroll
     for (int r = 0; r < 4; r++) {
-      const int row = first_row + 8 * r;
+      least[r] = -warp_max(-least_of(scores[r], lists[r][threadIdx.x].best), 4);
+      if (r == quarter) own_least = least[r];
+    }
+    const float own_limit = bound.limit(own_least, size);
+#pragma unroll
+    for (int r = 0; r < 4; r++) {
       Shortlist& list = lists[r][threadIdx.x];
-      const float least = -warp_max(-least_of(scores[r], list.best), 4);
-      const float limit = bound.limit(least, sizes[min(row, last_row)]);
-      list.advance(least, limit, 4 * panel);
+      const float limit = __shfl_sync(WARP, own_limit, r, 4);
+      list.advance(least[r], limit, 4 * panel);
       const unsigned mask = list.note(scores[r], limit, word);
-      if (row <= last_row) masks[word * n + row] = mask;
+      if (first_row + 8 * r <= last_row) masks[word * n + first_row + 8 * r] = mask;
     }
   }
 
@@ -283,7 +225,6 @@ extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS_AT_ONCE)
     Shortlist list = lists[r][threadIdx.x];
     list.include(__shfl_xor_sync(WARP, list.only, 1));
     list.include(__shfl_xor_sync(WARP, list.only, 2));
-    const int row = first_row + 8 * r;
-    if (row <= last_row && lane() % 4 == 0) labels[row] = list.label();
+    if (r == quarter && first_row + 8 * r <= last_row) labels[first_row + 8 * r] = list.label();
   }
 }

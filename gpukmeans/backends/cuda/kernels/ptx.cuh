@@ -97,3 +97,26 @@ __device__ inline void multiply(int (&c)[4], const unsigned (&a)[4], const unsig
       : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[0]), "r"(b[1]));
 #endif
 }
+
+// Copies 16 bytes from global to shared memory. They arrive by the next finish_copies.
+__device__ inline void start_copy(uint4* shared, const uint4* global) {
+#if __CUDA_ARCH__ < 800
+  *shared = *global;
+#elif defined(CUDA_EMULATOR)
+  emu::cp_async<16>(shared, global);
+#else
+  asm volatile("cp.async.cg.shared.global [%0], [%1], 16;"
+               :
+               : "r"(unsigned(__cvta_generic_to_shared(shared))), "l"(global)
+               : "memory");
+#endif
+}
+
+__device__ inline void finish_copies() {
+#if __CUDA_ARCH__ >= 800 && defined(CUDA_EMULATOR)
+  emu::cp_async_commit_group();
+  emu::cp_async_wait_group(0);
+#elif __CUDA_ARCH__ >= 800
+  asm volatile("cp.async.wait_all;" ::: "memory");
+#endif
+}

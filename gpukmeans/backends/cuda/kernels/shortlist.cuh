@@ -22,13 +22,15 @@ struct Shortlist {
     best = least;
   }
 
-  // The mask for some scores. A NaN rules nothing out.
+  // The mask for some scores, from sign bits, which is quicker than comparing. Scores can be NaN
+  // only where there is no limit.
   template <int SPAN>
   __device__ unsigned note(const float (&scores)[SPAN], float limit, int word) {
-    unsigned mask = 0;
+    unsigned beyond = 0;
 #pragma unroll
-    for (int i = 0; i < SPAN; i++)
-      if (!(scores[i] > limit)) mask |= 1u << i;
+    for (int i = SPAN - 1; i >= 0; i--)
+      beyond = __funnelshift_l(__float_as_uint(limit - scores[i]), beyond, 1);
+    const unsigned mask = (limit < infinity() ? ~beyond : ~0u) & ~0u >> (32 - SPAN);
     include(!mask ? NONE : mask & (mask - 1) ? SEVERAL : word * SPAN + __ffs(mask) - 1);
     return mask;
   }

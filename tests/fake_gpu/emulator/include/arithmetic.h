@@ -137,6 +137,9 @@ inline unsigned __byte_perm(unsigned low, unsigned high, unsigned selector) {
 inline unsigned __funnelshift_r(unsigned low, unsigned high, unsigned shift) {
   return ((unsigned long long)high << 32 | low) >> (shift & 31);
 }
+inline unsigned __funnelshift_l(unsigned low, unsigned high, unsigned shift) {
+  return ((unsigned long long)high << 32 | low) << (shift & 31) >> 32;
+}
 inline unsigned __dp4a(unsigned a, unsigned b, unsigned sum) {
   for (int bit = 0; bit < 32; bit += 8) sum += (a >> bit & 255) * (b >> bit & 255);
   return sum;

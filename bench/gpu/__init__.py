@@ -1,0 +1,1 @@
+"""The GPU check: ``PYTHONPATH=.:cli:data python -m bench.gpu``."""

@@ -1,0 +1,68 @@
+"""One stage of the GPU check, in a process of its own, so that a crash or a hang costs only it.
+
+It appends a line of JSON to a journal whenever the status of a piece of work changes.
+"""
+
+import importlib.util
+import json
+import sys
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+
+from bench.gpu import checks, timings
+from bench.gpu.cases import CASES
+from gpukmeans import devices
+
+Work = tuple[str, Callable[[], dict | None]]
+
+
+def machine() -> dict:
+    devices.check("cuda")
+    cupy = checks.load_cupy()
+    return {"gpus": [gpu._asdict() for gpu in devices.survey().gpus], "cupy": cupy.__version__}
+
+
+def every_kernel() -> Iterator[partial]:
+    """Small, and with no call to Numba, since a sanitizer slows everything."""
+    for kind, shape in ("bytes", (300, 80, 70)), ("float32", (300, 80, 140)), ("ties", (99, 9, 5)):
+        yield from (partial(checks.labels, kind, metric, shape) for metric in checks.METRICS)
+        yield partial(checks.totals, kind, shape, True)
+        yield partial(checks.seeds, kind, "euclidean", (*shape[:2], 4), True)
+        yield partial(checks.steps, kind, "cosine", (*shape[:2], 4))
+
+
+def work_of(stage: str) -> list[Work]:
+    if stage == "machine":
+        return [("survey", machine)]
+    if stage in ("tuned", "plain"):
+        # Plain CuPy would take minutes over the largest case.
+        cases = CASES if stage == "tuned" else CASES[:-1]
+        return [(case.name, partial(timings.time_ours, case)) for case in cases]
+    if stage in timings.PEERS:
+        return [(case.name, partial(timings.time_peer, stage, case)) for case in CASES]
+    if stage == "checks":
+        with_torch = [partial(checks.tensors)] if importlib.util.find_spec("torch") else []
+        chosen = [partial(checks.far_rows, 8_400_000, 256), *with_torch, *checks.every_check(1500)]
+    else:
+        chosen = list(every_kernel())
+    return [(f"{check.func.__name__}{check.args}", check) for check in chosen]
+
+
+def perform(work: list[Work], journal: Path) -> None:
+    def note(name: str, **fields: object) -> None:
+        with journal.open("a") as file:
+            print(json.dumps({"name": name, **fields}), file=file)
+
+    for name, _ in work:
+        note(name, status="not reached")
+    for name, task in work:
+        note(name, status="unfinished")
+        try:
+            note(name, status="passed", **(task() or {}))
+        except Exception as error:
+            note(name, status="failed", error=f"{type(error).__name__}: {error}"[:2000])
+
+
+if __name__ == "__main__":
+    perform(work_of(sys.argv[1]), Path(sys.argv[2]))

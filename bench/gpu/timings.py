@@ -1,0 +1,111 @@
+"""Timing one contender on one case, and setting the timings beside the targets."""
+
+import statistics
+import time
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+
+from bench.gpu.cases import CASES, Case
+from bench.gpu.peers import PEERS
+from gpukmeans import KMeans
+from gpukmeans.backends.cuda import points_on_gpu
+from gpukmeans.backends.cuda.driver import load_cupy
+from gpukmeans.core.metric import SQUARED_EUCLIDEAN
+
+_SECONDS_OF_REPEATS = 0.5
+_MOST_REPEATS = 9
+_LARGEST_UPLOAD = 1 << 30
+
+
+def clock(work: Callable[[], object]) -> tuple[float, object]:
+    """The median seconds, and the last result. The caller warms up first."""
+    device, seconds = load_cupy().cuda.Device(), []
+    while len(seconds) < _MOST_REPEATS and sum(seconds) < _SECONDS_OF_REPEATS:
+        device.synchronize()
+        began = time.perf_counter()
+        result = work()
+        device.synchronize()
+        seconds.append(time.perf_counter() - began)
+    return statistics.median(seconds), result
+
+
+def time_ours(case: Case) -> dict:
+    """On whichever backend the environment picks."""
+    rows, pool = case.make_rows(), load_cupy().get_default_memory_pool()
+    init = case.seeding or case.start(rows).get()
+
+    def fit(rows, iterations=case.iterations):
+        settings = {"init": init, "n_init": 1, "tol": 0, "random_state": 0, "device": "cuda"}
+        return KMeans(case.k, max_iter=iterations, **settings).fit(rows)
+
+    fit(rows, 1)
+    one, _ = clock(lambda: fit(rows, 1))
+    pool.free_all_blocks()
+    held = pool.total_bytes()
+    seconds, model = clock(lambda: fit(rows))
+    record = {
+        "seconds": seconds,
+        "iterations": model.n_iter_,
+        "seconds_an_iteration": (seconds - one) / max(model.n_iter_ - 1, 1),
+        "inertia": model.inertia_,
+        "data_bytes": rows.nbytes,
+        "workspace_bytes": pool.total_bytes() - held,
+    }
+    if rows.nbytes <= _LARGEST_UPLOAD:
+        on_host = rows.get()
+        record["seconds_with_upload"], again = clock(lambda: fit(on_host))
+        record["repeatable"] = bool((again.cluster_centers_ == model.cluster_centers_.get()).all())
+    return record
+
+
+def time_peer(name: str, case: Case) -> dict:
+    import torch
+
+    torch.backends.cuda.matmul.allow_tf32 = True
+    cupy, rows = load_cupy(), case.make_rows()
+    # Peers take no bytes, and their halves would overflow on whole pixels.
+    scale = 255 if rows.dtype == np.uint8 else 1
+    seen = rows if scale == 1 else (rows / scale).astype(np.float16)
+    tensor, start = torch.from_dlpack(seen), torch.from_dlpack(case.start(seen))
+
+    def fit(tensor, iterations=case.iterations):
+        return PEERS[name](tensor.cuda(), start.clone(), iterations)
+
+    fit(tensor, 1)
+    seconds, centers = clock(lambda: fit(tensor))
+    record = {"seconds": seconds, "iterations": case.iterations}
+    if rows.nbytes <= _LARGEST_UPLOAD:
+        on_host = tensor.cpu()
+        record["seconds_with_upload"], _ = clock(lambda: fit(on_host))
+    centers = cupy.asarray(scale * centers.double().cpu().numpy())
+    with points_on_gpu(rows, None, SQUARED_EUCLIDEAN, None) as points:
+        return {**record, "inertia": points.partition(centers).labelling().inertia}
+
+
+def against_targets(records: Sequence[dict]) -> Iterator[dict]:
+    """The targets are for an H100. One that was not measured is neither met nor missed."""
+    timed = {(each["stage"], each["name"]): each for each in records if "seconds" in each}
+
+    def ours(case: Case, figure: str) -> float | None:
+        return timed.get(("tuned", case.name), {}).get(figure)
+
+    for case, figure, most in (
+        (CASES[0], "seconds_an_iteration", 50e-6),
+        (CASES[0], "seconds", 0.01),
+        (CASES[0], "seconds_with_upload", 0.02),
+        (CASES[-1], "seconds", 15),
+    ):
+        found = ours(case, figure)
+        met = None if found is None else found <= most
+        yield {"case": case.name, "figure": figure, "found": found, "target": most, "met": met}
+
+    for case, least in zip(CASES, (2, 2, 2, 2, 1), strict=False):
+        peers = [timed[name, case.name] for name in PEERS if (name, case.name) in timed]
+        figure, found = "speed-up over the fastest peer", None
+        if peers and (seconds := ours(case, "seconds")):
+            best = min(peers, key=lambda peer: peer["seconds"])
+            figure = f"speed-up over {best['stage']}"
+            found = best["seconds"] / best["iterations"] / (seconds / ours(case, "iterations"))
+        met = None if found is None else found >= least
+        yield {"case": case.name, "figure": figure, "found": found, "target": least, "met": met}

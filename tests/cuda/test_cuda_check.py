@@ -1,0 +1,57 @@
+"""The GPU check's own machinery, so that no time on a real card is lost to it."""
+
+import json
+from functools import partial
+
+import numpy as np
+import pytest
+
+from bench.gpu import __main__ as command
+from bench.gpu import cases, checks, stage, timings
+
+
+def test_a_timing_reaches_the_targets(gpu, monkeypatch):
+    monkeypatch.setattr(timings, "_MOST_REPEATS", 1)
+    name = cases.CASES[0].name
+    record = timings.time_ours(cases.Case(name, partial(cases.blobs, 50, 16, 3, np.float16), 3, 2))
+    assert record["repeatable"]
+    assert record["data_bytes"] == 50 * 16 * 2
+    records = [
+        {"stage": "tuned", "name": name, **record, "seconds": 0.005, "iterations": 50},
+        {"stage": "torch", "name": name, "seconds": 0.05, "iterations": 100},
+        {"stage": "cuml", "name": name, "seconds": 0.015, "iterations": 100},
+    ]
+    targets = list(timings.against_targets(records))
+    assert [targets[place]["met"] for place in (1, 3, 4)] == [True, None, False]
+    assert (targets[4]["figure"], targets[4]["found"]) == ("speed-up over cuml", pytest.approx(1.5))
+    command.summarize({"records": records, "targets": targets})
+
+
+def test_a_failure_is_recorded_and_the_work_goes_on(gpu, tmp_path):
+    work = [("bad", partial(checks.same, np.ones(1), np.zeros(1), "x")), *stage.work_of("machine")]
+    stage.perform(work, journal := tmp_path / "journal")
+    last = {each["name"]: each for each in map(json.loads, journal.read_text().splitlines())}
+    assert last["bad"]["error"] == "AssertionError: x: 1 of 1 values differ"
+    assert last["survey"]["gpus"][0]["problem"] is None
+
+
+def test_the_check_of_large_offsets_holds_on_few_rows(gpu):
+    checks.far_rows(64, 16)
+
+
+def test_every_stage_has_work_with_distinct_names():
+    for each in command.plan():
+        names = [name for name, _ in stage.work_of(each.name)]
+        assert 0 < len(names) == len(set(names))
+
+
+def test_with_no_gpu_it_says_so_and_fails(tmp_path, monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    out = tmp_path / "report.json"
+    assert command.main(["--out", str(out)]) == 1
+    (record,) = json.loads(out.read_text())["records"]
+    assert record["error"].startswith("DeviceError")
+
+
+def test_a_stage_is_stopped_when_its_time_is_up():
+    assert command.run("machine", 0.01)[0]["status"] == "out of time"
