@@ -4,14 +4,15 @@ import numpy as np
 from scipy import sparse
 
 _DECAY = 10 / 3  # In the logarithm of the weight, over the length of a list.
-_ONE_WAY = 0.05
+_LEAST_ONE_WAY = 0.1  # Keeps the weight of a rare link above zero.
 
 
 def affinities(neighbors: np.ndarray) -> sparse.csr_array:
     """Symmetric weights, high only where each of two rows is early in the other's list.
 
-    Ranks need no scale, so dense and thin regions are treated alike. A link that is not returned
-    often crosses a gap, and is kept only so that stray rows stay attached.
+    Ranks need no scale, so dense and thin regions are treated alike. Where most links are returned,
+    as in few dimensions, one that is not often crosses a gap. Where many are not, that says little.
+    So the rarer one-way links are, the less they weigh.
     """
     n_rows, count = neighbors.shape
     weights = np.tile(np.exp(-_DECAY * np.arange(count) / count), n_rows)
@@ -19,4 +20,6 @@ def affinities(neighbors: np.ndarray) -> sparse.csr_array:
     outward = sparse.csr_array((weights, neighbors.ravel(), starts), shape=(n_rows, n_rows))
     inward = outward.T.tocsr()
     outward = inward.T.tocsr()  # With sorted rows, which SciPy combines faster.
-    return outward.multiply(inward).sqrt() + _ONE_WAY * (outward + inward)
+    mutual = outward.multiply(inward).sqrt()
+    one_way = max(1 - mutual.nnz / outward.nnz, _LEAST_ONE_WAY)
+    return mutual + one_way**2 * (outward + inward)
