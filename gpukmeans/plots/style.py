@@ -1,0 +1,98 @@
+"""The look that all figures share."""
+
+import colorsys
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+INK, MUTED, FAINT = "#24292f", "#6e7781", "#d8dee4"
+
+_COLORS = "2f6fbd f28e2b 35a04a d9363e 8d62c4 8c5a3c ec7fc4 707b86 c2c01f 1fbfd0"
+_GOLDEN_RATIO = 0.618034
+_WIDE_FONTS = (
+    "Noto Sans CJK JP",
+    "Hiragino Sans",
+    "PingFang SC",
+    "Microsoft YaHei",
+    "Yu Gothic",
+    "Malgun Gothic",
+    "Arial Unicode MS",
+)
+_SETTINGS = {
+    # Names come from users' files, and "$" or "_" in one is not a formula.
+    "text.parse_math": False,
+    "text.usetex": False,
+    "axes.formatter.use_mathtext": False,
+    "font.size": 9,
+    "text.color": INK,
+    "figure.titlesize": 13,
+    "figure.titleweight": "bold",
+    "axes.titlesize": 10.5,
+    "axes.titlelocation": "left",
+    "axes.labelcolor": MUTED,
+    "axes.edgecolor": FAINT,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.axisbelow": True,
+    "grid.color": FAINT,
+    "grid.linewidth": 0.6,
+    "xtick.color": FAINT,
+    "ytick.color": FAINT,
+    "xtick.labelcolor": MUTED,
+    "ytick.labelcolor": MUTED,
+    "legend.frameon": False,
+    "figure.constrained_layout.h_pad": 0.08,
+    "figure.constrained_layout.w_pad": 0.08,
+}
+
+
+@contextmanager
+def styled() -> Iterator[None]:
+    """Make and draw figures inside this block, or decorate a function with ``@styled()``."""
+    import matplotlib
+
+    settings: Any = {**_SETTINGS, "font.family": _fonts()}
+    with matplotlib.rc_context(settings), warnings.catch_warnings():
+        # A letter that no installed font has shows as a box, which says the same thing once.
+        warnings.filterwarnings("ignore", r"Glyph \d+ .*missing from|Matplotlib currently does not")
+        yield
+
+
+def new_figure(width: float, height: float, title: str = "") -> "Figure":
+    """An empty figure, sized in inches, that pyplot does not know of."""
+    from gpukmeans.plots.figure import StyledFigure
+
+    figure = StyledFigure(figsize=(width, height), dpi=110, layout="constrained")
+    if title:
+        figure.suptitle(short(title, int(width * 9)), x=0.1 / width, ha="left")
+    return figure
+
+
+def palette(count: int) -> np.ndarray:
+    """RGB rows: ten colours chosen to differ, then hues that keep as far apart as they can."""
+    colors = [np.frombuffer(bytes.fromhex(code), np.uint8) / 255 for code in _COLORS.split()]
+    for place in range(count - len(colors)):
+        lightness = (0.72, 0.3, 0.55)[place % 3]
+        colors.append(np.array(colorsys.hls_to_rgb(place * _GOLDEN_RATIO % 1, lightness, 0.65)))
+    return np.array(colors[:count])
+
+
+def short(name: object, most: int = 22) -> str:
+    """A name on one line, cut to a length that leaves room for the picture."""
+    text = "".join(letter if letter.isprintable() else " " for letter in str(name))
+    return text if len(text) <= most else f"{text[: most - 1]}…"
+
+
+@cache
+def _fonts() -> list[str]:
+    from matplotlib.font_manager import fontManager
+
+    installed = set(fontManager.get_font_names())
+    return ["DejaVu Sans", *(name for name in _WIDE_FONTS if name in installed)]

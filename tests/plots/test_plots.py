@@ -1,0 +1,129 @@
+import io
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from matplotlib.text import Text
+from PIL import Image
+from scipy import sparse
+
+from gpukmeans import InputError, KMeans, datasets, plots, progress
+
+
+def blobs(n_columns, k=3, n_rows=90):
+    y = np.arange(n_rows) % k
+    return np.random.default_rng(0).normal(size=(n_rows, n_columns)) + 9.0 * y[:, None], y
+
+
+def rendered(figure):
+    figure.savefig(file := io.BytesIO(), format="png", dpi=40)
+    assert np.asarray(Image.open(file)).std() > 0
+    return [text.get_text() for text in figure.findobj(Text)]
+
+
+@pytest.fixture(scope="module")
+def digits():
+    (X, y), events = datasets.load_mnist(200), []
+    with progress.follow(events.append, costs=True):
+        model = KMeans(10, n_init=3, random_state=0).fit(X)
+    options = {"centers": model.cluster_centers_, "image_shape": (28, 28), "events": events}
+    return model, plots.Clustering(X, model.labels_, y, **options)
+
+
+@pytest.mark.parametrize("kind", plots.KINDS)
+def test_every_kind_draws_digits(digits, kind):
+    assert rendered(plots.draw(kind, digits[1]))
+
+
+@pytest.mark.parametrize(("n_columns", "k"), [(1, 3), (2, 1), (30, 50)])
+def test_tables_need_no_classes_or_centres(n_columns, k):
+    clustering = plots.Clustering(*blobs(n_columns, k), standardize=True)
+    assert "Rows in each cluster" in rendered(plots.overview(clustering))
+    assert rendered(plots.pca(clustering, dims=3))
+
+
+def test_a_profile_shows_the_means_of_sparse_rows():
+    X, y = blobs(4)
+    texts = rendered(plots.centers(plots.Clustering(sparse.csr_array(X), y)))
+    assert all(f"{X[y == each, 3].mean():.3g}" in texts for each in range(3))
+
+
+def test_a_class_and_its_cluster_share_a_colour():
+    X, y = blobs(2)
+    classes, clusters = plots.scatter(X, (y + 1) % 3, y).axes
+    colors = classes.collections[0].get_facecolors()
+    np.testing.assert_array_equal(colors, clusters.collections[0].get_facecolors())
+    assert len(np.unique(colors, axis=0)) == 3
+
+
+def test_fifty_clusters_have_fifty_colours():
+    X, labels = blobs(2, 50)
+    clusters = plots.scatter(X, labels, labels % 10).axes[1]
+    assert len(np.unique(clusters.collections[0].get_facecolors(), axis=0)) == 50
+
+
+def test_lda_says_what_it_was_fitted_to():
+    X, y = blobs(3, k=2)
+    assert "true classes" in plots.lda(plots.Clustering(X, y, y)).get_suptitle()
+    assert "clusters" in plots.lda(plots.Clustering(X, y)).get_suptitle()
+
+
+def test_the_table_counts_each_class_in_each_cluster():
+    clustering = plots.Clustering(np.eye(6), [1, 1, 1, 0, 0, 0], list("aaaabb"))
+    assert [text.get_text() for text in plots.table(clustering).axes[0].texts] == [
+        "3",
+        "1",
+        "",
+        "2",
+    ]
+
+
+def test_convergence_ends_at_the_inertia(digits):
+    model, clustering = digits
+    lines = plots.convergence(clustering).axes[0].lines
+    assert len(lines) == 3
+    assert lines[-1].get_xydata()[-1] == pytest.approx([model.n_iter_, model.inertia_])
+
+
+def test_names_stay_text_and_cause_no_warnings():
+    (X, y), names = blobs(3), [r"$\nonsense{$", "体重", "_hidden"]
+    clustering = plots.Clustering(X, y, np.array(names)[y], columns=names, title=names[0])
+    assert set(names) <= set(rendered(plots.overview(clustering)))
+    figure = plots.pca(clustering)
+    figure.savefig(io.BytesIO(), format="pdf", bbox_inches="tight")
+    assert {text.get_text() for text in figure.axes[0].get_legend().texts} == set(names)
+
+
+@pytest.mark.parametrize("shape", [(4, 6), (4, 6, 3), (4, 6, 4)])
+def test_images_of_any_range_keep_their_order(shape):
+    stack = np.arange(-15.0, 15).reshape(-1, *[1] * len(shape)) * np.ones(shape)
+    sheet = plots.images(stack).axes[0].images[0].get_array()
+    np.testing.assert_allclose(sheet[::5, ::7, 0].ravel()[:30], np.arange(30) / 29)
+
+
+@pytest.mark.parametrize("kind", ["mosaic", "table", "convergence", "lda", "pie"])
+def test_a_kind_that_does_not_suit_is_refused_before_and_after_a_fit(kind):
+    with pytest.raises(InputError):
+        plots.check_kind(kind, n_clusters=1, has_classes=False, has_images=False, has_costs=False)
+    with pytest.raises(InputError):
+        plots.draw(kind, plots.Clustering(*blobs(2, k=1)))
+
+
+def test_the_name_chooses_the_format(tmp_path):
+    figure = plots.scatter(blobs(2)[0])
+    for name, start in {"a.PNG": b"\x89PNG", "a.svg": b"<?xml", "a.pdf": b"%PDF"}.items():
+        plots.save(figure, tmp_path / name)
+        assert (tmp_path / name).read_bytes().startswith(start)
+    with pytest.raises(InputError, match=r"End the name in \.png"):
+        plots.check_path(tmp_path / "a.csv")
+    with pytest.raises(InputError, match="folder does not exist"):
+        plots.check_path(tmp_path / "missing" / "a.png")
+
+
+def test_matplotlib_waits_for_first_use_and_pyplot_is_never_used():
+    script = (
+        "import sys; from gpukmeans import plots; assert 'matplotlib' not in sys.modules;"
+        "plots.scatter([[0, 1], [1, 0]]); assert 'matplotlib.pyplot' not in sys.modules"
+    )
+    subprocess.run([sys.executable, "-c", script], check=True)
