@@ -1,0 +1,195 @@
+"""Writers for ``files.write_together``. Images are built afresh, so no metadata carries over."""
+
+from __future__ import annotations
+
+import warnings
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from gpukmeans.errors import ClusteringWarning, InputError
+from gpukmeans.files import centers_writer
+from gpukmeans.files.atomic import Writer
+from gpukmeans.files.sniff import StrPath
+from gpukmeans.segmentation.distinct import distinct
+from gpukmeans.segmentation.fitting import Segmentation
+
+if TYPE_CHECKING:
+    from PIL import Image
+
+
+class _Format(NamedTuple):
+    name: str
+    holds: tuple[str, ...]
+    options: dict[str, Any]
+    longest_side: int = 1 << 31
+
+
+_TIFF = _Format(
+    "TIFF", ("index", "alpha", "profile", "uint16", "any grey"), {"compression": "tiff_lzw"}
+)
+_JPEG = _Format("JPEG", ("profile",), {"quality": 95, "subsampling": 0}, 65_500)
+_FORMATS = {
+    ".png": _Format("PNG", ("index", "alpha", "profile", "uint16"), {}),
+    ".tif": _TIFF,
+    ".tiff": _TIFF,
+    ".webp": _Format("WEBP", ("alpha", "profile"), {"lossless": True}, 16_383),
+    ".gif": _Format("GIF", ("index",), {}, 65_535),
+    ".bmp": _Format("BMP", ("index",), {}),
+    ".jpg": _JPEG,
+    ".jpeg": _JPEG,
+}
+_INDEXED_COLOURS = 256
+
+
+def check_image_name(path: StrPath) -> None:
+    if _suffix(path) not in (*_FORMATS, ".npy"):
+        raise InputError(f"Cannot write {path}. End the name in {', '.join(_FORMATS)} or .npy.")
+
+
+def check_label_map_name(path: StrPath) -> None:
+    if _suffix(path) not in (".npy", ".csv", ".tif", ".tiff", ".png"):
+        raise InputError(f"Cannot write {path}. End the name in .npy, .csv, .png or .tif.")
+
+
+def image_writer(path: StrPath, result: Segmentation) -> Writer:
+    """The painted image, in the format of the path's suffix, and indexed where that allows."""
+    check_image_name(path)
+    if _suffix(path) == ".npy":
+        return lambda file: np.save(file, result.image)
+    kind = _FORMATS[_suffix(path)]
+    if max(result.labels.shape) > kind.longest_side:
+        raise _cannot_hold(path, f"a side of over {kind.longest_side:,} pixels", ".png")
+    image, options = _encode(path, result, kind)
+    if kind is _JPEG:
+        warnings.warn(
+            f"JPEG blurs colours, so {path} holds more than {len(result.palette)}. "
+            "A .png file keeps them exact.",
+            ClusteringWarning,
+            stacklevel=2,
+        )
+    return lambda file: image.save(file, kind.name, **kind.options, **options)
+
+
+def label_map_writer(path: StrPath, result: Segmentation) -> Writer:
+    """Each pixel's segment. A PNG cannot hold -1, so it has k for a transparent pixel."""
+    check_label_map_name(path)
+    labels, k = result.labels, len(result.palette)
+    if _suffix(path) == ".npy":
+        return lambda file: np.save(file, labels)
+    if _suffix(path) == ".csv":
+        return lambda file: np.savetxt(file, labels, "%d", ",")
+    from PIL import Image
+
+    if _suffix(path) == ".png":
+        if k >= 1 << 16:
+            raise _cannot_hold(path, f"{k:,} labels", ".npy")
+        labels = np.where(labels < 0, k, labels).astype(np.min_scalar_type(k))
+    kind = _FORMATS[_suffix(path)]
+    return lambda file: Image.fromarray(labels).save(file, kind.name, **kind.options)
+
+
+def palette_writer(path: StrPath, result: Segmentation) -> Writer:
+    """Row i is the value of segment i, as CSV or .npy."""
+    names = ["grey"] if result.palette.ndim == 1 else ["red", "green", "blue"]
+    return centers_writer(path, result.palette.reshape(-1, len(names)), names)
+
+
+def _encode(
+    path: StrPath, result: Segmentation, kind: _Format
+) -> tuple[Image.Image, dict[str, Any]]:
+    from PIL import Image
+
+    from gpukmeans.segmentation.decoding import in_srgb
+
+    palette, alpha, profile = _storable(path, result, kind), _opacity(result), result.profile
+    if profile and "profile" not in kind.holds:
+        palette, profile = np.asarray(in_srgb(Image.fromarray(palette[None]), profile))[0], None
+    options: dict[str, Any] = {"icc_profile": profile} if profile else {}
+    labels = np.maximum(result.labels, 0)
+
+    if palette.dtype != np.uint8:
+        levels = palette[labels]
+        if alpha is not None:
+            if kind.name != "PNG" or not np.isin(alpha, (0, 255)).all():
+                raise _cannot_hold(path, "this transparency at this depth", ".npy")
+            options["transparency"] = int(np.setdiff1d(np.arange(len(palette) + 1), palette)[0])
+            levels[alpha == 0] = options["transparency"]
+        return Image.fromarray(levels), options
+
+    # An index is a table of RGB, which a grey profile does not describe.
+    if "index" in kind.holds and not (profile and palette.ndim == 1):
+        if (indexed := _indexed(labels, palette, alpha, kind)) is not None:
+            return indexed, options
+        if kind.name == "GIF":
+            raise _cannot_hold(path, "over 256 colours, or partial transparency", ".png")
+    if alpha is not None and "alpha" not in kind.holds:
+        raise _cannot_hold(path, "transparency", ".png")
+    pixels = palette.take(labels, axis=0)
+    return Image.fromarray(pixels if alpha is None else np.dstack([pixels, alpha])), options
+
+
+def _indexed(
+    labels: np.ndarray, palette: np.ndarray, alpha: np.ndarray | None, kind: _Format
+) -> Image.Image | None:
+    from PIL import Image
+
+    if len(palette) > _INDEXED_COLOURS:
+        return None
+    places = labels.astype(np.uint8)
+    entries = np.broadcast_to(palette.reshape(len(palette), -1), (len(palette), 3))
+    if alpha is not None:
+        if kind.name != "PNG" and not (kind.name == "GIF" and np.isin(alpha, (0, 255)).all()):
+            return None
+        pairs = distinct(np.stack([places.ravel(), alpha.ravel()], axis=1))
+        places = pairs.places.astype(np.uint8).reshape(labels.shape)
+        entries = np.column_stack([entries[pairs.values[:, 0]], pairs.values[:, 1]])
+        if len(entries) > _INDEXED_COLOURS:
+            return None
+    image = Image.fromarray(places)
+    image.putpalette(entries[:, :3].tobytes())
+    if alpha is not None:
+        opacities = entries[:, 3]
+        hidden = opacities.tobytes() if kind.name == "PNG" else int(opacities.argmin())
+        image.info["transparency"] = hidden
+    return image
+
+
+def _storable(path: StrPath, result: Segmentation, kind: _Format) -> np.ndarray:
+    """The palette in a dtype that the format holds. Floats from 0 to 1 run from black to white."""
+    palette, is_grey = result.palette, result.palette.ndim == 1
+    if palette.dtype == np.uint8:
+        return palette
+    if is_grey and palette.dtype == np.uint16 and "uint16" in kind.holds:
+        return palette
+    if is_grey and "any grey" in kind.holds:
+        return palette.astype(np.int32 if np.can_cast(palette.dtype, np.int32) else np.float32)
+    values = palette.astype(np.float64)
+    if palette.dtype.kind == "f" and values.max() <= 1:
+        values *= 255
+    for dtype in (np.uint8, np.uint16) if is_grey and "uint16" in kind.holds else (np.uint8,):
+        if values.min() >= 0 and values.max() <= np.iinfo(dtype).max:
+            return np.rint(values).astype(dtype)
+    what = f"values from {palette.min():g} to {palette.max():g}"
+    raise _cannot_hold(path, what, ".tif" if is_grey else ".npy")
+
+
+def _opacity(result: Segmentation) -> np.ndarray | None:
+    """The alpha channel in 8 bits, unless every pixel is opaque."""
+    if result.image.ndim == 2 or result.image.shape[2] == 3:
+        return None
+    alpha = result.image[..., -1]
+    if alpha.dtype != np.uint8:
+        most = float(alpha.max())
+        opaque = 1 if most <= 1 else 255 if most <= 255 else max(most, 65_535)
+        alpha = np.rint(np.maximum(alpha, 0) * (255 / opaque)).astype(np.uint8)
+    return None if alpha.min() == 255 else alpha
+
+
+def _cannot_hold(path: StrPath, what: str, suffix: str) -> InputError:
+    return InputError(f"{path} cannot hold {what}. End the name in {suffix}.")
+
+
+def _suffix(path: StrPath) -> str:
+    return Path(path).suffix.lower()
