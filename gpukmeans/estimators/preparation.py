@@ -148,7 +148,8 @@ def _moments(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     constant = low == high
     mean = np.where(constant, low, column_means(rows))
     span = np.where(constant, 1.0, high - low)  # Keeps the squares within float64's range.
-    squares = sum((((rows[block] - mean) / span) ** 2).sum(axis=0) for block in blocks_of(rows))
+    centred = (np.subtract(rows[block], mean, order="C") for block in blocks_of(rows))
+    squares = sum(((block / span) ** 2).sum(axis=0) for block in centred)
     return mean, np.where(constant, 1.0, span * np.sqrt(squares / len(rows)))
 
 

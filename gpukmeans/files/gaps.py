@@ -20,10 +20,13 @@ def has_gaps(X: np.ndarray) -> bool:
 
 def column_means(X: np.ndarray) -> np.ndarray:
     """The mean of the cells that are not missing, or NaN for a column with none."""
-    if not has_gaps(X):
-        return X.mean(axis=0, dtype=np.float64)
-    sums = sum(np.nansum(X[rows], axis=0, dtype=np.float64) for rows in blocks_of(X))
-    counts = sum((~np.isnan(X[rows])).sum(axis=0) for rows in blocks_of(X))
+    sums, counts = np.zeros(X.shape[1]), np.full(X.shape[1], len(X))
+    for rows in blocks_of(X):
+        block = np.ascontiguousarray(X[rows])  # The order of a sum follows the layout.
+        if has_gaps(block):
+            counts -= np.isnan(block).sum(axis=0)
+            block = np.where(np.isnan(block), 0, block)
+        sums += block.sum(axis=0, dtype=np.float64)
     with np.errstate(invalid="ignore"):
         return np.divide(sums, counts)
 

@@ -102,7 +102,10 @@ def _read_rows(scan: Scan, n_samples: int | None, count_all: bool) -> int:
         if most is not None:
             block = block.where(np.arange(len(block.lines)) < most - scan.n_rows)
         if len(block.lines):
+            is_first = not scan.n_rows
             scan.add(block)
+            if is_first and n_samples is None and scan.add_bulk():
+                return scan.n_rows
         if most and scan.n_rows == most and not count_all:
             break
     if not n_seen:
@@ -153,7 +156,8 @@ def _identifies(column: Column, grid: Grid) -> bool:
 
 
 def _typed(column: Column) -> Cells:
-    return pa.concat_arrays([as_text(cells) for cells in column.typed])
+    parts = [as_text(cells) for cells in column.typed]
+    return parts[0] if len(parts) == 1 else pa.concat_arrays(parts)
 
 
 def _number_notes(features: list[Column]) -> list[str]:

@@ -3,7 +3,7 @@
 import csv
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import islice
+from itertools import chain, islice, repeat
 from pathlib import Path
 from typing import TextIO
 
@@ -13,6 +13,8 @@ import pyarrow.csv
 
 from gpukmeans.errors import InputError
 from gpukmeans.files.dataset import Options
+from gpukmeans.files.sniff import GZIP_MAGIC, first_bytes
+from gpukmeans.files.tables.bulk import BulkReader
 from gpukmeans.files.tables.grid import Block, Grid, Row, as_block, without_blank_rows
 from gpukmeans.files.tables.layout import SAMPLE_ROWS, find_layout, usual_width
 from gpukmeans.files.tables.numbers import is_number, is_quantity
@@ -21,6 +23,7 @@ from gpukmeans.files.tables.text import guess_encoding, open_text
 _SEPARATORS = "\t;|, "  # In a tie, the one least likely to be part of a cell wins.
 _SPELT_OUT = {"tab": "\t", "\\t": "\t", "space": " ", "whitespace": " "}
 _BLOCK_CHARS = 1 << 20
+_FEWEST_BULK_BYTES = 4 << 20
 _LONGEST_LINE = 16 << 20
 _MOST_LINES_IN_A_CELL = 1000
 
@@ -28,19 +31,23 @@ _MOST_LINES_IN_A_CELL = 1000
 def open_delimited(path: Path, options: Options) -> Grid:
     encoding = options.encoding or guess_encoding(path)
     with open_text(path, encoding) as file:
-        head = _next_text(file, _BLOCK_CHARS // 4, path)
-        if head.count("\n") < 8:
-            head += "".join(_next_text(file, 1, path) for _ in range(8))
+        head = _next_text(file, _BLOCK_CHARS // 16, path)
+        if head.count("\n") < 16:
+            head += "".join(_next_text(file, 0, path) for _ in range(16))
     lines = head.removeprefix("\ufeff").split("\n")
     hinted = len(lines[0].strip('"')) == 5 and lines[0].strip('"').lower().startswith("sep=")
     hint = lines.pop(0).strip('"')[-1] if hinted else None
     sep = _checked(options.sep) if options.sep else hint or _guess_separator(lines, path)
     sample = list(islice(_split(lines, sep, 1 + hinted, path), SAMPLE_ROWS))
     names, width, first_line, notes = find_layout(sample, options.header, path, "line")
-    if options.encoding is None and encoding != "utf_8":
+    if options.encoding is None and encoding not in ("ascii", "utf_8", "utf_16"):
         notes.append(f"Guessed the encoding {encoding}. If names look wrong, give --encoding.")
     blocks = _blocks(path, encoding, sep, width, first_line)
-    return Grid(path, names, width, blocks, notes, "line", expects_commas=sep == ";")
+    grid = Grid(path, names, width, blocks, notes, "line", expects_commas=sep == ";")
+    large = path.stat().st_size > _FEWEST_BULK_BYTES
+    if large and sep.isascii() and not first_bytes(path).startswith(GZIP_MAGIC):
+        grid.read_bulk = BulkReader(path, encoding, sep, width, first_line).read
+    return grid
 
 
 def _checked(sep: str) -> str:
@@ -51,38 +58,27 @@ def _checked(sep: str) -> str:
 
 
 def _guess_separator(lines: list[str], path: Path) -> str:
-    """The one that most often leaves whole numbers in rows of one length."""
-    scores = {}
-    for sep in _SEPARATORS:
-        with suppress(InputError):
-            rows = [
-                row for row in islice(_split(lines, sep, 1, path), SAMPLE_ROWS) if not row.is_blank
-            ]
-            if rows and (width := usual_width(rows)) > 1:
-                cells = [row.cells[:50] for row in rows if len(row.cells) == width][-40:]
-                scores[sep] = (
-                    _score(cells, sep),
-                    sum(len(r.cells) == width for r in rows) / len(rows),
-                )
+    """The one that leaves numbers in the most rows of one length."""
     typed = [line for line in lines[:SAMPLE_ROWS] if line.strip() and not line.startswith("#")]
-    usable = [sep for sep in scores if scores[sep][1] > 0.5 or scores[sep][0] > 0.5]
-    if typed and all(is_number(line) for line in typed[1:]) and set(usable) <= {",", " "}:
-        # 1,5 is two cells or one. A heading with no separator in it says one.
-        heading = not is_quantity(typed[0]) and "," not in typed[0]
-        if len(typed) > 1 and heading and ("," in usable or " " not in typed[0].strip()):
-            return "\t"
-    return max(usable, key=lambda sep: round(scores[sep][0], 1), default=",")
-
-
-def _score(rows: list[list[str]], sep: str) -> float:
-    """The share of rows that have a number, and no sign of a likelier separator."""
-    likelier = _SEPARATORS[: _SEPARATORS.index(sep)]
-
-    def is_clean(cells: list[str]) -> bool:
-        return any(map(is_quantity, cells))
-
-    in_every_row = any(all(other in "".join(cells) for cells in rows) for other in likelier)
-    return sum(map(is_clean, rows)) / len(rows) * (0.9 if in_every_row else 1.0)
+    tables = {}
+    for sep in filter("".join(typed).__contains__, _SEPARATORS):
+        with suppress(InputError):
+            rows = list(islice(_split(lines, sep, 1, path), SAMPLE_ROWS))
+            if (width := usual_width(rows)) > 1:
+                tables[sep] = [row.cells[:50] for row in rows if len(row.cells) == width]
+    # 1,5 is two cells or one. A heading with no separator in it says one.
+    headed = len(typed) > 1 and not is_quantity(typed[0]) and "," not in typed[0]
+    if headed and "," in tables and all(map(is_number, typed[1:])):
+        return "\t"
+    scores = {
+        sep: sum(any(map(is_quantity, cells)) for cells in table) for sep, table in tables.items()
+    }
+    # Headings and sentences have spaces too, and now and then a number between two of them.
+    if " " in scores and scores[" "] < min(2, len(scores)):
+        del scores[" "]
+    close = [sep for sep in scores if scores[sep] >= 0.8 * max(scores.values())]
+    only_numbers = [sep for sep in close if all(map(is_number, tables[sep][-1]))]
+    return [*only_numbers, *close, ","][0]
 
 
 def _split(lines: list[str], sep: str, first_line: int, path: Path) -> Iterator[Row]:
@@ -125,7 +121,9 @@ def _blocks(path: Path, encoding: str, sep: str, width: int, first_line: int) ->
         for _ in range(first_line - 1):
             file.readline()
         line = first_line
-        while text := _next_text(file, n_chars, path).removeprefix("\ufeff"):
+        # The first block is short, since it is read twice where the bulk reader follows.
+        sizes = chain([n_chars // 8], repeat(n_chars))
+        while text := _next_text(file, next(sizes), path).removeprefix("\ufeff"):
             block = _split_quickly(text, sep, width, line)
             if block is None:
                 block = as_block(_split(text.split("\n"), sep, line, path), width, path)

@@ -1,7 +1,7 @@
 """A table of any format, as blocks of cells that have not been interpreted yet."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
@@ -43,6 +43,12 @@ class Block(NamedTuple):
         return Block(self.lines[mask], [cells.filter(chosen) for cells in self.columns])
 
 
+class Bulk(NamedTuple):
+    values: np.ndarray
+    """A row for each numeric column."""
+    texts: dict[int, Cells]
+
+
 @dataclass
 class Grid:
     path: Path
@@ -53,6 +59,8 @@ class Grid:
     line_word: str = "row"
     expects_commas: bool = False
     """Semicolons are how the locales with a decimal comma separate cells."""
+    read_bulk: Callable[[list[int], str], Bulk | None] | None = None
+    """A faster way to every row, given the numeric columns and their decimal mark."""
 
 
 def as_block(rows: Iterable[Row], width: int, path: Path) -> Block:

@@ -1,5 +1,6 @@
 """Where a table starts: its titles, its header and its first row of data."""
 
+import re
 from collections import Counter
 from itertools import pairwise
 from pathlib import Path
@@ -13,6 +14,7 @@ from gpukmeans.files.wording import quote, some
 
 SAMPLE_ROWS = 200
 _SAMPLE_COLUMNS = 64
+_HEDGED = re.compile(r"\s*([<>~]=?|about|approx\.?|ca\.?)\s*\d+[.,]\d+\s*")
 
 
 class Layout(NamedTuple):
@@ -33,6 +35,8 @@ def find_layout(sample: list[Row], header: bool | None, path: Path, line_word: s
     start = next((at for at, row in enumerate(rows) if _is_data(row, numeric, width)), len(rows))
     above, body = rows[:start], rows[start:]
     named = _header_among(above, width)
+    if named and header is None and _resembles_data(named, body, numeric):
+        header = False
     if named is not None and header is not False:
         below = above[above.index(named) + 1 :]
         body = [row for row in below if not _is_aside(row, numeric)] + body
@@ -56,15 +60,16 @@ def find_layout(sample: list[Row], header: bool | None, path: Path, line_word: s
 
 def usual_width(rows: list[Row]) -> int:
     """The commonest number of cells. Titles and comments may outnumber a short table's rows."""
-    rows = [row for row in rows if not row.is_comment] or rows
+    rows = [row for row in rows if not (row.is_comment or row.is_blank)] or rows
     with_numbers = [row for row in rows if any(map(is_number, row.cells[:_SAMPLE_COLUMNS]))]
     return Counter(len(row.cells) for row in with_numbers or rows).most_common(1)[0][0]
 
 
 def _numeric_columns(rows: list[Row]) -> list[int]:
     numeric = []
+    lower = rows[len(rows) // 2 :]
     for place in range(len(rows[0].cells)):
-        cells = [row.cells[place] for row in rows[len(rows) // 2 :]]
+        cells = [row.cells[place] for row in lower[:: 1 + len(lower) // 20]]
         cells = [cell for cell in cells if not is_missing(cell)]
         if cells and 2 * sum(map(is_quantity, cells)) >= len(cells):
             numeric.append(place)
@@ -112,6 +117,23 @@ def _header_among(rows: list[Row], width: int) -> Row | None:
     return max(candidates, key=rank, default=None)
 
 
+def _resembles_data(row: Row, body: list[Row], numeric: list[int]) -> bool:
+    """Whether the row has no name for any numeric column, or repeats the text below it."""
+    if len(row.cells) <= max(numeric, default=len(row.cells)) or row.is_comment:
+        return False
+    cells = [row.cells[place] for place in numeric]
+    if all(is_missing(cell) or _HEDGED.fullmatch(cell) for cell in cells):
+        return True
+    others = [
+        each.cells for each in body if len(each.cells) == len(row.cells) and each.cells != row.cells
+    ]
+    return any(
+        any(cells[place] == cell for cells in others)
+        for place, cell in enumerate(row.cells[:_SAMPLE_COLUMNS])
+        if not (place in numeric or is_missing(cell) or is_number(cell))
+    )
+
+
 def _uncommented(row: Row, width: int) -> list[str]:
     """numpy.savetxt writes its header as a comment."""
     first, *rest = row.cells
@@ -135,7 +157,7 @@ def _is_aside(row: Row, numeric: list[int]) -> bool:
 
 def _numbered(rows: list[Row], numeric: list[int], path: Path) -> bool:
     """Whether the first row names its columns with numbers, such as 0, 1, 2 or years."""
-    first, *body = (row for row in rows if len(row.cells) == len(rows[0].cells))
+    first, *body = (row for row in rows[:30] if len(row.cells) == len(rows[0].cells))
     places = [at for at in numeric if at < len(first.cells) and is_number(first.cells[at])]
 
     def values(row: Row) -> list[float]:
@@ -143,28 +165,23 @@ def _numbered(rows: list[Row], numeric: list[int], path: Path) -> bool:
         return [to_number(cell, ".") or to_number(cell, ",") or 0.0 for cell in cells]
 
     names, table = values(first), [values(row) for row in body]
-    steps = {b - a for a, b in pairwise(names)}
-    if len(names) < 2 or not table or len({b - a for a, b in pairwise(table[0])} | steps) == 1:
+    if len(names) < 2 or not table:
         return False
+    steps, next_steps = ({b - a for a, b in pairwise(row)} for row in (names, table[0]))
     whole = all(first.cells[at].strip().isdecimal() for at in places)
     counts = whole and steps == {1} and names[0] == 0
-    years = (
-        whole and (min(steps) > 0 or max(steps) < 0) and 1800 <= min(names) <= max(names) <= 2100
-    )
-    rises = len(names) >= 8 and min(steps) > 0 and table[0] != sorted(table[0])
-    if not (
-        counts
-        or years
-        or rises
-        or (whole and len(steps - {0}) == len(steps) == 1 and len(names) >= 5)
-    ):
+    ordered = min(steps) > 0 or max(steps) < 0
+    years = whole and ordered and 1800 <= min(names) <= max(names) <= 2100
+    evenly = whole and ordered and len(steps) == 1 and len(names) >= 5
+    spectrum = len(names) >= 8 and min(steps) > 0 > min(next_steps)
+    if not (counts or years or evenly or spectrum):
         return False
-    columns = list(zip(names, zip(*table, strict=True), strict=True))
-    far = [abs(name - min(c)) > 3 * (max(c) - min(c)) for name, c in columns]
-    fractional = [whole and not all(value.is_integer() for value in c) for _, c in columns]
-    if (len(table) >= 3 and all(far)) or (counts and all(fractional)):
+    columns = list(zip(*table, strict=True))
+    far = [abs(n - min(c)) > 3 * (max(c) - min(c)) for n, c in zip(names, columns, strict=True)]
+    fractional = all(any(value % 1 for value in column) for column in columns)
+    if (len(table) >= 3 and all(far)) or (counts and fractional):
         return True
-    if len(names) < 3 or (years and not any(far)):
+    if len(names) < 3 or steps == next_steps or (years and not any(far)):
         return False
     raise InputError(
         f"{path} starts with {quote(', '.join(first.cells))}, which could be the names of its "

@@ -15,7 +15,7 @@ MISSING = frozenset(
 
 _SYMBOLS = re.compile(r"\s*[$€£¥₹₩%]\s*")
 _NEGATIVE = re.compile(r"\((.+)\)|(.+)-")
-_WITH_UNIT = re.compile(r"([-+]?[\d.,' ]*\d) ?([^\d\s.,:'+-][^\d]{0,11}[23]?)")
+_WITH_UNIT = re.compile(r"([-+]?[\d.,' ]*\d) ?((?:[^\W\d_]|[°%])(?:[^\W\d]|[ ./]){0,11}[23]?)")
 _GRAMMARS = {
     mark: re.compile(
         # Whole digits are ungrouped, in threes, or in the Indian twos that end with a three.

@@ -1,9 +1,11 @@
 """Numbers that are not measurements: IDs, counters, classes and totals."""
 
 import re
+from collections import Counter
 
 import numpy as np
 
+from gpukmeans.files.gaps import blocks_of
 from gpukmeans.files.labels import LABEL_NAMES
 from gpukmeans.files.tables.grid import Cells, as_text, matching
 
@@ -32,7 +34,7 @@ def is_identifier(name: str | None, values: Cells) -> bool:
     serial = serial and name is not None and (words != [""] or not name)
     sample = as_text(values[:200]).to_pylist()
     if not (coded or serial):
-        padded = any(len(cell) > 2 and cell[0] == "0" for cell in sample)
+        padded = any(cell.startswith("0") for cell in sample if len(cell) > 2)
         return padded and all(cell.isdecimal() for cell in sample)
     whole = not any(re.fullmatch(r"-?\d*[.,]\d*[1-9]\d*", cell) for cell in sample)
     return whole and (coded or len(values.unique()) == len(values))
@@ -58,14 +60,21 @@ def summary_rows(cells: Cells) -> np.ndarray:
 def totals_among(X: np.ndarray, headings: dict[int, str]) -> np.ndarray:
     """The rows that sum up others. ``headings`` has the rows that ``summary_rows`` found."""
     totals = np.zeros(len(X), bool)
-    words = list(headings.values())
+    words = Counter(headings.values())
     for row in sorted(headings, reverse=True):
-        closes = row >= len(X) - 3 and totals[row + 1 :].all() and words.count(headings[row]) == 1
+        closes = row >= len(X) - 3 and totals[row + 1 :].all() and words[headings[row]] == 1
         # A firm may be called Total, but a total is no smaller than the row beside it.
         exceeds = len(X) > 1 and not (abs(X[row]) < abs(X[row - 1 if row else 1])).any()
         totals[row] = closes or (exceeds and bool(re.match(_TOTALS, headings[row].strip().lower())))
-    if len(X) > 5 and not totals.any():
-        sums = X[:-1].sum(axis=0)
-        agrees = np.isclose(X[-1], sums, rtol=1e-6, atol=0) & (sums != 0)
-        totals[-1] = agrees.sum() >= max(2, 0.8 * X.shape[1])
+    if not totals.any():
+        totals[-1] = _ends_with_sums(X)
     return totals
+
+
+def _ends_with_sums(X: np.ndarray) -> bool:
+    # A sum stands out from the rows just above it, which spares nearly every table a pass.
+    if len(X) <= 5 or (abs(X[-1]) > abs(X[-6:-1]).max(axis=0)).mean() < 0.5:
+        return False
+    sums = sum(np.nansum(X[:-1][rows], axis=0) for rows in blocks_of(X))
+    agrees = np.isclose(X[-1], sums, rtol=1e-6, atol=0) & (sums != 0)
+    return bool(agrees.sum() >= max(2, 0.8 * X.shape[1]))

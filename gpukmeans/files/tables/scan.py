@@ -13,6 +13,8 @@ from gpukmeans.files.tables.column import Column, present
 from gpukmeans.files.tables.grid import Block, Cells, Grid, as_text
 from gpukmeans.files.wording import quote
 
+_ID_SAMPLE = 1000
+
 
 class Scan:
     def __init__(self, grid: Grid, columns: list[Column], decimal: str | None) -> None:
@@ -24,15 +26,42 @@ class Scan:
 
     def add(self, block: Block) -> None:
         check_size(self.grid.path, (self.n_rows + len(block.lines), self.grid.width), 8)
-        block = self._without_summary_headings(block)
+        cells = dict(enumerate(block.columns))
+        if pa.types.is_string(cells[0].type) and (headed := roles.summary_rows(cells[0])).any():
+            # "Total" below a column of numbers is no stray word.
+            block = Block(block.lines, [pc.if_else(headed, "", cells[0]), *block.columns[1:]])
         for column in self.columns:
             if not column.seen:
                 self._classify(column, block.columns[column.place])
+        self._keep_text(cells)
         numeric = [column for column in self.columns if column.seen and column.reason is None]
         values = self._convert(numeric, block)
         self._refuse_strays(values, numeric, block)
         self._numbers.append(([column.place for column in numeric], values))
         self.n_rows += len(block.lines)
+
+    def add_bulk(self) -> bool:
+        """Replace the first block with the whole table, if the grid can give that for certain."""
+        numeric = [column for column in self.columns if column.seen and column.reason is None]
+        marks = {self.decimal} if self.decimal else set(self._votes)
+        if not self.grid.read_bulk or not numeric or len(marks) > 1 or self.summaries:
+            return False
+        places, first = self._numbers[0]
+        bulk = self.grid.read_bulk(places, "," if "," in marks else ".")
+        if bulk is None or bulk.values.shape[1] < self.n_rows:
+            return False
+        if not np.allclose(bulk.values[:, : self.n_rows], first, 1e-12, 0, equal_nan=True):
+            return False
+        if self.grid.expects_commas and not marks and (bulk.values % 1 > 0).any():
+            return False
+        if any(len(present(bulk.texts[c.place])) for c in self.columns if not c.seen):
+            return False
+        self.n_rows = 0
+        for column in self.columns:
+            column.typed.clear()
+        self._keep_text(bulk.texts)
+        self._numbers, self.n_rows = [(places, bulk.values)], bulk.values.shape[1]
+        return True
 
     def column_values(self, column: Column) -> np.ndarray:
         return np.concatenate(
@@ -50,8 +79,10 @@ class Scan:
 
     def take_rows(self, columns: list[Column]) -> np.ndarray:
         """The numbers as one array. Blocks are freed as they are copied, to halve the peak."""
-        X, end = np.empty((self.n_rows, len(columns))), self.n_rows
         wanted = [column.place for column in columns]
+        if [places for places, _ in self._numbers] == [wanted]:
+            return self._numbers.pop()[1].T
+        X, end = np.empty((self.n_rows, len(columns))), self.n_rows
         while self._numbers:
             places, values = self._numbers.pop()
             if places != wanted:
@@ -64,23 +95,19 @@ class Scan:
             end -= values.shape[1]
         return X
 
-    def _without_summary_headings(self, block: Block) -> Block:
-        """Keep the text, note where "Total" stands, and blank it so that it is no stray word."""
+    def _keep_text(self, cells: dict[int, Cells]) -> None:
+        """Keep the columns that are not features as typed, and note where "Total" stands."""
         for column in self.columns:
             if column.reason is not None or not column.seen:
-                column.typed.append(block.columns[column.place])
-        columns = list(block.columns)
-        for place in sorted({0, *[c.place for c in self.columns if c.reason == roles.TEXT][:1]}):
-            if pa.types.is_string(columns[place].type):
-                found = roles.summary_rows(columns[place])
-                for row in np.flatnonzero(found).tolist():
-                    self.summaries[self.n_rows + row] = columns[place][row].as_py()
-                if found.any():
-                    columns[place] = pc.if_else(found, "", columns[place])
-        return Block(block.lines, columns)
+                column.typed.append(cells[column.place])
+        texts = [column.place for column in self.columns if column.reason == roles.TEXT]
+        for place in {0, *texts[:1]} & cells.keys():
+            if pa.types.is_string(cells[place].type):
+                for row in np.flatnonzero(roles.summary_rows(cells[place])).tolist():
+                    self.summaries[self.n_rows + row] = cells[place][row].as_py()
 
     def _classify(self, column: Column, cells: Cells) -> None:
-        if not len(values := present(cells)):
+        if not len(values := present(cells[:_ID_SAMPLE])) and not len(values := present(cells)):
             return
         column.seen = True
         if column.reason is not None:

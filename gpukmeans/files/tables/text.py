@@ -1,6 +1,7 @@
 """Bytes as text."""
 
 import io
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,8 +12,10 @@ import charset_normalizer
 from gpukmeans.errors import InputError
 from gpukmeans.files.sniff import open_unzipped
 
-_ENCODINGS = ["utf_8", "utf_16", "cp1252", "cp1251", "gb18030", "cp932", "cp949"]
+# With "ascii" in the list, the library stops at text that reads well as UTF-8.
+_ENCODINGS = ["ascii", "utf_8", "utf_16", "cp1252", "gb18030", "cp932"]
 _SAMPLE_BYTES = 1 << 14
+_BLOCK_BYTES = 1 << 18
 
 
 def guess_encoding(path: Path) -> str:
@@ -50,12 +53,15 @@ def open_text(path: Path, encoding: str) -> Iterator[TextIO]:
 def _sample(path: Path) -> bytes:
     """The first part that is not ASCII, since the library is slow on a whole large file."""
     with open_unzipped(path) as file:
-        head = sample = file.read(_SAMPLE_BYTES)
-        while sample and sample.isascii():
-            sample = file.read(_SAMPLE_BYTES)
-        sample = sample + file.read(_SAMPLE_BYTES) if sample else head[:256]
-        if not file.read(1):
-            return sample
+        head = block = file.read(_BLOCK_BYTES)
+        while block and block.isascii():
+            block = file.read(_BLOCK_BYTES)
+        if not (first := re.search(rb"[^\0-\x7f]", block)):
+            return head[:256]
+        start = first.start() // _SAMPLE_BYTES * _SAMPLE_BYTES
+        sample = (block + file.read(2 * _SAMPLE_BYTES))[start : start + 2 * _SAMPLE_BYTES]
+    if len(sample) < 2 * _SAMPLE_BYTES:
+        return sample
     # Cut at a line end or a separator, and at an even length, so that no character is split.
     end = max(map(sample.rfind, b"\n\r\t,;"))
     return sample[: end + end % 2]

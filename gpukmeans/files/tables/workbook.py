@@ -24,9 +24,12 @@ _FILLED_CELL = re.compile(rb'c [^>]*?\br="([A-Z]{1,3})(\d{1,9})"[^>/]*>')
 def open_workbook(path: Path, options: Options) -> Grid:
     _check_claims(path)
     try:
-        with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
+        with (
+            path.open("rb") as file,
+            CalamineWorkbook.from_filelike(file) as book,
+        ):
             name = _choose_sheet(book, options.sheet, path)
-            rows = list(_rows(book.get_sheet_by_name(name)))
+            rows = list(_rows(_sheet(book, name)))
             several = len(book.sheet_names) > 1
     except CalamineError:
         raise damaged(path, "its sheets cannot be read") from None
@@ -75,12 +78,16 @@ def _choose_sheet(book: CalamineWorkbook, asked: str | int | None, path: Path) -
         if sheet.typ == SheetTypeEnum.WorkSheet and sheet.visible == SheetVisibleEnum.Visible
     ]
     if len(shown) > 1:
-        shown = [name for name in shown if _has_numbers(book.get_sheet_by_name(name))]
+        shown = [name for name in shown if _has_numbers(_sheet(book, name))]
     if len(shown) > 1:
         raise InputError(
             f"{path} has numbers on the sheets {some(map(quote, shown))}. Choose one with --sheet."
         )
     return (shown or names)[0]
+
+
+def _sheet(book: CalamineWorkbook, name: str) -> Any:
+    return book.get_sheet_by_name(name, load_merged_cells=False)
 
 
 def _has_numbers(sheet: Any) -> bool:

@@ -1,0 +1,235 @@
+import datetime
+import gzip
+import io
+import subprocess
+import sys
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+
+from gpukmeans.errors import InputError
+from gpukmeans.files import read
+from gpukmeans.files.tables import delimited
+
+PLAIN = "name,mass,size\nAnn,1234.5,3\nBob,-2.25,4\nCy,7.0,9\n"
+VALUES = [[1234.5, 3], [-2.25, 4], [7, 9]]
+EUROPEAN = PLAIN.replace(",", ";").replace(".", ",")
+
+
+@pytest.fixture
+def table(tmp_path):
+    def write_and_read(content, **options):
+        path = tmp_path / "table.csv"
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return read(path, **options)
+
+    return write_and_read
+
+
+SAME = {
+    "tabs": PLAIN.replace(",", "\t"),
+    "bars": PLAIN.replace(",", "|"),
+    "aligned": PLAIN.replace(",", "   "),
+    "padded": PLAIN.replace(",", ", ").replace("7.0", '"7.0"'),
+    "decimal commas": EUROPEAN,
+    "thousands points": EUROPEAN.replace("1234", "1.234"),
+    "thousands spaces": EUROPEAN.replace("1234", "1\u202f234"),
+    "thousands commas": PLAIN.replace("1234.5", '"$1,234.50"'),
+    "brackets": PLAIN.replace("-2.25", "(2.25)"),
+    "units": "name,mass,size\nAnn,1234.5 kg,3\nBob,\u22122.25 kg,4\nCy,7 kg,9",
+    "bare CR": PLAIN.replace("\n", "\r"),
+    "blank rows": PLAIN.replace("\n", "\r\n\r\n") + ",,\n  \n",
+    "titles": f"Report, 2024\n\n# made by hand\nWeights,,\n{PLAIN}# the end\n",
+    "units row": PLAIN.replace("size\n", "size\n,kg,cm\n"),
+    "sep line": f"sep=;\n{EUROPEAN}",
+    "trailing separators": PLAIN.replace("\n", ",\n"),
+    "line break in a cell": PLAIN.replace("Bob", '"B\no,b"'),
+    "totals": f"{PLAIN}Total,1239.25,16\n",
+    "R's row names": PLAIN.replace("name,", ""),
+    "BOM": PLAIN.encode("utf-8-sig"),
+    "UTF-16": PLAIN.encode("utf-16"),
+    "gzip": gzip.compress(PLAIN.encode()),
+}
+
+
+@pytest.mark.parametrize("kind", SAME)
+def test_a_table_reads_alike_however_it_was_saved(table, kind):
+    data = table(SAME[kind])
+    assert (data.X.tolist(), data.columns) == (VALUES, ["mass", "size"])
+
+
+@pytest.mark.parametrize(
+    ("text", "values"),
+    [
+        ("1,2\n3,4\n", [[1, 2], [3, 4]]),
+        ("1.5\n2.5\n", [[1.5], [2.5]]),
+        ("height\n1,5\n2,25\n", [[1.5], [2.25]]),
+        ("1,5;2\n3,5;4\n", [[1.5, 2], [3.5, 4]]),
+        ("1,5 2,5\n3,5 4,5\n", [[1.5, 2.5], [3.5, 4.5]]),
+        ("  1  2\n 30  4\n", [[1, 2], [30, 4]]),
+        ("# a b\n1 2\n3 4\n", [[1, 2], [3, 4]]),
+        ("NA,2\n3,4\n", [[3, 2], [3, 4]]),
+        ("#f00,1,2\n#0f0,3,5\n", [[1, 2], [3, 5]]),
+        (",0,1\n0,.5,1.5\n1,2.5,3.5\n", [[0.5, 1.5], [2.5, 3.5]]),
+        ("land,2019,2020\na,1,2\nb,3,5\nc,2,7\n", [[1, 2], [3, 5], [2, 7]]),
+        ("a;b\n1.234;0,5\n2.000;1\n", [[1234, 0.5], [2000, 1]]),
+        ('a,b\n"1,234",0.5\n"2,000",1\n', [[1234, 0.5], [2000, 1]]),
+        ("a,b\n1.234,5\n2.000,1\n", [[1.234, 5], [2, 1]]),
+        ("firm,a\nBP,5\nTotal,3\nEni,4\n", [[5], [3], [4]]),
+    ],
+)
+def test_no_row_is_lost_or_misread(table, text, values):
+    assert table(text).X.tolist() == values
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("a,b\n1,2\n\n3,oops\n5,6\n", r"'oops' in row 2 \(line 4\), column 'b'"),
+        ("1,oops\n3,4\n5,6\n", "'oops' in row 1"),
+        ("x,oops\nx,4\ny,6\n", "'oops' in row 1"),
+        ("a,b\n1,2\n3,inf\n", "'inf' in row 2"),
+        ("a,b\n1,2\n3,4\n5\n", "1 cell on line 4"),
+        ("a,b\n1,2\n3,4,5\n6,7\n", "3 cells on line 3"),
+        ('a,b\n1,x\n2,"y\n3,z\n', "never closed.*line 3"),
+        ('a,b\n"1,234",1\n"2,500",2\n', "--decimal"),
+        ("a;b\n1.234;1\n2.500;2\n", "--decimal"),
+        ("0,1,2\n3,1,4\n0,5,1\n", "--header or --no-header"),
+        ("a,b\n", "no rows"),
+        ("a,b\nx,y\n", "no column of measurements"),
+        ("\n \n", "no rows"),
+        (b"\x80\x04\x95", "pickle"),
+    ],
+)
+def test_a_fault_is_named_with_its_place(table, text, message):
+    with pytest.raises(InputError, match=rf"table\.csv .*{message}"):
+        table(text)
+
+
+def test_options_settle_each_choice(table):
+    assert table("a;b\n1.234;1\n", decimal=",").X.tolist() == [[1234, 1]]
+    assert table("0,1,2\n3,1,4\n", header=True).columns == ["0", "1", "2"]
+    assert len(table("0,1,2\n3,1,4\n", header=False).X) == 2
+    assert table("1:2\n3:4\n", sep=":").X.shape == (2, 2)
+    assert table("вес,b\n1,2\n".encode("koi8-r"), encoding="koi8-r").columns == ["вес", "b"]
+    assert table(PLAIN, columns="SIZE,2", n_samples=2).X.tolist() == [[3, 1234.5], [4, -2.25]]
+    assert table(PLAIN, exclude=["mass"], labels="name").y.tolist() == ["Ann", "Bob", "Cy"]
+    with pytest.raises(InputError, match=r"no column 'mas'.*'mass'"):
+        table(PLAIN, columns="mas")
+
+
+@pytest.mark.parametrize(
+    ("names", "encoding"),
+    [("Zürich Köln Málaga", "cp1252"), ("北京 天津 河北", "gbk"), ("Lië 東京 ✅", "utf-8")],
+)
+def test_encodings_are_guessed_even_far_into_a_file(table, names, encoding):
+    text = "town,a\n" + "x,1.5\n" * 60_000 + "".join(f"{name},2\n" for name in names.split() * 20)
+    data = table(text.encode(encoding))
+    assert data.identifiers["town"].tolist()[-3:] == names.split()
+    assert ("Guessed" in " ".join(data.notes)) == (encoding != "utf-8")
+
+
+def test_ids_and_labels_are_not_features_and_measurements_are(table):
+    rng = np.random.default_rng(0)
+    distinct = rng.choice(1000, 20, replace=False)
+    ids = {"store_id": distinct % 3, "n": range(20), "agent": [f"{i:04}" for i in distinct]}
+    measured = {
+        "paid": distinct,
+        "mass index": distinct,
+        "ID (mm)": distinct / 7,
+        "y": distinct % 2,
+    }
+    data = table(pd.DataFrame({**ids, **measured, "label": distinct % 2}).to_csv())
+    assert data.columns == list(measured)
+    assert list(data.left_out) == ["column 1", *ids, "label"]
+    assert data.y.tolist() == list(distinct % 2)
+    assert data.standardize
+
+
+def test_missing_cells_are_filled_or_their_rows_left_out(table):
+    text = "a,b,c\n1,2,3\nNA,NA,5\n3,,7\n5,6,?\n"
+    data = table(text)
+    assert data.X.tolist() == [[1, 2, 3], [3, 4, 7], [5, 6, 5]]
+    assert data.kept.tolist() == [True, False, True, True]
+    assert "b (1), c (1)" in data.notes[-1]
+    assert table(text, missing="drop").kept.tolist() == [True, False, False, False]
+
+
+@pytest.mark.parametrize("labels", ["5\n6\n5\n", "digit\n5\n6\n5\n", "id,label\n1,5\n2,6\n3,5\n"])
+def test_labels_come_from_a_text_file(table, tmp_path, labels):
+    (tmp_path / "y.txt").write_text(labels)
+    assert table(PLAIN, labels=tmp_path / "y.txt").y.tolist() == [5, 6, 5]
+    with pytest.raises(InputError, match=r"labels, but .* has 6 rows"):
+        table(PLAIN + "D,1,1\nE,2,7\nF,4,1\n", labels=tmp_path / "y.txt")
+
+
+@pytest.mark.parametrize("sep", ",;")
+@pytest.mark.parametrize(
+    "ending", ["", "007,,1\n", "007,1,\n", ",,\n", "007,1\n", "007,x,1\n", "Total,9e9,9e9\n"]
+)
+def test_the_bulk_reader_and_the_scan_agree(table, monkeypatch, sep, ending):
+    rows = np.random.default_rng(0).normal(size=(9000, 2)).round(4)
+    text = "id,a,b\n" + "".join(f"{i:05},{a},{b}\n" for i, (a, b) in enumerate(rows)) + ending
+
+    def outcome():
+        try:
+            data = table(text if sep == "," else text.replace(",", ";").replace(".", ","))
+        except InputError as error:
+            return str(error)
+        np.testing.assert_array_equal(data.X[:9000], rows)
+        return data.X.tolist(), data.identifiers["id"].tolist(), data.notes
+
+    scanned = outcome()
+    monkeypatch.setattr(delimited, "_FEWEST_BULK_BYTES", 0)
+    assert outcome() == scanned
+
+
+def test_workbooks(tmp_path):
+    book, path = openpyxl.Workbook(), tmp_path / "book.xlsx"
+    book.active.append(["Some notes"])
+    sheet = book.create_sheet("Data")
+    for row in (["Title"], [], ["id", "day", "a"], ["007", datetime.date(2024, 1, 2), 1.234]):
+        sheet.append(row)
+    sheet.append([8, datetime.date(2024, 1, 3), 2.345])
+    book.save(path)
+    data = read(path)
+    assert data.X.tolist() == [[1.234], [2.345]]
+    assert data.identifiers["id"].tolist() == ["007", "8"]
+    book.copy_worksheet(sheet)
+    book.save(path)
+    assert read(path, sheet="data").columns == ["a"]
+    with pytest.raises(InputError, match="--sheet"):
+        read(path)
+    sheet["XFD1000000"] = 1
+    book.save(path)
+    with pytest.raises(InputError, match="1,000,000 x 16,384"):
+        read(path)
+
+
+def test_parquet(tmp_path):
+    path = tmp_path / "table.parquet"
+    columns = {"id": [7, 9], "kind": pd.Categorical(["u", None]), "a": [1.5, None]}
+    pd.DataFrame({**columns, "v": [[1, 2], [3, 4]]}).to_parquet(path)
+    data = read(path)
+    assert (data.X.tolist(), data.columns) == ([[1.5, 1, 2], [1.5, 3, 4]], ["a", "v[0]", "v[1]"])
+    path.write_bytes(path.read_bytes()[:-9])
+    with pytest.raises(InputError, match="truncated"):
+        read(path)
+
+
+def test_standard_input(monkeypatch):
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(PLAIN.encode())))
+    assert read("-").X.tolist() == VALUES
+    with pytest.raises(InputError, match=r"^standard input is empty"):
+        read("-")
+
+
+def test_arrays_need_no_heavy_library(tmp_path):
+    np.save(tmp_path / "X.npy", np.eye(2))
+    script = f"""import sys; sys.path[:] = {sys.path}
+from gpukmeans.files import read
+read("mnist", n_samples=1), read(sys.argv[1])
+sys.exit(bool({{"pandas", "scipy", "pyarrow", "h5py", "PIL"}} & set(sys.modules)))"""
+    assert subprocess.run([sys.executable, "-c", script, tmp_path / "X.npy"]).returncode == 0
