@@ -62,7 +62,7 @@ def _leave_out(data: Dataset, unwanted: dict[str, np.ndarray]) -> None:
 
 
 def _fill(data: Dataset) -> None:
-    rows, columns = np.nonzero(np.isnan(data.X))
+    rows, columns = np.divmod(np.flatnonzero(np.isnan(data.X)), data.X.shape[1])
     if not len(rows):
         return
     means = column_means(data.X)
@@ -73,9 +73,10 @@ def _fill(data: Dataset) -> None:
     data.X = np.require(data.X, requirements="W")
     data.X[rows, columns] = means[columns]
     data.filled = rows, columns
+    n_rows = 1 + int(np.count_nonzero(np.diff(rows)))
     places, counts = np.unique(columns, return_counts=True)
     each = (f"{data.columns[place]} ({n:,})" for place, n in zip(places, counts, strict=True))
     data.notes.append(
-        f"Filled {count(len(rows), 'missing cell')} in {count(len(np.unique(rows)), 'row')} with "
+        f"Filled {count(len(rows), 'missing cell')} in {count(n_rows, 'row')} with "
         f"the column's mean: {some(each, 20)}."
     )

@@ -122,12 +122,17 @@ def test_options_settle_each_choice(table):
 
 @pytest.mark.parametrize(
     ("names", "encoding"),
-    [("Zürich Köln Málaga", "cp1252"), ("北京 天津 河北", "gbk"), ("Lië 東京 ✅", "utf-8")],
+    [
+        ("Zürich Köln Málaga", "cp1252"),
+        ("北京 天津 河北", "gbk"),
+        ("Lië 東京 ✅", "utf-8"),
+        ("Москва", "utf-8"),
+    ],
 )
 def test_encodings_are_guessed_even_far_into_a_file(table, names, encoding):
     text = "town,a\n" + "x,1.5\n" * 60_000 + "".join(f"{name},2\n" for name in names.split() * 20)
     data = table(text.encode(encoding))
-    assert data.identifiers["town"].tolist()[-3:] == names.split()
+    assert data.identifiers["town"].tolist()[-len(names.split()) :] == names.split()
     assert ("Guessed" in " ".join(data.notes)) == (encoding != "utf-8")
 
 

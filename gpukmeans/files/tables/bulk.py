@@ -49,6 +49,7 @@ class BulkReader(NamedTuple):
         if may_be_padded and self._count_separators() != len(frame) * (self.width - 1):
             return None
         values = (frame[numeric] if texts else frame).to_numpy().T
+        values.flags.writeable = True  # The frame is ours alone, so gaps are filled in place.
         # A row without a number may be a blank row or a comment, which are not rows at all.
         if np.isinf(values).any() or np.isnan(values[:, np.isnan(values[0])]).all(axis=0).any():
             return None

@@ -21,7 +21,7 @@ _BLOCK_BYTES = 1 << 18
 def guess_encoding(path: Path) -> str:
     sample = _sample(path)
     best = charset_normalizer.from_bytes(
-        sample, steps=1, chunk_size=len(sample), threshold=1.0, cp_isolation=_ENCODINGS
+        sample, steps=1, chunk_size=len(sample), cp_isolation=_ENCODINGS
     ).best()
     if best is None:
         raise InputError(
