@@ -9,6 +9,7 @@ import typer
 
 from gpukmeans.errors import GpuKMeansError
 from gpukmeans_cli import commands, console
+from gpukmeans_cli.groups import with_groups_spread
 
 app = typer.Typer(
     add_completion=False,
@@ -19,7 +20,8 @@ app = typer.Typer(
 )
 # Each file in ``commands`` defines the function of its own name.
 for _, name, _ in pkgutil.iter_modules(commands.__path__):
-    app.command()(getattr(importlib.import_module(f"{commands.__name__}.{name}"), name))
+    module = importlib.import_module(f"{commands.__name__}.{name}")
+    app.command()(with_groups_spread(getattr(module, name)))
 
 
 def _show_version(asked: bool) -> None:

@@ -19,8 +19,8 @@ def show_json(value: object) -> None:
     show(json.dumps(value))
 
 
-def tell(line: str) -> None:
-    to_stderr(_harmless(line) + "\n")
+def tell(*lines: str) -> None:
+    to_stderr("".join(f"{_harmless(line)}\n" for line in lines))
 
 
 def note(line: str) -> None:

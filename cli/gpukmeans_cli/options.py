@@ -1,33 +1,26 @@
-"""The options that commands share, each declared once."""
+"""The options that commands share, each declared once. The reading options are in ``reading``."""
 
-import re
-from collections.abc import Iterator
-from contextlib import contextmanager
+from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from gpukmeans.errors import GpuKMeansError
+from gpukmeans import devices, files
+from gpukmeans_cli import console
+from gpukmeans_cli.rewording import errors_in_option_names
+from gpukmeans_cli.work import watch
 
 DEFAULT_DATA = "mnist"
 DEFAULT_SEED = 0
 
 Data = Annotated[
-    str, Argument(metavar="DATA", help="mnist, mnist-test, or the path of a .npy or IDX file.")
-]
-Samples = Annotated[
-    int | None, Option("-n", "--samples", metavar="N", help="Use only the first N rows.")
-]
-Labels = Annotated[
-    Path | None,
-    Option(
-        "--labels",
-        metavar="FILE",
-        help="Each row's true class (.npy or IDX), to score the result. The fit never sees them.",
+    str,
+    Argument(
+        metavar="DATA",
+        help="A table, an array file, a folder of images, - (standard input), mnist or mnist-test.",
     ),
 ]
-
 Clusters = Annotated[
     int | None,
     Option(
@@ -37,32 +30,14 @@ Clusters = Annotated[
         help="How many clusters. By default, the number of classes where labels are known.",
     ),
 ]
-Init = Annotated[
-    str,
+Features = Annotated[
+    str | None,
     Option(
-        "--init",
-        metavar="START",
-        help="k-means++, k-means||, random, or a .npy file of starting centres.",
+        "--features",
+        metavar="NAME",
+        help="raw (the default), or gradient: the directions of the edges in each image.",
     ),
 ]
-NInit = Annotated[
-    str,
-    Option(
-        "--n-init",
-        metavar="R",
-        help="Make R starts and keep the best. auto makes up to 10, and 1 for a large job.",
-    ),
-]
-MaxIter = Annotated[int, Option("--max-iter", metavar="N", help="Stop a start after N iterations.")]
-Tol = Annotated[
-    float,
-    Option(
-        "--tol",
-        metavar="T",
-        help="Stop when the centres move less than this, relative to the data's variance.",
-    ),
-]
-
 Device = Annotated[
     str,
     Option(
@@ -75,38 +50,101 @@ Seed = Annotated[
     int, Option("--seed", metavar="SEED", min=0, help="The same seed gives the same answer.")
 ]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
+Plot = Annotated[
+    Path | None, Option("--plot", metavar="FILE", help="Draw a figure (.png, .svg or .pdf).")
+]
+LabelsOut = Annotated[
+    Path | None, Option("--out", metavar="FILE", help="Write each row's cluster (.csv or .npy).")
+]
+Save = Annotated[
+    Path | None,
+    Option("--save", metavar="FILE", help="Save the model and its preparation of rows (.npz)."),
+]
 
-_OPTION_FOR_PARAMETER = {
-    "device": "--device",
-    "init": "--init",
-    "max_iter": "--max-iter",
-    "n_clusters": "-k",
-    "n_init": "--n-init",
-    "random_state": "--seed",
-    "tol": "--tol",
-}
-_PARAMETER = re.compile(
-    r"""(?<!\w)'[^']*'"""  # Quoted text is the user's own.
-    r"|\b(?!device(?!=| must))"  # Elsewhere, "device" is an ordinary word.
-    rf"(?P<name>X|n_samples|{'|'.join(_OPTION_FOR_PARAMETER)})\b"
-    r"""(?:=['"]?(?P<value>[\w:.+|-]+)['"]?)?"""
-)
+# None stands for an option that was not given, so that each method keeps its own default.
+Metric = Annotated[
+    str | None,
+    Option(
+        "--metric",
+        metavar="NAME",
+        help="euclidean, manhattan or cosine. By default euclidean, or manhattan for kmedians.",
+    ),
+]
+Init = Annotated[
+    str | None,
+    Option(
+        "--init",
+        metavar="START",
+        help="k-means++ (the default), k-means||, random, or a .npy file of starting centres.",
+    ),
+]
+NInit = Annotated[
+    str | None,
+    Option(
+        "--n-init",
+        metavar="R",
+        help="Make R starts and keep the best. By default up to 10, and 1 for a large job.",
+    ),
+]
+MaxIter = Annotated[
+    int | None,
+    Option("--max-iter", metavar="N", help="Stop a start after N iterations (300 by default)."),
+]
+Tol = Annotated[
+    float | None,
+    Option(
+        "--tol",
+        metavar="T",
+        help="Stop when the centres move less than this share of the variance (0.0001 by default).",
+    ),
+]
+Refine = Annotated[
+    bool | None,
+    Option("--refine", help="Go on to move centres from where they help least, for a lower cost."),
+]
+BatchSize = Annotated[
+    int | None,
+    Option("--batch-size", metavar="N", help="The rows in a step of minibatch (1024 by default)."),
+]
+Neighbors = Annotated[
+    int | None,
+    Option("--neighbors", metavar="N", help="The links of each row in spectral (10 by default)."),
+]
 
 
-def in_option_names(message: str, data: str = "the data") -> str:
-    """Reword a library message: ``n_init=0`` becomes ``--n-init 0``, and ``X`` becomes ``data``."""
-    names = _OPTION_FOR_PARAMETER | {"X": data}
+@dataclass(frozen=True)
+class Fitting:
+    """The options of a fit, as a group. A command may also take single ones and build this."""
 
-    def reword(match: re.Match[str]) -> str:
-        return " ".join(filter(None, (names.get(match["name"]), match["value"]))) or match[0]
+    metric: Metric = None
+    init: Init = None
+    n_init: NInit = None
+    max_iter: MaxIter = None
+    tol: Tol = None
+    refine: Refine = None
+    batch_size: BatchSize = None
+    n_neighbors: Neighbors = None
 
-    return _PARAMETER.sub(reword, message)
+    @property
+    def start_file(self) -> Path | None:
+        return Path(self.init) if self.init and self.init.lower().endswith(".npy") else None
+
+    def params(self) -> dict[str, Any]:
+        """The estimator's parameters, for the options that were given."""
+        params = {name: value for name, value in asdict(self).items() if value is not None}
+        if self.n_init and self.n_init.removeprefix("-").isdecimal():
+            params["n_init"] = int(self.n_init)
+        if self.start_file:
+            params["init"] = files.read(self.start_file, missing="keep").X
+        return params
 
 
-@contextmanager
-def errors_in_option_names(data: str = "the data") -> Iterator[None]:
-    """Reword the block's errors. Keep files out of it: a path may look like a parameter."""
-    try:
-        yield
-    except GpuKMeansError as error:
-        raise GpuKMeansError(in_option_names(str(error), data)) from error
+def check_device(device: str) -> None:
+    """Fail before any data is read, if the device cannot be used."""
+    with errors_in_option_names():
+        watch("Looking for GPUs", lambda: devices.check(device))
+
+
+def hint_at_idle_gpu(device: str) -> None:
+    if device == "auto" and (hint := devices.install_hint()):
+        console.note(hint)

@@ -2,14 +2,15 @@
 
 from typing import Any
 
-from gpukmeans import KMeans, metrics
+from gpukmeans import metrics
+from gpukmeans.estimators.prepared import Prepared
 from gpukmeans.files import Dataset
 from gpukmeans_cli.console import columns, count
 
 Summary = dict[str, Any]
 
 
-def summarize(model: KMeans, dataset: Dataset, seconds: float) -> Summary:
+def summarize(model: Prepared, dataset: Dataset, seconds: float) -> Summary:
     n_samples, n_features = dataset.X.shape
     sizes = model.cluster_sizes_.tolist()
     summary = {

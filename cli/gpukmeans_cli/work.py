@@ -15,7 +15,7 @@ from typing import TypeVar
 from gpukmeans import progress
 from gpukmeans.errors import ClusteringWarning, DeviceWarning
 from gpukmeans_cli import console
-from gpukmeans_cli.options import in_option_names
+from gpukmeans_cli.rewording import in_option_names
 from gpukmeans_cli.status import status_for_stderr
 
 Result = TypeVar("Result")

@@ -1,4 +1,5 @@
 import os
+import re
 import sys
 from pathlib import Path
 from typing import NamedTuple
@@ -18,9 +19,9 @@ class Outcome(NamedTuple):
 
     @property
     def messages(self):
-        """Standard error without the progress, which depends on the machine's speed and cache."""
-        progress = ("Compiling", "Clustering:", "Looking for")
-        return [line for line in self.err.splitlines() if not line.startswith(progress)]
+        """Standard error without what was read, and the progress, which depends on the machine."""
+        routine = re.compile(r"Read \d|Compiling|(?!Error|Note)[\w -]+: (.*, )?\d+ s$")
+        return [line for line in self.err.splitlines() if not routine.match(line)]
 
 
 @pytest.fixture(autouse=True)

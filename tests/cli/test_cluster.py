@@ -145,6 +145,7 @@ def raising(error):
     ],
 )
 def test_outputs_and_the_device_are_checked_before_loading(cli, monkeypatch, arguments, message):
+    np.save("y.npy", [0, 0, 1, 1])
     monkeypatch.setattr(files, "read", raising(AssertionError("loaded too soon")))
     monkeypatch.setattr(devices, "check", raising(DeviceError('No GPU. Use device="cpu".')))
     outcome = cli(f"cluster pairs.npy -k 2 {arguments}")

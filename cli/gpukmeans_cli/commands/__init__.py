@@ -1,1 +1,1 @@
-"""One file a command. Add each to the list in ``app``."""
+"""One file a command. Each defines the function of its own name, where ``app`` finds it."""

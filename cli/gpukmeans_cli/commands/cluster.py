@@ -1,19 +1,19 @@
-import time
-from functools import partial
 from pathlib import Path
 from typing import Annotated
 
-import numpy as np
 from typer import Option
 
-from gpukmeans import KMeans, devices, files
-from gpukmeans.errors import InputError
+from gpukmeans import files
+from gpukmeans.estimators.prepared import Prepared
+from gpukmeans.methods import Method
 from gpukmeans_cli import console, options
-from gpukmeans_cli.summary import Summary, as_text, summarize
+from gpukmeans_cli.reading import Reading
+from gpukmeans_cli.rewording import errors_in_option_names
+from gpukmeans_cli.summary import as_text, summarize
 from gpukmeans_cli.work import watch
 
-Out = Annotated[
-    Path | None, Option("--out", metavar="FILE", help="Write each row's cluster (.csv or .npy).")
+MethodName = Annotated[
+    str, Option("--method", metavar="NAME", help="kmeans, kmedians, minibatch or spectral.")
 ]
 Centers = Annotated[
     Path | None, Option("--centers", metavar="FILE", help="Write the centres (.csv or .npy).")
@@ -22,75 +22,57 @@ Centers = Annotated[
 
 def cluster(
     data: options.Data = options.DEFAULT_DATA,
+    *,
     k: options.Clusters = None,
-    samples: options.Samples = None,
-    labels: options.Labels = None,
-    init: options.Init = "k-means++",
-    n_init: options.NInit = "auto",
-    max_iter: options.MaxIter = 300,
-    tol: options.Tol = 1e-4,
+    method_name: MethodName = "kmeans",
+    features: options.Features = None,
+    out: options.LabelsOut = None,
+    centers: Centers = None,
+    save: options.Save = None,
+    as_json: options.Json = False,
+    fitting: options.Fitting,
     device: options.Device = "auto",
     seed: options.Seed = options.DEFAULT_SEED,
-    out: Out = None,
-    centers: Centers = None,
-    as_json: options.Json = False,
+    reading: Reading,
 ) -> None:
-    """Cluster rows with k-means, and summarise the result.
+    """Cluster rows, and summarise the result.
 
     With no arguments, it clusters all 60,000 training images of MNIST.
     """
-    bundled = data in files.BUNDLED
-    start_file = Path(init) if init.lower().endswith(".npy") else None
-    outputs = [path for path in (out, centers) if path]
-    inputs = [path for path in (None if bundled else Path(data), labels, start_file) if path]
-    for path in outputs:
+    for path in filter(None, (out, centers)):
         files.check_table_name(path)
-    files.check_outputs(outputs, inputs)
+    reading.check_outputs(data, [out, centers, save], [fitting.start_file])
+    params = fitting.params() | {"random_state": seed, "device": device}
+    with errors_in_option_names():
+        method = Method.parse(method_name, features)
+        estimator = method.estimator(**params)
+    if save:
+        Prepared(estimator).check_savable()
+    options.check_device(device)
 
-    def fit() -> tuple[KMeans, files.Dataset, Summary]:
-        with options.errors_in_option_names():
-            devices.check(device)
-        dataset = files.read(data, n_samples=samples, labels=labels)
-        start = files.read(start_file, missing="keep").X if start_file else None
-        model = KMeans(
-            _default_k(start, dataset.y) if k is None else k,
-            init=init if start is None else start,
-            n_init=int(n_init) if n_init.removeprefix("-").isdecimal() else n_init,
-            max_iter=max_iter,
-            tol=tol,
-            random_state=seed,
-            device=device,
+    dataset = reading.read(data)
+    with errors_in_option_names(dataset.source):
+        model, _, seconds = watch(
+            "Clustering", lambda: method.fit(dataset, k, standardize=reading.standardize, **params)
         )
-        began = time.perf_counter()
-        with options.errors_in_option_names(data):
-            model.fit(dataset.X)
-        return model, dataset, summarize(model, dataset, time.perf_counter() - began)
+    reading.tell_of(model.preparation)
+    summary = summarize(model, dataset, seconds)
 
-    model, dataset, summary = watch("Clustering", fit)
-
-    results = [
-        (out, partial(files.labels_writer, data=dataset), model.labels_),
-        (centers, partial(files.centers_writer, columns=dataset.columns), model.cluster_centers_),
-    ]
-    files.write_together((path, writer(path, values)) for path, writer, values in results if path)
+    outputs = []
+    if out:
+        outputs.append((out, files.labels_writer(out, model.labels_, dataset)))
+    if centers:
+        names = model.preparation.columns_
+        outputs.append((centers, files.centers_writer(centers, model.original_centers_, names)))
+    if save:
+        outputs.append((save, model.writer()))
+    files.write_together(outputs)
 
     if as_json:
         console.show_json(summary)
     else:
-        console.show(*as_text(summary, data, "digit" if bundled and not labels else "class"))
-    for path in outputs:
-        console.tell(f"Wrote {path}")
+        console.show(*as_text(summary, data, reading.class_noun(data)))
+    console.tell(*(f"Wrote {path}" for path, _ in outputs))
     if not model.converged_:
-        console.note(f"The centres were still moving at --max-iter {max_iter}. Raise it to go on.")
-    if device == "auto" and (hint := devices.install_hint()):
-        console.note(hint)
-
-
-def _default_k(start: np.ndarray | None, classes: np.ndarray | None) -> int:
-    if start is not None:
-        return len(start)
-    if classes is not None:
-        return len(np.unique(classes))
-    raise InputError(
-        "The number of clusters is not known. Give it with -k, or give true classes with --labels."
-    )
+        console.note(f"The centres were still moving at --max-iter {fitting.max_iter}.")
+    options.hint_at_idle_gpu(device)

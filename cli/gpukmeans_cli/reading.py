@@ -1,0 +1,124 @@
+"""The reading options as groups, and the steps from DATA to rows, each saying what it did."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, fields, replace
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from gpukmeans import files
+from gpukmeans.estimators.preparation import Preparation
+from gpukmeans.files import Dataset
+from gpukmeans_cli import console
+from gpukmeans_cli.rewording import errors_in_option_names
+from gpukmeans_cli.work import watch
+
+
+class Missing(StrEnum):
+    mean = "mean"
+    drop = "drop"
+
+
+@dataclass(frozen=True)
+class FileOptions:
+    """The parameters of ``read``."""
+
+    n_samples: Annotated[
+        int | None, Option("-n", "--samples", metavar="N", help="Use only the first N rows.")
+    ] = None
+    labels: Annotated[
+        str | None,
+        Option(
+            "--labels",
+            metavar="FILE_OR_COLUMN",
+            help="Each row's true class, to score the result. Clustering never sees them.",
+        ),
+    ] = None
+    columns: Annotated[
+        str | None,
+        Option(
+            "--columns",
+            metavar="LIST",
+            help="The features: names, numbers from 1 or ranges, as in a,4-7.",
+        ),
+    ] = None
+    exclude: Annotated[
+        str | None, Option("--exclude", metavar="LIST", help="Columns that are not features.")
+    ] = None
+    missing: Annotated[
+        Missing,
+        Option(
+            "--missing", help="Fill a missing cell with its column's mean, or leave its row out."
+        ),
+    ] = Missing.mean
+    variable: Annotated[
+        str | None,
+        Option("--variable", metavar="NAME", help="The array to take from a .mat or .npz file."),
+    ] = None
+    sheet: Annotated[
+        str | None,
+        Option("--sheet", metavar="NAME", help="A workbook's sheet, by name or number from 1."),
+    ] = None
+    header: Annotated[
+        bool | None,
+        Option("--header/--no-header", help="Whether the first row names the columns."),
+    ] = None
+    sep: Annotated[
+        str | None,
+        Option("--sep", metavar="CHARACTER", help="What stands between the cells of a row."),
+    ] = None
+    decimal: Annotated[
+        str | None,
+        Option("--decimal", metavar="MARK", help="The decimal mark: a point or a comma."),
+    ] = None
+    encoding: Annotated[
+        str | None,
+        Option("--encoding", metavar="NAME", help="The text's encoding, such as cp1252."),
+    ] = None
+
+    def check_outputs(
+        self, data: str, outputs: Iterable[Path | None], inputs: Iterable[Path | None] = ()
+    ) -> None:
+        """Refuse an output that cannot be written, or is DATA, the labels or one of ``inputs``."""
+        if wanted := list(filter(None, outputs)):
+            protected = [*files.input_paths(data, self.labels), *filter(None, inputs)]
+            files.check_outputs(wanted, protected)
+
+    def read(self, data: str, reader: Callable[..., Dataset] | None = None) -> Dataset:
+        """Read DATA and say what was read. Call it before ``watch``, not inside it."""
+        choices = {field.name: getattr(self, field.name) for field in fields(FileOptions)}
+        dataset = watch("Reading", lambda: (reader or files.read)(data, **choices))
+        console.tell(*dataset.notes)
+        return dataset
+
+    def class_noun(self, data: str) -> str:
+        return "digit" if data in files.BUNDLED and self.labels is None else "class"
+
+
+@dataclass(frozen=True)
+class Reading(FileOptions):
+    """All of the reading options, for a command that fits a model."""
+
+    standardize: Annotated[
+        bool | None,
+        Option(
+            "--standardize/--no-standardize",
+            help="Give each column mean 0 and variance 1. By default, in tables of up to 50.",
+        ),
+    ] = None
+
+    def prepared(self, data: str, features: str = "raw") -> Dataset:
+        """Read DATA and say so. ``X`` of the result is standardised, or is the features."""
+        dataset, preparation = self.read(data), Preparation(self.standardize, features)
+        with errors_in_option_names(dataset.source):
+            rows = watch("Preparing", lambda: preparation.fit_transform(dataset))
+        self.tell_of(preparation)
+        shape = dataset.image_shape if features == "raw" else None
+        return replace(dataset, X=rows, columns=preparation.columns_, image_shape=shape)
+
+    def tell_of(self, preparation: Preparation) -> None:
+        console.tell(*preparation.notes_)
+        if self.standardize is None and preparation.scale_ is not None:
+            console.tell("To keep the columns' own units, add --no-standardize.")

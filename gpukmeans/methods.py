@@ -1,0 +1,145 @@
+"""Ways to cluster, by name: from "gradient+spectral" and a few parameters to a fitted model."""
+
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from gpukmeans.core.seeding import SEEDINGS
+from gpukmeans.errors import InputError
+from gpukmeans.estimators.kmeans import KMeans, KMedians
+from gpukmeans.estimators.minibatch import MiniBatchKMeans
+from gpukmeans.estimators.preparation import FEATURES, Preparation
+from gpukmeans.estimators.prepared import Prepared
+from gpukmeans.estimators.spectral import SpectralClustering
+from gpukmeans.files import Dataset
+from gpukmeans.files.wording import count, quote
+from gpukmeans.inputs.arrays import as_rows
+from gpukmeans.inputs.parameters import non_negative, one_of, positive_integer
+
+ALGORITHMS: dict[str, Any] = {
+    "kmeans": KMeans,
+    "kmedians": KMedians,
+    "minibatch": MiniBatchKMeans,
+    "spectral": SpectralClustering,
+}
+
+_CHECKS: dict[str, Callable[[str, Any], object]] = {
+    "n_clusters": positive_integer,
+    "n_neighbors": positive_integer,
+    "batch_size": positive_integer,
+    "max_iter": positive_integer,
+    "tol": non_negative,
+    "n_init": lambda name, value: value == "auto" or positive_integer(name, value, "'auto'"),
+    "init": lambda name, value: (
+        not isinstance(value, str) or one_of(name, value, SEEDINGS, "an array of centres")
+    ),
+}
+
+
+class Fit(NamedTuple):
+    """The fitted model, the prepared rows that it saw, and the time for both steps."""
+
+    model: Prepared
+    rows: np.ndarray
+    seconds: float
+
+
+@dataclass(frozen=True)
+class Method:
+    """An algorithm, and the features that it clusters.
+
+    >>> fit = Method.parse("gradient+spectral").fit(read("mnist"), random_state=0)
+    >>> fit.model.labels_
+    """
+
+    algorithm: str = "kmeans"
+    features: str = "raw"
+
+    def __post_init__(self) -> None:
+        one_of("method", self.algorithm, ALGORITHMS)
+        one_of("features", self.features, FEATURES)
+
+    def __str__(self) -> str:
+        return self.algorithm if self.features == "raw" else f"{self.features}+{self.algorithm}"
+
+    @classmethod
+    def parse(cls, name: str, features: str | None = None) -> Self:
+        """``name`` is an algorithm, or features and an algorithm joined by "+"."""
+        named, _, algorithm = (part.strip() for part in name.rpartition("+"))
+        if named and features and named != features:
+            raise InputError(
+                f"The method {quote(name)} names its features, so it cannot have "
+                f"features={features!r}. Name them once."
+            )
+        return cls(algorithm, named or features or "raw")
+
+    def applicable(self, params: Mapping[str, Any]) -> dict[str, Any]:
+        """The parameters that the algorithm takes, where several methods share one set."""
+        known = ALGORITHMS[self.algorithm]().get_params()
+        return {name: value for name, value in params.items() if name in known}
+
+    def estimator(self, **params: Any) -> Any:
+        """The unfitted estimator. Parameters are checked now, so that no work is done in vain."""
+        kind, applicable = ALGORITHMS[self.algorithm], self.applicable(params)
+        for name, value in params.items():
+            if name not in applicable:
+                raise InputError(
+                    f"{name} does not apply to {self.algorithm}. "
+                    "Leave it out, or choose another method."
+                )
+            if name == "metric":
+                one_of(f"With {self.algorithm}, metric", value, kind._variants)
+            elif name in _CHECKS:
+                _CHECKS[name](name, value)
+        return kind(**params)
+
+    def fit(
+        self,
+        data: Dataset,
+        n_clusters: int | None = None,
+        *,
+        standardize: bool | None = None,
+        **params: Any,
+    ) -> Fit:
+        """Prepare the rows of a result of ``read``, and cluster them. The fit never sees ``y``.
+
+        Args:
+            n_clusters: by default, the number of centres in ``init``, or else of classes.
+            standardize: as in ``Preparation``.
+            params: the estimator's. Centres for ``init`` are in the units before standardising.
+        """
+        start = params.get("init", "")
+        start = None if isinstance(start, str) or callable(start) else as_rows(start, "init")
+        model = self.estimator(n_clusters=cluster_count(data, n_clusters, start), **params)
+        preparation = Preparation(standardize, self.features)
+        began = time.perf_counter()
+        rows = preparation.fit_transform(data)
+        # The estimator names the fault in centres of the wrong width.
+        if start is not None and preparation.scale_ is not None and start.shape[1] == rows.shape[1]:
+            model.init = (start - preparation.mean_) / preparation.scale_
+        model.fit(rows)
+        return Fit(Prepared(model, preparation), rows, time.perf_counter() - began)
+
+
+def cluster_count(data: Dataset, asked: int | None = None, start: np.ndarray | None = None) -> int:
+    """The number that was asked for, or else of starting centres, or else of classes."""
+    if asked is not None:
+        k = positive_integer("n_clusters", asked)
+    elif start is not None:
+        k = len(start)
+    elif data.y is not None:
+        k = len(np.unique(data.y))
+    else:
+        raise InputError(
+            "The number of clusters is not known. Give it with -k, give true classes with "
+            "--labels, or let 'gpukmeans choose-k' suggest one."
+        )
+    if k > len(data.X):
+        raise InputError(
+            f"n_clusters={k} is more than the {count(len(data.X), 'row')} of {data.source}. "
+            "Ask for fewer clusters."
+        )
+    return k
