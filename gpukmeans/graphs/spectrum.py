@@ -19,10 +19,11 @@ from gpukmeans.graphs.product import Product, multiplier
 _DIRECT_NODES = 200
 _NODES_PER_VECTOR = 5
 _SPARE_VECTORS = 4
+_JITTER = 1.2
 _MOST_ROUNDS = 30
 _MOST_DEGREE = 12
 _LEAST_GAIN, _MOST_GAIN = 10, 1e4  # A greater gain would leave the vectors nearly dependent.
-_TOLERANCE = 2e-3
+_TOLERANCE = 5e-4
 
 
 class Spectrum(NamedTuple):
@@ -39,7 +40,8 @@ def lowest_eigenvectors(
     masses, finer = graph.sum(axis=1), []
     while len(masses) > max(_DIRECT_NODES, _NODES_PER_VECTOR * width):
         edges = graph.tocoo()
-        groups = _groups(edges, masses)
+        # Where links are all alike, as along a line, ties would chain every node into one group.
+        groups = _groups(edges, masses * rng.uniform(1, _JITTER, len(masses)))
         finer.append((_laplacian(graph, masses), masses, groups))
         graph, masses = _merged(edges, groups), np.bincount(groups, masses)
 

@@ -86,6 +86,12 @@ def test_one_seed_gives_one_result_at_any_thread_count(monkeypatch):
     assert fits[0].converged_
 
 
+def test_evenly_spaced_rows_are_cut_into_even_runs():
+    labels = cluster(column(np.arange(20_000)), 4)
+    assert np.count_nonzero(np.diff(labels)) == 3
+    assert np.bincount(labels).min() > 4000
+
+
 def test_spare_components_are_grouped_by_where_they_lie():
     X, piece = groups(1200, 2, 24, 0)
     X += np.c_[100 * piece, 1e5 * (piece % 3)]
