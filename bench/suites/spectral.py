@@ -15,8 +15,7 @@ from sklearn.datasets import make_blobs, make_moons
 
 from bench.measure import Timed, print_table, ratio_range, timed
 from bench.settings import Settings
-from gpukmeans import datasets, features, files, metrics
-from gpukmeans.estimators.spectral import SpectralClustering
+from gpukmeans import SpectralClustering, datasets, features, files, metrics
 
 RACE_ROWS = 20_000
 TUNING_ROWS = 20_000  # The defaults were chosen on this many of MNIST's first training images.

@@ -5,9 +5,17 @@ from scipy import sparse
 from sklearn.datasets import load_digits, make_moons
 from sklearn.utils.estimator_checks import check_estimator
 
-from gpukmeans import ClusteringWarning, InputError, KMeans, datasets, features, metrics, progress
+from gpukmeans import (
+    ClusteringWarning,
+    InputError,
+    KMeans,
+    SpectralClustering,
+    datasets,
+    features,
+    metrics,
+    progress,
+)
 from gpukmeans.backends.cuda.faults import SWITCH
-from gpukmeans.estimators.spectral import SpectralClustering
 from tests import fake_gpu
 from tests.samples import KINDS, awkward, column
 
