@@ -11,6 +11,7 @@ from gpukmeans.plots.counts import sizes, table
 from gpukmeans.plots.kinds import KINDS, check_kind, draw, overview, wants_costs
 from gpukmeans.plots.mosaics import images, mosaic
 from gpukmeans.plots.projections import lda, pca, scatter
+from gpukmeans.plots.sweeps import sweep
 from gpukmeans.plots.writing import check_path, figure_writer, save
 
 __all__ = [
@@ -30,6 +31,7 @@ __all__ = [
     "save",
     "scatter",
     "sizes",
+    "sweep",
     "table",
     "wants_costs",
 ]
