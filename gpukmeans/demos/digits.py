@@ -48,7 +48,7 @@ def run_digits(
         "inputs": plots.images(data.X, data.image_shape, title="The first images of MNIST"),
         "sweep": plots.sweep(swept, "Ten clusters of the first images of MNIST"),
         **{kind: plots.draw(kind, plain) for kind in ("overview", "mosaic", "pca", "pca3d", "lda")},
-        "improved-lda": plots.lda(improved),
+        "improved": plots.mosaic(improved),
     }
     return Report(
         "digits",
@@ -63,7 +63,7 @@ def run_digits(
 def _for_pictures(data: Dataset, name: str, params: dict[str, Any]) -> plots.Clustering:
     """The last run again, since a sweep keeps no labels and does not stop to measure costs."""
     method, events = Method.parse(name), list[progress.Event]()
-    with progress.follow(events.append, costs=True):
+    with progress.muted(), progress.follow(events.append, costs=True):
         model = method.fit(data, **method.applicable(params | {"n_init": 1})).model
     return plots.Clustering(
         data.X,
@@ -83,7 +83,7 @@ def _comparison(results: list[plots.Clustering]) -> "Figure":
     halves: Any = figure.subfigures(1, 2, wspace=0.04)
     for half, result in zip(halves, results, strict=True):
         above, below = half.subplots(2, 1, height_ratios=[1, 1.1])
-        half.suptitle(result.title, x=0.09, ha="left", size=12)
+        half.suptitle(result.title, size=12)
         draw_centers(above, result)
         if result.classes is not None:
             draw_table(below, result.classes, result.clusters)

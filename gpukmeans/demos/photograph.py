@@ -54,7 +54,7 @@ def _draw(results: dict[str, Segmentation]) -> "Figure":
     pictures = {"Original": first.original} | {name: each.image for name, each in results.items()}
     original = _grey(first.original, first)
     height, width = original.shape
-    figure = new_figure(11, 0.9 + min(2.6 * height / width, 7), _TITLE)
+    figure = new_figure(11, 0.7 + min(2.6 * height / width, 7), _TITLE)
     for ax, (name, picture) in zip(figure.subplots(1, 4), pictures.items(), strict=True):
         ax.imshow(_grey(picture, first), cmap="gray", vmin=original.min(), vmax=original.max())
         ax.set_title(name)

@@ -71,12 +71,12 @@ def _center_error(trial: Trial) -> float:
 
 @styled()
 def _draw(experiment: Experiment, trials: list[Trial], scores: np.ndarray) -> "Figure":
-    figure = new_figure(1 + 3.9 * len(trials), 4.9, experiment.title)
+    figure = new_figure(0.9 + 3.8 * len(trials), 5.1, experiment.title)
     axes = figure.subplots(1, len(trials), sharex=True, sharey=True, squeeze=False)[0]
     for ax, case, trial, own in zip(axes, experiment.cases, trials, scores, strict=True):
         _draw_trial(ax, trial)
         ax.set_title(case.name)
-        ax.set_xlabel(f"{trial.score:.0%} split correctly; the mean run, {own.mean():.0%}")
+        ax.set_xlabel(f"{trial.score:.0%} split correctly (mean of all runs: {own.mean():.0%})")
     return figure
 
 
@@ -87,5 +87,5 @@ def _draw_trial(ax: Any, trial: Trial) -> None:
     clusters = Groups.of(trial.labels != first, "labels", len(points))
     ax.scatter(*points.T, c=clusters.colors[clusters.codes], s=12, alpha=0.8, linewidths=0)
     if trial.centers is not None:
-        ax.scatter(*trial.centers.T, marker="X", s=110, color=INK, edgecolors="white")
+        ax.scatter(*trial.centers.T, s=230, facecolors="none", edgecolors=INK, linewidths=1.8)
     ax.set_aspect("equal")

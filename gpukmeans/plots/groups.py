@@ -46,6 +46,8 @@ class Groups(NamedTuple):
         table, n_classes = contingency(classes.codes, self.codes), len(classes.values)
         place, taken = np.full(len(self.values), -1), np.zeros(n_classes, bool)
         order = np.argsort(-table.counts, kind="stable")
+        # The colour of a class that is only a trace in the cluster would mislead.
+        order = order[(3 * table.counts >= table.majority().counts[table.cluster_index])[order]]
         for cluster, label in zip(
             table.cluster_index[order], table.class_index[order], strict=True
         ):

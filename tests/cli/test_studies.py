@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from matplotlib.image import imread
 from PIL import Image
 
 
@@ -13,14 +14,14 @@ def test_sweep_prints_a_record_for_each_size_and_method_and_writes_every_run(cli
     means = {(each["n_samples"], each["method"]): each["purity_mean"] for each in records}
     assert means == pytest.approx(runs.mean().to_dict())
     assert runs.size().tolist() == [3] * 4
-    assert Image.open("runs.png").format == "PNG"
+    assert imread("runs.png").std() > 0
     assert f"{records[0]['purity_mean']:.2%}" in cli(line).out
 
 
 def test_demo_runs_the_six_experiments_in_the_plane(cli):
     reports = json.loads(cli("demo --repeats 2 --out a/b --json").out)
     assert len(reports) == 6
-    assert all(Image.open(f"a/b/{each['name']}.png").width > 400 for each in reports)
+    assert all(imread(f"a/b/{each['name']}.png").std() > 0 for each in reports)
 
 
 def test_demo_digits_writes_tables_that_agree(cli):

@@ -1,6 +1,6 @@
 from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -53,7 +53,7 @@ def demo(
     """
     names = list(demos.PLANE) if name is None else [name]
     choices = {"repeats": repeats, "n_samples": n_samples, "image": image}
-    given = {key: value for key, value in choices.items() if value is not None}
+    given: dict[str, Any] = {key: value for key, value in choices.items() if value is not None}
     for each in names:
         if unused := sorted(set(given) - demos.parameters(each)):
             option = unused[0].removeprefix("n_")

@@ -1,5 +1,5 @@
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
@@ -63,7 +63,7 @@ def sweep(
         plots.check_path(plot)
     reading.check_outputs(data, [out, plot])
     fitting = options.Fitting(metric, init, None, max_iter, tol, refine, batch_size, n_neighbors)
-    params = fitting.params() | {"device": device}
+    params: dict[str, Any] = fitting.params() | {"device": device}
     with errors_in_option_names():
         sweeping.parse_methods(methods, **params)
     options.check_device(device)
