@@ -24,7 +24,8 @@ def distinct(pixels: np.ndarray) -> Distinct:
         if span * base >= _LARGEST_KEY:
             keys, span = _ranks(keys)
         span *= base
-        keys = keys.astype(np.int32 if span <= _LARGEST_TABLE else np.int64, copy=False) * base
+        dtype = np.int32 if span <= _LARGEST_TABLE else np.int64
+        keys = np.multiply(keys, base, dtype=dtype)
         keys += digits
     places, count = _ranks_by_table(keys, span) if span <= _LARGEST_TABLE else _ranks(keys)
     examples = np.empty(count, np.int32)

@@ -87,9 +87,8 @@ def segment(
 
     order = model.cluster_centers_.sum(axis=1).argsort(kind="stable")
     segments = order.argsort().astype(np.int32)[model.labels_]
-    labels = np.full(len(rows), -1, np.int32)
-    labels[visible] = segments[found.places]
-    labels = labels.reshape(pixels.shape[:2])
+    labels = np.full(pixels.shape[:2], -1, np.int32)
+    labels.ravel()[visible] = segments.take(found.places)
     centers = model.cluster_centers_[order].reshape(k, *pixels.shape[2:])
     palette = in_dtype(centers, pixels.dtype)
     # Label -1 takes the last entry, so that what was hidden is not carried into the result.

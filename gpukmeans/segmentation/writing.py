@@ -170,8 +170,10 @@ def _storable(path: StrPath, result: Segmentation, kind: _Format) -> np.ndarray:
         values *= 255
     for dtype in (np.uint8, np.uint16) if is_grey and "uint16" in kind.holds else (np.uint8,):
         if values.min() >= 0 and values.max() <= np.iinfo(dtype).max:
-            return np.rint(values).astype(dtype)
-    what = f"values from {palette.min():g} to {palette.max():g}"
+            rounded = np.rint(values).astype(dtype)
+            if len(np.unique(rounded, axis=0)) == len(np.unique(palette, axis=0)):
+                return rounded
+    what = f"{len(palette):,} values from {palette.min():g} to {palette.max():g}"
     raise _cannot_hold(path, what, ".tif" if is_grey else ".npy")
 
 

@@ -147,6 +147,7 @@ def test_notes():
         (RED_AND_BLUE, "out.jpg", "cannot hold transparency"),
         (np.uint16([[300, 60_000]]), "out.gif", "values from 300 to 60000"),
         (np.array([[-1.5, 2]]), "out.png", r"End the name in \.tif"),
+        (np.array([[1e-4, 1e-3]]), "out.png", "2 values from 0.0001"),
         (PHOTO, "out.txt", "Cannot write"),
     ],
 )
