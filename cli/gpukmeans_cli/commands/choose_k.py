@@ -1,0 +1,108 @@
+import math
+import re
+from typing import Annotated
+
+from typer import Option
+
+from gpukmeans import choosing, files, plots
+from gpukmeans.errors import InputError
+from gpukmeans.plots.choice import k_scores
+from gpukmeans_cli import console, options
+from gpukmeans_cli.reading import Reading
+from gpukmeans_cli.rewording import errors_in_option_names
+from gpukmeans_cli.work import watch
+
+Range = Annotated[
+    str,
+    Option("--range", metavar="FIRST:LAST[:STEP]", help="The values of k, with both ends."),
+]
+MethodName = Annotated[str, Option("--method", metavar="NAME", help="kmeans or kmedians.")]
+Refine = Annotated[
+    bool | None,
+    Option("--refine/--no-refine", help="Search past local optima. By default, in small jobs."),
+]
+SampleSize = Annotated[
+    int,
+    Option("--sample-size", metavar="N", min=3, help="The rows that silhouettes are measured on."),
+]
+
+_SCORES = {"inertia": "elbow", "silhouette": "silhouette", "calinski_harabasz": "calinski_harabasz"}
+
+
+def choose_k(
+    data: options.Data = options.DEFAULT_DATA,
+    *,
+    span: Range = "2:15",
+    method: MethodName = "kmeans",
+    features: options.Features = None,
+    plot: options.Plot = None,
+    as_json: options.Json = False,
+    sample_size: SampleSize = choosing.SAMPLE_SIZE,
+    n_init: options.NInit = None,
+    refine: Refine = None,
+    device: options.Device = "auto",
+    seed: options.Seed = options.DEFAULT_SEED,
+    reading: Reading,
+) -> None:
+    """Suggest a number of clusters, by silhouette, Calinski-Harabasz and the elbow."""
+    ks = _parse_range(span)
+    if plot:
+        plots.check_path(plot)
+    reading.check_outputs(data, [plot])
+    options.check_device(device)
+    params = options.Fitting(n_init=n_init, refine=refine).params()
+    params |= {"method": method, "sample_size": sample_size, "random_state": seed, "device": device}
+
+    dataset = reading.prepared(data, features or "raw")
+    with errors_in_option_names(dataset.source):
+        choice = watch("Trying each k", lambda: choosing.choose_k(dataset.X, ks, **params))
+    if choice.n_scored < len(dataset.X):
+        console.tell(f"Measured silhouettes on a sample of {choice.n_scored:,} rows.")
+    if plot:
+        figure = k_scores(choice, f"Choosing k for {dataset.source}")
+        files.write_together([(plot, plots.figure_writer(plot, figure))])
+
+    if as_json:
+        console.show_json(_summary(choice, dataset))
+    else:
+        console.show(*_table(choice), "", *choice.recommendation)
+    if plot:
+        console.tell(f"Wrote {plot}")
+    options.hint_at_idle_gpu(device)
+
+
+def _parse_range(text: str) -> range:
+    if match := re.fullmatch(r"(\d{1,9}):(\d{1,9})(?::(\d{1,9}))?", text):
+        first, last, step = map(int, match.groups("1"))
+        if 1 <= first <= last and step:
+            return range(first, last + 1, step)
+    raise InputError(f"--range is {text!r}. Give the first and last k, as in 2:15 or 10:100:5.")
+
+
+def _summary(choice: choosing.Choice, dataset: files.Dataset) -> dict[str, object]:
+    scores = {
+        name: [each if math.isfinite(each) else None for each in getattr(choice, name).tolist()]
+        for name in _SCORES
+    }
+    return {
+        "best": choice.best,
+        "picks": choice.picks,
+        "agreed": choice.agreed,
+        "recommendation": " ".join(choice.recommendation),
+        "n_samples": dataset.X.shape[0],
+        "n_features": dataset.X.shape[1],
+        "n_scored": choice.n_scored,
+        "device": choice.models[choice.best].device_,
+        "ks": choice.ks.tolist(),
+        **scores,
+    }
+
+
+def _table(choice: choosing.Choice) -> list[str]:
+    columns = [["k", *map(str, choice.ks)]]
+    headings, formats = ("Inertia", "Silhouette", "Calinski-Harabasz"), (".6g", ".4f", ",.1f")
+    for (name, pick), heading, style in zip(_SCORES.items(), headings, formats, strict=True):
+        cells = ["-" if math.isnan(each) else format(each, style) for each in getattr(choice, name)]
+        marks = [" *" if k == choice.picks[pick] else "  " for k in choice.ks]
+        columns.append([f"{heading}  ", *map(str.__add__, cells, marks)])
+    return console.columns(list(zip(*columns, strict=True)), ">>>>")

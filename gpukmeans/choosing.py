@@ -1,0 +1,196 @@
+"""``choose_k``: fit each number of clusters in a range, and score the fits in three ways."""
+
+import itertools
+import math
+import warnings
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from gpukmeans import metrics, progress
+from gpukmeans.core.arrays import namespace, to_host
+from gpukmeans.errors import ClusteringWarning, InputError, InputTypeError
+from gpukmeans.estimators.kmeans import KMeans, KMedians
+from gpukmeans.files.wording import count
+from gpukmeans.inputs.arrays import as_rows
+from gpukmeans.inputs.parameters import Seed, flag, generator, one_of, positive_integer
+
+MOST_KS = 1000
+SAMPLE_SIZE = 5000
+
+_METHODS: dict[str, type[KMeans | KMedians]] = {"kmeans": KMeans, "kmedians": KMedians}
+_MOST_WORK_TO_REFINE = 5_000_000
+_LEAST_BEND = 0.1
+_WEAK_SILHOUETTE = 0.25  # Kaufman and Rousseeuw's bound for "no substantial structure".
+
+
+@dataclass(frozen=True, eq=False)
+class Choice:
+    """The scores for each of ``ks``, in ascending order of k. For k=1, only inertia is a number.
+
+    Attributes:
+        elbow: the k at which the inertia's fall slows most clearly, or ``None`` if it never does.
+        n_scored: the rows that the silhouettes were measured on.
+        models: the fitted model for each k.
+    """
+
+    ks: np.ndarray
+    inertia: np.ndarray
+    silhouette: np.ndarray
+    calinski_harabasz: np.ndarray
+    elbow: int | None
+    n_scored: int
+    models: dict[int, KMeans | KMedians] = field(repr=False)
+
+    @property
+    def best(self) -> int:
+        """The k with the highest silhouette."""
+        return int(self.ks[np.nanargmax(self.silhouette)])
+
+    @property
+    def picks(self) -> dict[str, int | None]:
+        """The k that each score prefers."""
+        by_variance = int(self.ks[np.nanargmax(self.calinski_harabasz)])
+        return {"silhouette": self.best, "calinski_harabasz": by_variance, "elbow": self.elbow}
+
+    @property
+    def agreed(self) -> bool:
+        return set(self.picks.values()) == {self.best}
+
+    @property
+    def recommendation(self) -> list[str]:
+        """Sentences that give the choice, and any reason to doubt it."""
+        best, by_variance = self.best, self.picks["calinski_harabasz"]
+        elbow = f"the elbow is at {self.elbow}" if self.elbow else "there is no clear elbow"
+        if self.agreed:
+            lines = [f"Choose k={best}: the silhouette, Calinski-Harabasz and the elbow agree."]
+        elif by_variance == best and not self.elbow:
+            lines = [f"Try k={best}: the silhouette and Calinski-Harabasz agree, but {elbow}."]
+        else:
+            lines = [
+                f"Try k={best}, which has the best silhouette.",
+                f"The scores disagree: Calinski-Harabasz prefers {by_variance}, and {elbow}.",
+            ]
+        if (top := np.nanmax(self.silhouette)) <= _WEAK_SILHOUETTE:
+            lines.append(f"The best silhouette is only {top:.2f}: the clusters overlap at every k.")
+        at_end = best == self.ks[-1] or best == self.ks[0] > 2
+        if at_end and self.models[best].inertia_ > 0:
+            lines.append(f"{best} is at the end of the range. Widen it to look beyond.")
+        return lines
+
+
+def choose_k(
+    X: Any,
+    ks: Iterable[int] = range(2, 16),
+    *,
+    method: str = "kmeans",
+    n_init: int | str = "auto",
+    refine: bool | None = None,
+    sample_size: int | None = SAMPLE_SIZE,
+    random_state: Seed = 0,
+    device: str = "auto",
+) -> Choice:
+    """Suggest how many clusters the rows of ``X`` have.
+
+    Args:
+        ks: the numbers of clusters to try.
+        method: "kmeans" or "kmedians".
+        refine: as for ``KMeans``. By default small jobs are refined, since a fit that is stuck in
+            a local optimum would count against its k.
+        sample_size: the rows to measure silhouettes on, or ``None`` for all. Fits use every row.
+        n_init, random_state, device: as for ``KMeans``.
+    """
+    estimator, rows = _METHODS[one_of("method", method, _METHODS)], as_rows(X)
+    (n_rows, n_columns), rng = rows.shape, generator(random_state)
+    wanted = _usable(ks, n_rows)
+    size = n_rows if sample_size is None else positive_integer("sample_size", sample_size, "None")
+    if refine is None:
+        refine = n_rows * (n_columns + 2) * wanted[-1] <= _MOST_WORK_TO_REFINE
+    if flag("refine", refine) and n_init == "auto":
+        n_init = 1
+    seed = int(rng.integers(1 << 63))
+
+    models = {}
+    for done, k in enumerate(fitted := sorted({1, *wanted})):  # The elbow is measured from k=1.
+        progress.report("start", done, len(fitted))
+        model = estimator(k, n_init=n_init, refine=refine, random_state=seed, device=device)
+        with progress.muted():
+            models[k] = model.fit(rows)
+        if model.inertia_ == 0:
+            _on_perfect_fit(k, wanted[-1])
+            break
+
+    tried = np.array([k for k in wanted if k in models])
+    labellings = [to_host(models[k].labels_) for k in tried if k > 1]
+    sample = _sample(n_rows, size, labellings, rng)
+    silhouettes = metrics.silhouettes(
+        rows if len(sample) == n_rows else rows[namespace(rows).asarray(sample)],
+        [labels[sample] for labels in labellings],
+        metric=model.metric,
+        device=device,
+    )
+    ratios = [metrics.calinski_harabasz(rows, labels, device=device) for labels in labellings]
+    undefined = [math.nan] * (len(tried) - len(labellings))
+    return Choice(
+        ks=tried,
+        inertia=np.array([models[k].inertia_ for k in tried]),
+        silhouette=np.array(undefined + silhouettes),
+        calinski_harabasz=np.array(undefined + ratios),
+        elbow=_elbow({k: each.inertia_ for k, each in models.items()}),
+        n_scored=len(sample),
+        models={int(k): models[k] for k in tried},
+    )
+
+
+def _usable(ks: Iterable[int], n_rows: int) -> list[int]:
+    if not isinstance(ks, Iterable):
+        raise InputTypeError(f"ks is {ks!r}. Give the numbers to try, such as range(2, 16).")
+    given = [positive_integer("Each k", k) for k in itertools.islice(ks, MOST_KS + 1)]
+    if len(given) > MOST_KS:
+        raise InputError(f"At most {MOST_KS:,} values of k are tried. Take larger steps.")
+    usable = sorted({k for k in given if k < n_rows})
+    if not usable or usable[-1] < 2:
+        raise InputError(
+            f"The scores need a k of 2 or more that is below the {count(n_rows, 'row')} of X. "
+            "Change the range, or give more rows."
+        )
+    if max(given) >= n_rows:
+        message = f"With {count(n_rows, 'row')}, no k above {usable[-1]} was tried."
+        warnings.warn(message, ClusteringWarning, stacklevel=3)
+    return usable
+
+
+def _on_perfect_fit(k: int, last: int) -> None:
+    if k == 1:
+        raise InputError("Every row of X is the same, so there is one cluster. Check the columns.")
+    if k < last:
+        message = f"{k} clusters fit the rows exactly, so no larger k was tried."
+        warnings.warn(message, ClusteringWarning, stacklevel=3)
+
+
+def _sample(
+    n_rows: int, size: int, labellings: list[np.ndarray], rng: np.random.Generator
+) -> np.ndarray:
+    """Random rows, and a row of each cluster that they miss, since small ones count too."""
+    if size >= n_rows:
+        return np.arange(n_rows)
+    sample = rng.choice(n_rows, size, replace=False)
+    for labels in labellings:
+        missed = np.setdiff1d(np.flatnonzero(np.bincount(labels)), labels[sample])
+        sample = np.append(sample, np.array([(labels == each).argmax() for each in missed], int))
+    return np.sort(sample)
+
+
+def _elbow(inertias: dict[int, float]) -> int | None:
+    """The point farthest below the line that joins the curve's ends, on logarithmic axes.
+
+    Rows with no clusters give a straight line there. On plain axes they would show an elbow too.
+    """
+    ks = list(inertias)
+    if inertias[ks[-1]] == 0:
+        return ks[-1]
+    x, y = np.log(ks), np.log(list(inertias.values()))
+    depths = np.interp(x, x[[0, -1]], y[[0, -1]]) - y
+    return ks[depths.argmax()] if depths.max() >= _LEAST_BEND else None
