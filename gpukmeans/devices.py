@@ -45,9 +45,9 @@ def survey() -> Survey:
 
 def check(device: str) -> None:
     """Raise now what a fit on ``device`` would raise later."""
-    kind, number = parse_device(device)
-    if kind == "cuda":
-        check_gpu(number or 0)
+    kind, cards = parse_device(device)
+    for number in cards or (0,) if kind == "cuda" else ():
+        check_gpu(number)
 
 
 def _describe(number: int) -> Gpu:

@@ -159,6 +159,28 @@ def in_place(dtype: str, layout: str, n: int) -> None:
         same(whole, cells, "the input")
 
 
+def sharded(kind: str, model: str, shape: tuple[int, int, int], spare_bytes: int | None) -> None:
+    """Every card at once, each limited to ``spare_bytes`` so that the rest must stream."""
+    (n, d, k), cupy = shape, load_cupy()
+    cards, pool = range(cupy.cuda.runtime.getDeviceCount()), cupy.get_default_memory_pool()
+    rows, weights = awkward(kind, n, d), uneven_weights(n)
+    estimator = functools.partial(MODELS[model], k, n_init=1, max_iter=4, random_state=0)
+
+    def limit(spare: int | None) -> None:
+        for card in cards:
+            with cupy.cuda.Device(card):
+                pool.free_all_blocks()
+                pool.set_limit(size=pool.used_bytes() + spare if spare else 0)
+
+    limit(spare_bytes)
+    try:
+        gpu = estimator(device=f"cuda:{','.join(map(str, cards))}").fit(rows, None, weights)
+        same(gpu.predict(rows), gpu.labels_, "predict")
+    finally:
+        limit(None)
+    same_fit(gpu, estimator(device="cpu").fit(rows, None, weights))
+
+
 def far_rows(n: int, d: int) -> None:
     """``d`` clusters in the last rows of many, for offsets that 32 bits cannot hold."""
     cupy, count = load_cupy(), 2 * d

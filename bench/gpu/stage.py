@@ -43,7 +43,13 @@ def work_of(stage: str) -> list[Work]:
         return [(case.name, partial(timings.time_peer, stage, case)) for case in CASES]
     if stage == "checks":
         with_torch = [partial(checks.tensors)] if importlib.util.find_spec("torch") else []
-        chosen = [partial(checks.far_rows, 8_400_000, 256), *with_torch, *checks.every_check(1500)]
+        # With 2 GiB, one card must stream most of the second input.
+        shards = [
+            partial(checks.sharded, "float32", "k-medians", (1500, 48, 6), None),
+            partial(checks.sharded, "bytes", "k-means", (4_000_000, 768, 6), 2 << 30),
+        ]
+        far_rows = partial(checks.far_rows, 8_400_000, 256)
+        chosen = [far_rows, *with_torch, *shards, *checks.every_check(1500)]
     else:
         chosen = list(every_kernel())
     return [(f"{check.func.__name__}{check.args}", check) for check in chosen]

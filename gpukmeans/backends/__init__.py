@@ -1,20 +1,23 @@
 """Choosing a backend for a job, and running the job on it."""
 
+import importlib.util
 import warnings
 from collections.abc import Callable
-from typing import TypeVar
+from typing import Literal, TypeVar
 
 import numpy as np
 
 from gpukmeans.backends import cuda
+from gpukmeans.backends.array import ArrayPoints
 from gpukmeans.backends.names import parse_device
-from gpukmeans.core.arrays import Array, namespace, to_host
+from gpukmeans.core.arrays import Array, is_dask, namespace, to_host
 from gpukmeans.core.metric import Metric
 from gpukmeans.core.points import Points
-from gpukmeans.errors import DeviceError, DeviceWarning
+from gpukmeans.errors import DeviceError, DeviceWarning, InputError
 from gpukmeans.inputs.arrays import is_sparse
 
 Result = TypeVar("Result")
+Reads = Literal["at random", "once", "often"]
 
 
 def run(
@@ -25,26 +28,42 @@ def run(
     *,
     device: str,
     work: float,
+    reads: Reads = "at random",
 ) -> Result:
     """Call ``job`` with the rows as ``Points``, perhaps a second time if a GPU lets ``auto`` down.
 
-    ``work`` is roughly the number of terms in the distances that the job will take.
+    ``work`` is roughly the number of terms in the distances that the job will take. A job that
+    ``reads`` the rows in passes, "once" or "often", may have them in shards.
     """
-    kind, number = parse_device(device)
-    if kind == "cuda" or (kind == "auto" and namespace(rows) is not np):
-        with cuda.points_on_gpu(rows, weights, metric, number) as points:
+    kind, cards = parse_device(device)
+    if is_dask(rows):
+        if not importlib.util.find_spec("distributed"):
+            raise InputError('A Dask array needs the rest of Dask: pip install "dask[distributed]"')
+        from gpukmeans.backends.sharded.dask_session import dask_points
+
+        with dask_points(rows, weights, metric, device, once=reads == "once") as points:
             return job(points)
+
+    def on_gpus() -> Result:
+        if reads != "at random" and _needs_shards(rows, cards):
+            from gpukmeans.backends.sharded.gpus import gpu_points
+
+            return job(gpu_points(rows, weights, metric, cards or (0,)))
+        with cuda.points_on_gpu(rows, weights, metric, cards[0] if cards else None) as points:
+            return job(points)
+
+    if kind == "cuda" or (kind == "auto" and namespace(rows) is not np):
+        return on_gpus()
     # The GPU has only array code for sparse rows, which is not known to beat the CPU's kernels.
     if kind == "auto" and not is_sparse(rows) and cuda.would_gain(rows, work):
         try:
-            with cuda.points_on_gpu(rows, weights, metric, number) as points:
-                return job(points)
+            return on_gpus()
         except DeviceError as error:
             warnings.warn(f"Running on the CPU instead. {error}", DeviceWarning, stacklevel=2)
-    return job(_points_on_cpu(rows, weights, metric))
+    return job(points_on_cpu(rows, weights, metric))
 
 
-def _points_on_cpu(rows: Array, weights: np.ndarray | None, metric: Metric) -> Points:
+def points_on_cpu(rows: Array, weights: np.ndarray | None, metric: Metric) -> ArrayPoints:
     # Numba takes a while to import.
     if is_sparse(rows):
         from gpukmeans.backends.cpu.sparse import CpuSparsePoints
@@ -58,4 +77,15 @@ def _points_on_cpu(rows: Array, weights: np.ndarray | None, metric: Metric) -> P
 
 def like_input(result: Array, rows: Array) -> Array:
     """Results stay on a GPU only if the rows came from one."""
-    return to_host(result) if namespace(rows) is np else result
+    return to_host(result) if namespace(rows) is np and not is_dask(result) else result
+
+
+def _needs_shards(rows: Array, cards: tuple[int, ...]) -> bool:
+    if not isinstance(rows, np.ndarray):
+        if len(cards) > 1:
+            raise InputError(
+                "Only a dense host array can be shared among GPUs. Name one card in device."
+            )
+        return False
+    with cuda.on_gpu(cards[0] if cards else 0):
+        return len(cards) > 1 or len(rows) > cuda.room_for_rows(rows)

@@ -18,7 +18,14 @@ def namespace(array: object) -> Namespace:
     return cupy if cupy is not None and isinstance(array, cupy.ndarray) else np
 
 
+def is_dask(array: object) -> bool:
+    dask = sys.modules.get("dask.array")
+    return dask is not None and isinstance(array, dask.Array)
+
+
 def to_host(array: Array) -> np.ndarray:
+    if is_dask(array):
+        return to_host(array.compute())
     return array if namespace(array) is np else array.get()
 
 

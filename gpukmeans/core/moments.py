@@ -12,17 +12,13 @@ from gpukmeans.core.arrays import Array, namespace, slices, to_host
 from gpukmeans.core.batches import (
     BYTE_MIDDLE,
     EXACT_BYTE_TERMS,
-    Parts,
-    Place,
     are_wide_host_bytes,
     centred_bytes,
     dense,
     is_csr,
-    stored_rows,
-    sum_batches,
     sum_by_group,
 )
-from gpukmeans.core.points import Points
+from gpukmeans.core.points import Parts, Points
 
 _BYTE_BATCH_CELLS = 1 << 23
 
@@ -54,17 +50,19 @@ class Moments:
         return self.origins[0] + middle, means - middle
 
 
-def moments(points: Points, codes: np.ndarray, *, full: bool) -> Moments:
-    """``codes`` numbers each row's group from 0, with no gaps. ``full`` asks for a d x d matrix."""
-    counts, firsts = _census(codes)
-    stored = stored_rows(points, firsts)
-    in_float64 = stored.astype(np.float64)
-    origins, n_columns = to_host(dense(in_float64)), points.shape[1]
+def moments(points: Points, codes: np.ndarray | None, *, full: bool) -> Moments:
+    """``codes`` numbers each row's group from 0, with no gaps, or is ``None`` for one group.
+
+    ``full`` asks for a d x d matrix.
+    """
+    counts, firsts = _census(codes, points.shape[0])
+    stored = points.stored_rows(firsts)
+    in_float64 = to_host(stored).astype(np.float64)
+    origins, n_columns = dense(in_float64), points.shape[1]
     cells = 4 * max(n_columns**2 if full else 0, origins.size)
 
-    def of_floats(batch: Array, place: Place) -> Parts:
-        groups = codes[place]
-        shift = in_float64
+    def of_floats(batch: Array, groups: np.ndarray) -> Parts:
+        shift = in_float64 if is_csr(batch) else namespace(batch).asarray(origins)
         if len(counts) > 1 or is_csr(batch):
             shift = shift[namespace(batch).asarray(groups)]
         rows = batch - shift
@@ -73,27 +71,27 @@ def moments(points: Points, codes: np.ndarray, *, full: bool) -> Moments:
             return sums, dense(rows.T @ rows)
         return sums, (rows * rows).sum(axis=0)
 
-    def of_bytes(batch: np.ndarray, place: Place) -> Parts:
-        return _byte_sums(batch, codes[place], len(counts))
+    def of_bytes(batch: np.ndarray, groups: np.ndarray) -> Parts:
+        return _byte_sums(batch, groups, len(counts))
 
-    if full and are_wide_host_bytes(stored):
-        sums, products = sum_batches(points, of_bytes, max(cells, _BYTE_BATCH_CELLS))
+    if full and points.device == "cpu" and are_wide_host_bytes(stored):
+        sums, products = points.reduce(of_bytes, codes, max(cells, _BYTE_BATCH_CELLS))
         # These are all integers, so moving to the origins is exact.
         shifts = origins - BYTE_MIDDLE
         moved = sums - counts[:, None] * shifts
         products -= np.vstack([shifts, moved]).T @ np.vstack([sums, shifts])
         sums = moved
     else:
-        sums, products = map(to_host, sum_batches(points, of_floats, cells))
+        sums, products = points.reduce(of_floats, codes, cells)
     offsets = sums / counts[:, None]
     products -= sums.T @ offsets if full else (sums * offsets).sum(axis=0)
     return Moments(counts, origins, offsets, products)
 
 
-def _census(codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _census(codes: np.ndarray | None, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
     """Each group's size and first row."""
-    if not codes.any():
-        return np.array([len(codes)]), np.zeros(1, np.intp)
+    if codes is None:
+        return np.array([n_rows]), np.zeros(1, np.intp)
     counts = np.bincount(codes)
     firsts = np.full(len(counts), len(codes))
     np.minimum.at(firsts, codes, np.arange(len(codes)))
@@ -121,20 +119,21 @@ def _byte_sums(batch: np.ndarray, codes: np.ndarray, n_groups: int) -> Parts:
 
 
 def scatter_times(
-    points: Points, codes: np.ndarray, groups: Moments, vectors: np.ndarray
+    points: Points, codes: np.ndarray | None, groups: Moments, vectors: np.ndarray
 ) -> np.ndarray:
     """The full scatter times some host vectors, of shape (d, m), with no d x d matrix."""
-    xp, varies = points.xp, groups.squares[:, None] > 0
+    varies = groups.squares[:, None] > 0
     # Sparse rows are centred after the product, where a large constant column would leave noise.
-    axes, means = xp.asarray(np.ascontiguousarray(vectors * varies)), xp.asarray(groups.means)
-    images = means @ axes
+    host_axes, host_means = np.ascontiguousarray(vectors * varies), groups.means
+    images = host_means @ host_axes
 
-    def of_batch(batch: Array, place: Place) -> Parts:
-        own = codes[place]
+    def of_batch(batch: Array, own: np.ndarray) -> Parts:
+        xp = namespace(batch)
+        axes, means = xp.asarray(host_axes), xp.asarray(host_means)
         if is_csr(batch):
             scores = batch @ axes - images[own]
             return (batch.T @ scores - means.T @ sum_by_group(scores, own, len(means)),)
         rows = batch - (means[xp.asarray(own)] if len(means) > 1 else means)
         return (rows.T @ (rows @ axes),)
 
-    return to_host(sum_batches(points, of_batch, 2 * vectors.size)[0]) * varies
+    return points.reduce(of_batch, codes, 2 * vectors.size)[0] * varies

@@ -10,7 +10,6 @@ from gpukmeans.core.batches import (
     dense,
     is_csr,
     row_squares,
-    stored_rows,
 )
 from gpukmeans.core.points import Points
 
@@ -56,7 +55,7 @@ class Anchors:
         return table
 
     def _fetch(self, indices: np.ndarray) -> Array:
-        rows = stored_rows(self._points, indices)
+        rows = self._points.stored_rows(indices)
         if not self._cosine:
             return rows.astype(np.float64) if is_csr(rows) else rows
         xp, rows = self._points.xp, rows.astype(np.float64)

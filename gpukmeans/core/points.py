@@ -6,19 +6,20 @@ value for each row crosses it while a fit iterates.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, NamedTuple, Protocol, TypeVar
+from typing import TYPE_CHECKING, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 
-from gpukmeans.core.arrays import Array, Namespace
+from gpukmeans.core.arrays import Array, Namespace, to_host
 from gpukmeans.core.metric import Metric
 from gpukmeans.core.sums import Extent, Tally
 
 if TYPE_CHECKING:
     from gpukmeans.core.step import Rule, State
 
-Additive = TypeVar("Additive")
+Parts: TypeAlias = tuple[Array, ...]
 
 COARSE_MASK = -1 << 45
 """The bits of a float64 that hold its first 8 binary digits."""
@@ -57,6 +58,9 @@ class Points(Protocol):
     def sample(self, count: int, rng: np.random.Generator, replace: bool) -> np.ndarray:
         """Host indices of rows drawn by weight. Rows repeat if too few have any."""
 
+    def stored_rows(self, indices: np.ndarray) -> Array:
+        """The rows at some host indices, as they are stored: on the host they may be sparse."""
+
     def take(self, indices: Array) -> Array:
         """Some rows in float64, as the metric sees them."""
 
@@ -66,13 +70,20 @@ class Points(Protocol):
     def map_distances(self, centers: Array, f: Callable[[Array], Array]) -> Array:
         """Stack ``f`` of each block of the table of reference distances to the centres."""
 
-    def map(self, f: Callable[[Array], Array], dtype: type | None = np.float64) -> Array:
-        """Stack ``f`` of each block of rows. With no ``dtype``, blocks come as they are stored."""
+    def map(self, f: Callable[[Array], Array]) -> Array:
+        """Stack ``f`` of each block of rows, as they are stored. A block may be on any device."""
 
     def reduce(
-        self, f: Callable[[Array, slice], Additive], dtype: type | None = np.float64
-    ) -> Additive:
-        """Add up ``f`` of each block of rows, as for ``map``, and of its place among them."""
+        self, f: Callable[[Array, np.ndarray], Parts], groups: np.ndarray | None, cells: int
+    ) -> Parts:
+        """Add up, on the host, ``f`` of each such block and of its rows' host ``groups``, or zeros.
+
+        Blocks have at least ``cells`` where they can, so that large parts are made seldom.
+        """
+
+
+def add_parts(left: Parts, right: Parts) -> Parts:
+    return tuple(a + b for a, b in zip(left, right, strict=True))
 
 
 class Labelling(NamedTuple):
@@ -83,6 +94,10 @@ class Labelling(NamedTuple):
     """Weighted cost of each cluster."""
     inertia: float
 
+    @classmethod
+    def of(cls, labels: Array, sizes: Array, costs: Array) -> Labelling:
+        return cls(labels, sizes, costs, math.fsum(to_host(costs).tolist()))
+
 
 class Stray(NamedTuple):
     """A row away from its centre, standing for all the equal rows of positive weight."""
@@ -90,6 +105,7 @@ class Stray(NamedTuple):
     row: int
     cluster: int
     copies: int
+    distance: float
 
 
 class Partition(Protocol):

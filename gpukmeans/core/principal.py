@@ -8,7 +8,7 @@ import numpy as np
 
 from gpukmeans.core import krylov
 from gpukmeans.core.arrays import Array, slices, to_host
-from gpukmeans.core.batches import BATCH_CELLS, dense, is_csr, stored_rows
+from gpukmeans.core.batches import BATCH_CELLS, dense, is_csr
 from gpukmeans.core.moments import Moments, moments, scatter_times
 from gpukmeans.core.points import Points
 from gpukmeans.errors import InputError
@@ -33,14 +33,13 @@ class Principal(NamedTuple):
 def principal_axes(points: Points, wanted: int | float) -> Principal:
     """``wanted`` is a number of axes, or a share of the variance for them to exceed."""
     (n_rows, n_columns), side = points.shape, min(points.shape)
-    codes = np.zeros(n_rows, np.uint8)
-    sparse = is_csr(stored_rows(points, np.arange(1)))
+    sparse = is_csr(points.stored_rows(np.arange(1)))
 
     count = wanted if isinstance(wanted, int) else min(_FIRST_GUESS, side)
     found = None
     while _iterates(points.shape, count, sparse):
-        found = found or moments(points, codes, full=False)
-        squares, axes = _by_iteration(points, codes, found, count, sparse)
+        found = found or moments(points, None, full=False)
+        squares, axes = _by_iteration(points, found, count, sparse)
         total = float(found.squares.sum())
         if isinstance(wanted, int) or squares.sum() > wanted * total or total == 0:
             kept = _how_many(squares, total, wanted)
@@ -50,9 +49,9 @@ def principal_axes(points: Points, wanted: int | float) -> Principal:
         count = min(max(2 * count, count + int(missing)), side)
 
     if n_columns <= n_rows:
-        found = moments(points, codes, full=True)
+        found = moments(points, None, full=True)
         return _finish(found, *_leading(found.scatter, wanted))
-    found = found or moments(points, codes, full=False)
+    found = found or moments(points, None, full=False)
     return _finish(found, *_by_gram(points, found, wanted))
 
 
@@ -100,13 +99,13 @@ def _leading(matrix: np.ndarray, wanted: int | float) -> tuple[np.ndarray, np.nd
 
 
 def _by_iteration(
-    points: Points, codes: np.ndarray, found: Moments, count: int, sparse: bool
+    points: Points, found: Moments, count: int, sparse: bool
 ) -> tuple[np.ndarray, np.ndarray]:
     if (total := found.squares.sum()) == 0:
         return np.zeros(count), np.eye(points.shape[1], count)
     solve = krylov.leading_one_by_one if sparse else krylov.leading_by_blocks
     shares, axes = solve(
-        lambda vectors: scatter_times(points, codes, found, vectors) / total, points.shape[1], count
+        lambda vectors: scatter_times(points, None, found, vectors) / total, points.shape[1], count
     )
     return shares * total, axes
 
@@ -129,7 +128,8 @@ def _centred_columns(points: Points, found: Moments) -> Iterator[Array]:
         def cut(block: Array, columns: slice = columns) -> Array:
             return dense(block[:, columns])
 
-        slab = points.map(cut, dtype=None) - xp.asarray(found.origins[0, columns])
+        cells = points.map(cut)
+        slab = (to_host(cells) if xp is np else cells) - xp.asarray(found.origins[0, columns])
         slab -= xp.asarray(found.offsets[0, columns])
         yield slab
 

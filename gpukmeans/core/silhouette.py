@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpukmeans.core.arrays import Array, slices, to_host
-from gpukmeans.core.batches import BATCH_CELLS, is_csr, stored_rows
+from gpukmeans.core.batches import BATCH_CELLS, is_csr
 from gpukmeans.core.pairwise import Anchors
 from gpukmeans.core.points import Points
 
@@ -65,7 +65,7 @@ def _tile_side(points: Points, n_clusters: int) -> int:
     n_columns = points.shape[1]
     side = _WIDE_HOST_TILE if n_columns >= _WIDE else _HOST_TILE
     side = min(side if points.xp is np else _DEVICE_TILE, _SUM_CELLS // n_clusters)
-    if points.metric.power == 1 or not is_csr(stored_rows(points, np.arange(1))):
+    if points.metric.power == 1 or not is_csr(points.stored_rows(np.arange(1))):
         side = min(side, 4 * BATCH_CELLS // n_columns)
     return max(side, 1)
 

@@ -8,8 +8,9 @@ limbs as the data's smallest digit needs.
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -73,6 +74,36 @@ def grid_for(extent: Extent, n_values: int) -> np.ndarray:
     return np.array([math.ldexp(1.5, spacing + _DOUBLE_DIGITS - 1) for spacing in spacings] + [0.0])
 
 
+class Grids(NamedTuple):
+    sums: np.ndarray
+    weights: np.ndarray
+
+
+@dataclass(frozen=True)
+class Sizes:
+    """The extents of what goes into a tally."""
+
+    cells: Extent
+    weights: Extent
+    scales: Extent | None = None
+    """Of the factors that bring rows to length 1, if there are any."""
+    has_blank_rows: bool = False
+
+    def __or__(self, other: "Sizes") -> "Sizes":
+        return Sizes(
+            self.cells | other.cells,
+            self.weights | other.weights,
+            self.scales and other.scales and self.scales | other.scales,
+            self.has_blank_rows or other.has_blank_rows,
+        )
+
+    def grids(self, n_rows: int) -> Grids:
+        cells = self.cells
+        if self.scales is not None:
+            cells = Extent(2.0, (cells * self.scales).smallest)  # None is much above 1.
+        return Grids(grid_for(cells * self.weights, n_rows), grid_for(self.weights, n_rows))
+
+
 def split(values: Array, grid: np.ndarray) -> Iterator[Array]:
     """The pieces of float64 ``values``, one array for each limb."""
     for rounder in grid[:-1].tolist():
@@ -88,6 +119,11 @@ def join(limbs: Array) -> Array:
     for limb in range(1, len(limbs)):
         total = total + limbs[limb]
     return total
+
+
+def round_limbs(limbs: Iterable[np.ndarray]) -> np.ndarray:
+    """The correctly rounded totals of host limbs of shape (limbs, k), on whatever grids."""
+    return np.array([math.fsum(pieces) for pieces in np.concatenate(list(limbs)).T.tolist()])
 
 
 @dataclass(frozen=True)

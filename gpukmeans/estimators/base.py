@@ -78,7 +78,7 @@ class Estimator:
     def _rows_like_fitted(self, data: Any) -> Array:
         self._check_fitted()
         self._check_names(column_names(data))
-        rows = as_rows(data)
+        rows = as_rows(data, lazy=True)
         if rows.shape[1] != self.n_features_in_:
             raise InputError(
                 f"X has {rows.shape[1]} features, but {type(self).__name__} is expecting "

@@ -98,7 +98,7 @@ class CentroidModel(Transformer):
 
         work = rows.shape[0] * rows.shape[1] * self._n_outputs()
         return backends.run(
-            checked_job, rows, weights, self._metric(), device=self.device, work=work
+            checked_job, rows, weights, self._metric(), device=self.device, work=work, reads="once"
         )
 
     def _centers_for(self, points: Points) -> np.ndarray:

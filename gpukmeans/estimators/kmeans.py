@@ -43,7 +43,7 @@ class LloydModel(CentroidModel):
         """Cluster the rows of ``X``. A weight counts as that many copies of its row."""
         variant, tol = self._variant(), non_negative("tol", self.tol)
         max_iter = positive_integer("max_iter", self.max_iter)
-        rows = as_rows(X)
+        rows = as_rows(X, lazy=True)
         weights, starts = as_weights(sample_weight, rows.shape[0]), Starts(self, rows)
 
         def job(points: Points) -> Solution:
@@ -76,6 +76,7 @@ class LloydModel(CentroidModel):
                 self._metric(),
                 device=self.device,
                 work=rows.shape[0] * rows.shape[1] * passes,
+                reads="often",
             )
 
     def _variant(self) -> Variant:

@@ -52,7 +52,7 @@ class LDA(Projection):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """``y`` holds each row's class: numbers, strings or any hashable values."""
-        shrinkage, rows = self._shrinkage(), as_rows(X)
+        shrinkage, rows = self._shrinkage(), as_rows(X, lazy=True)
         if y is None:
             raise InputError("LDA requires y to be passed, but the target y is None. Give classes.")
         classes, codes = encode_rows(y, "y", rows.shape[0])

@@ -73,7 +73,7 @@ class MiniBatchKMeans(LloydModel):
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Cluster the rows of ``X``, which are drawn into batches by their weight."""
-        rows = as_rows(X)
+        rows = as_rows(X, lazy=True)
         weights, starts = as_weights(sample_weight, rows.shape[0]), Starts(self, rows)
         schedule, variant = self._schedule(rows.shape[0], starts.k), self._variant()
         whole = schedule.sample_size >= rows.shape[0]
@@ -96,7 +96,7 @@ class MiniBatchKMeans(LloydModel):
 
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Take one step with all of ``X``. ``labels_`` and ``inertia_`` then describe ``X``."""
-        rows = self._rows_like_fitted(X) if self.__sklearn_is_fitted__() else as_rows(X)
+        rows = self._rows_like_fitted(X) if self.__sklearn_is_fitted__() else as_rows(X, lazy=True)
         starts = None if self.__sklearn_is_fitted__() else Starts(self, rows)
         weights = as_weights(sample_weight, rows.shape[0])
         starved_share = non_negative("reassignment_ratio", self.reassignment_ratio)

@@ -48,7 +48,7 @@ class PCA(Projection):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         flag("whiten", self.whiten)
-        rows = as_rows(X)
+        rows = as_rows(X, lazy=True)
         n_rows, wanted = rows.shape[0], self._wanted(*rows.shape)
         if n_rows == 1:
             raise InputError("X has only 1 sample, which has no variance. Give more rows.")
@@ -70,7 +70,7 @@ class PCA(Projection):
     def inverse_transform(self, X: Any) -> Array:
         """The rows, in the span of the components, that ``transform`` would turn into ``X``."""
         self._check_fitted()
-        scores = as_rows(X)
+        scores = as_rows(X, lazy=True)
         if scores.shape[1] != self.n_components_:
             raise InputError(
                 f"X has {scores.shape[1]} columns, but there are {self.n_components_} components. "

@@ -37,7 +37,7 @@ class Projection(Transformer):
 
         work = rows.shape[0] * rows.shape[1] * min(rows.shape)
         result, self.device_ = backends.run(
-            job, rows, None, EUCLIDEAN, device=self.device, work=work
+            job, rows, None, EUCLIDEAN, device=self.device, work=work, reads="often"
         )
         return result
 
@@ -46,22 +46,26 @@ class Projection(Transformer):
     ) -> Array:
         """``(rows - origin) @ axes``, plus ``end`` if there is one."""
 
+        axes = np.ascontiguousarray(axes)
+        image = origin @ axes
+
+        def project(block: Array) -> Array:
+            xp = namespace(block)
+            # Centring first keeps more digits, but would make a sparse block dense.
+            if is_csr(block):
+                result = block @ axes - image
+            else:
+                result = (block - xp.asarray(origin)) @ xp.asarray(axes)
+            return result if end is None else result + xp.asarray(end)
+
         def job(points: Points) -> Array:
             check_finite(points)
-            start, matrix = (points.xp.asarray(each, order="C") for each in (origin, axes))
-            image = start @ matrix
-
-            def project(block: Array) -> Array:
-                # Centring first keeps more digits, but would make a sparse block dense.
-                return block @ matrix - image if is_csr(block) else (block - start) @ matrix
-
-            result = points.map(project, dtype=None)
-            if end is not None:
-                result += points.xp.asarray(end)
-            return result
+            return points.map(project)
 
         work = rows.shape[0] * axes.size
-        result = backends.run(job, rows, None, EUCLIDEAN, device=self.device, work=work)
+        result = backends.run(
+            job, rows, None, EUCLIDEAN, device=self.device, work=work, reads="once"
+        )
         return backends.like_input(result, rows)
 
     def _keep(self, rows: Array, **arrays: np.ndarray) -> None:

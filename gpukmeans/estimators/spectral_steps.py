@@ -6,7 +6,6 @@ import numpy as np
 
 from gpukmeans import progress
 from gpukmeans.core.arrays import Array, to_host
-from gpukmeans.core.batches import stored_rows
 from gpukmeans.core.points import Points
 from gpukmeans.estimators.kmeans import KMeans
 from gpukmeans.estimators.lda import LDA
@@ -58,8 +57,8 @@ class SpectralSteps:
         progress.report("projecting")
         n_samples = min(len(chosen), max(_PCA_ROWS, _ROWS_PER_DETAIL * count))
         sample = np.sort(self.rng.choice(chosen, n_samples, replace=False))
-        pca = PCA(count, device=points.device).fit(stored_rows(points, sample))
-        return xp.asarray(pca.transform(stored_rows(points, chosen)))
+        pca = PCA(count, device=points.device).fit(points.stored_rows(sample))
+        return xp.asarray(pca.transform(points.stored_rows(chosen)))
 
     def _sharpened(self, rows: Array, width: int, first: Embedding) -> Array:
         """The leading columns, beside the directions that best part the first round's clusters."""

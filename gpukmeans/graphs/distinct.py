@@ -9,7 +9,7 @@ from gpukmeans.inputs.arrays import is_sparse
 
 def distinct_rows(points: Points) -> tuple[np.ndarray, np.ndarray]:
     """The index of each distinct row's first copy, in order, and each row's place among those."""
-    hashes = to_host(points.map(_hashes, dtype=None))
+    hashes = to_host(points.map(_hashes))
     _, firsts, places = np.unique(hashes, return_index=True, return_inverse=True)
     order = firsts.argsort()
     return firsts[order], order.argsort()[places]

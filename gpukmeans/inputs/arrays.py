@@ -5,15 +5,21 @@ from typing import Any
 
 import numpy as np
 
-from gpukmeans.core.arrays import Array, namespace, to_host
+from gpukmeans.core.arrays import Array, is_dask, namespace, to_host
 from gpukmeans.errors import InputError, InputTypeError
 
 _DLPACK_GPUS = (2, 13)  # Device memory and managed memory.
 
 
-def as_rows(data: Any, name: str = "X") -> Array:
-    """A NumPy or CuPy array of real numbers, or a CSR matrix, with at least one row and column."""
-    rows = data if is_sparse(data) else as_numbers(data, name)
+def as_rows(data: Any, name: str = "X", lazy: bool = False) -> Array:
+    """A NumPy or CuPy array of real numbers, or a CSR matrix, with at least one row and column.
+
+    With ``lazy``, a Dask array stays one.
+    """
+    if is_sparse(data):
+        rows = data
+    else:
+        rows = _as_dask(data, name) if lazy and _is_dask_table(data) else as_numbers(data, name)
     if rows.ndim != 2:
         cure = (
             f"{name}.reshape(len({name}), -1), which makes a row of each item"
@@ -79,7 +85,23 @@ def as_numbers(data: Any, name: str) -> Array:
     return array
 
 
+def _is_dask_table(data: Any) -> bool:
+    return is_dask(data) or hasattr(data, "to_dask_array")
+
+
+def _as_dask(data: Any, name: str) -> Any:
+    array = data if is_dask(data) else data.to_dask_array()
+    _check_real(array.dtype, name)
+    if not isinstance(array._meta, namespace(array._meta).ndarray):
+        raise InputTypeError(f"The blocks of {name} must be NumPy or CuPy arrays. Convert them.")
+    if np.isnan(array.shape).any():
+        array = array.copy().compute_chunk_sizes()  # It works in place.
+    return array.astype(np.uint8) if array.dtype.kind == "b" else array
+
+
 def _as_array(data: Any, name: str) -> Array:
+    if is_dask(data):
+        return _as_array(data.compute(), name)
     if type(data) is np.ndarray or namespace(data) is not np:
         return data
     if isinstance(data, np.ma.MaskedArray) and np.ma.is_masked(data):

@@ -131,19 +131,21 @@ def test_unused_columns_change_nothing(bind, metric, update):
     assert (found.n_iter, found.labelling.inertia) == (expected.n_iter, expected.labelling.inertia)
 
 
-@pytest.mark.parametrize("dtype", [np.float32, np.float64, None])
-def test_map_and_reduce_see_every_row_in_bounded_blocks(bind, dtype):
+def test_map_and_reduce_see_every_row_in_bounded_blocks(bind):
     X = ragged().astype(np.float32)
     points = bind(X, SQUARED_EUCLIDEAN)
 
     def dense(block):
-        assert block.dtype == (dtype or np.float32)
+        assert block.dtype == np.float32
         assert block.size <= points.block_cells
-        assert isinstance(block, csr_array) == (dtype is None and points.xp is np)
+        assert isinstance(block, csr_array) == (points.xp is np)
         return block.toarray() if isinstance(block, csr_array) else block
 
-    assert (to_host(points.map(dense, dtype)) == X).all()
-    assert points.reduce(lambda block, s: (to_host(dense(block)) == X[s]).sum(), dtype) == X.size
+    assert (to_host(points.map(dense)) == X).all()
+    matches = points.reduce(
+        lambda block, rows: ((to_host(dense(block)) == X[rows]).sum(),), np.arange(len(X)), 0
+    )
+    assert matches == (X.size,)
 
 
 def test_a_subset_holds_the_rows_asked_for(bind):

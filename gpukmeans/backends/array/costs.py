@@ -6,13 +6,28 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from gpukmeans.core.arrays import Array
+from gpukmeans.core.arrays import Array, namespace
 from gpukmeans.core.points import COARSE_MASK
 
 if TYPE_CHECKING:
     from gpukmeans.backends.array.points import ArrayPoints
 
 _LEAST_LARGEST_COST = 1e-289  # Keeps the number of units in a cost of 1 finite.
+
+
+def units_for(largest: Array, n_rows: int) -> Array:
+    """The most units in a cost of 1 with which the total of all the costs fits an int64."""
+    return 2.0 ** (62 - n_rows.bit_length()) / namespace(largest).maximum(
+        largest, _LEAST_LARGEST_COST
+    )
+
+
+def in_units(costs: Array, units_per_cost: Array) -> Array:
+    return (costs * units_per_cost).astype(np.int64)
+
+
+def targets_at(fractions: Array, total: Array) -> Array:
+    return namespace(fractions).minimum((fractions * total).astype(np.int64), total - 1)
 
 
 class ArrayCosts:
@@ -26,16 +41,18 @@ class ArrayCosts:
         self.store(xp.ones(points.shape[0]) if weights is None else weights)
 
     def store(self, costs: Array) -> None:
-        """Take new costs, and choose the finest unit in which their total fits an int64."""
-        self.costs = costs
-        largest = self.points.xp.maximum(costs.max(), _LEAST_LARGEST_COST)
-        self.units_per_cost = 2.0 ** (62 - len(costs).bit_length()) / largest
+        self.costs, self.units_per_cost = costs, units_for(costs.max(), len(costs))
+
+    def resume(self, costs: Array) -> None:
+        """Go on from the costs that another instance reached."""
+        self._unseeded = False
+        self.store(costs)
 
     def draw(self, fractions: Array) -> Array:
         xp = self.points.xp
-        running = self._in_units(self.costs).cumsum()
+        running = in_units(self.costs, self.units_per_cost).cumsum()
         total = running[-1]
-        targets = xp.minimum((fractions * total).astype(np.int64), total - 1)
+        targets = targets_at(fractions, total)
         # With no cost left, every row is a centre already, and any of them will do.
         return xp.where(total > 0, xp.searchsorted(running, targets, "right"), self.first_held)
 
@@ -59,7 +76,8 @@ class ArrayCosts:
             costs = self._coarse_cost(points.distances(block, candidates))
             if points.weights is not None:
                 costs = costs * points.weights[block, None]
-            gains += self._in_units(points.xp.maximum(self.costs[block, None] - costs, 0)).sum(0)
+            savings = points.xp.maximum(self.costs[block, None] - costs, 0)
+            gains += in_units(savings, self.units_per_cost).sum(axis=0)
         return gains
 
     def keep(self, choice: Array) -> None:
@@ -67,6 +85,3 @@ class ArrayCosts:
 
     def _coarse_cost(self, distances: Array) -> Array:
         return self.points.metric.cost((distances.view(np.int64) & COARSE_MASK).view(np.float64))
-
-    def _in_units(self, costs: Array) -> Array:
-        return (costs * self.units_per_cost).astype(np.int64)

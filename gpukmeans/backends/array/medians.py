@@ -8,6 +8,7 @@ import numpy as np
 
 from gpukmeans.core.arrays import Array, slices, to_host
 from gpukmeans.core.medians import median_of_counts, median_of_values
+from gpukmeans.core.radix import Question
 from gpukmeans.core.sums import split
 
 if TYPE_CHECKING:
@@ -21,13 +22,33 @@ def medians_by_counting(points: ArrayPoints, labels: Array, k: int) -> Array:
     medians = xp.empty((k, n_columns))
     for slab in slices(n_columns, points.block_cells // (256 * k)):
         width = slab.stop - slab.start
-        counts = xp.zeros((len(points.weight_grid), k, width, 256))
+        counts = xp.zeros((len(points.grids.weights), k, width, 256))
         for block in slices(n_rows, points.block_cells // width):
             cells = labels[block, None], xp.arange(width), points.stored(block, slab)
-            for limb, piece in enumerate(split(weights[block, None], points.weight_grid)):
+            for limb, piece in enumerate(split(weights[block, None], points.grids.weights)):
                 xp.add.at(counts[limb], cells, piece)
         medians[:, slab] = median_of_counts(counts)
     return medians
+
+
+def count_bytes(points: ArrayPoints, labels: Array, question: Question) -> Array:
+    xp, (keys, columns, shift, prefixes) = points.xp, question
+    weights = xp.ones(points.shape[0]) if points.weights is None else points.weights
+    counts, prefixes = (
+        xp.zeros((len(points.grids.weights), *prefixes.shape, 256)),
+        xp.asarray(prefixes),
+    )
+    for block in slices(points.shape[0], points.block_cells // prefixes.shape[2]):
+        cells = xp.ascontiguousarray(points.stored(block, columns), keys.dtype)
+        bits = cells.view(keys.bits).astype(np.uint64)
+        bits ^= xp.where(bits >= keys.flip, np.uint64(keys.flip_if_negative), np.uint64(keys.flip))
+        bits >>= np.uint64(shift)
+        places = labels[block, None], xp.arange(prefixes.shape[2]), (bits & 255).astype(np.intp)
+        for side in range(2):
+            agrees = bits >> np.uint64(8) == prefixes[side][labels[block]]
+            for limb, piece in enumerate(split(weights[block, None], points.grids.weights)):
+                xp.add.at(counts[limb, side], places, piece * agrees)
+    return counts
 
 
 def medians_by_sorting(
@@ -49,7 +70,7 @@ def medians_by_sorting(
             for slab in slices(points.shape[1], points.block_cells // len(members)):
                 values = xp.ascontiguousarray(points.stored(members, slab).T)
                 medians[cluster, slab] = median_of_values(
-                    values, member_weights, points.weight_grid
+                    values, member_weights, points.grids.weights
                 )
 
     cells_per_cluster = points.shape[0] * points.shape[1] // k + 1

@@ -6,12 +6,16 @@ import math
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from gpukmeans.core.arrays import Array, slices, to_host
+import numpy as np
+
+from gpukmeans.core.arrays import Array, slices
 from gpukmeans.core.points import Labelling, Stray
-from gpukmeans.core.sums import Tally
+from gpukmeans.core.sums import Tally, round_limbs
 
 if TYPE_CHECKING:
     from gpukmeans.backends.array.points import ArrayPoints
+
+_ROWS_AT_ONCE = 1 << 22  # Bounds the temporary arrays, where the rows themselves are on disk.
 
 
 class ArrayPartition:
@@ -21,7 +25,7 @@ class ArrayPartition:
         self.centers = centers
         self._points = points
         self._labels = labels
-        self._k = len(centers)
+        self._k, self._relabelled = len(centers), False
         self._copies: dict[Stray, Array] = {}
 
     @property
@@ -43,26 +47,62 @@ class ArrayPartition:
     def medians(self) -> tuple[Array, Array]:
         return self._points.medians(self._labels, self._k), self.counts() > 0
 
+    def sizes(self) -> Array:
+        return self._count(self.labels)
+
     def counts(self) -> Array:
         weights = self._points.weights
         return self._count(self._labels if weights is None else self._labels[weights > 0])
 
     def strays(self) -> Iterator[Stray]:
-        points = self._points
-        distances = self.distances() * (1.0 if points.weights is None else points.weights > 0)
-        # The labels are the backend's cache, which a move must not touch.
-        self._labels = self._labels.copy()
-        while float(distances[row := int(distances.argmax())]) > points.metric.resolution:
-            copies = self._equal_rows(row, points.xp.flatnonzero(distances == distances[row]))
+        points, distances = self._points, self.held_distances()
+        while (far := float(distances[row := int(distances.argmax())])) > points.metric.resolution:
+            copies = self._equal_rows(row, points.xp.flatnonzero(distances == far))
             distances[copies] = 0
-            stray = Stray(row, int(self._labels[row]), len(copies))
+            stray = Stray(row, int(self._labels[row]), len(copies), far)
             self._copies[stray] = copies
             yield stray
 
     def move(self, stray: Stray, cluster: int) -> None:
-        self._labels[self._copies[stray]] = cluster
+        self.relabel(self._copies[stray], cluster)
 
     def utilities(self) -> Array:
+        return self._points.xp.asarray(round_limbs([self.rise_limbs()]))
+
+    def labelling(self) -> Labelling:
+        costs, labels = self._points.xp.asarray(round_limbs([self.cost_limbs()])), self.labels
+        return Labelling.of(labels, self._count(labels), costs)
+
+    # Shards are asked for these too.
+
+    def held_distances(self) -> Array:
+        """The distances, with 0 for a row of no weight."""
+        weights, distances = self._points.weights, self.distances()
+        return distances if weights is None else distances * (weights > 0)
+
+    def relabel(self, rows: Array, cluster: int) -> None:
+        if not self._relabelled:  # So far the labels are the backend's cache.
+            self._labels, self._relabelled = self._labels.copy(), True
+        self._labels[rows] = cluster
+
+    def rows_equal_to(self, cells: Array, among: Array) -> Array:
+        points = self._points
+        parts = slices(len(among), points.block_cells // points.shape[1])
+        equal = [(points.take(among[part]) == cells).all(axis=1) for part in parts]
+        return among[points.xp.concatenate(equal)] if equal else among
+
+    def cost_limbs(self) -> np.ndarray:
+        points, weights = self._points, self._points.given_weights
+        if points.shape[0] <= _ROWS_AT_ONCE:
+            labels = self._labels if points.scales is None else self.labels
+            return points.limbs(points.metric.cost(self.distances()), weights, labels, self._k)
+        limbs = []
+        for rows in slices(points.shape[0], _ROWS_AT_ONCE):
+            part = points.subset(rows, None if weights is None else weights[rows])
+            limbs.append(type(self)(part, self.centers, self._labels[rows]).cost_limbs())
+        return np.concatenate(limbs)
+
+    def rise_limbs(self) -> np.ndarray:
         points, cost = self._points, self._points.metric.cost
 
         def rise(table: Array) -> Array:
@@ -72,21 +112,14 @@ class ArrayPartition:
             return cost(table.min(axis=1)) - present
 
         rises = points.map_distances(self.centers, rise)
-        return points.totals(rises, points.weights, self._labels, self._k)
-
-    def labelling(self) -> Labelling:
-        points, labels, distances = self._points, self.labels, self.distances()
-        costs = points.totals(points.metric.cost(distances), points.given_weights, labels, self._k)
-        return Labelling(labels, self._count(labels), costs, math.fsum(to_host(costs).tolist()))
+        return points.limbs(rises, points.weights, self._labels, self._k)
 
     def _count(self, labels: Array) -> Array:
-        return self._points.xp.bincount(labels, minlength=self._k)
+        xp, parts = self._points.xp, slices(len(labels), _ROWS_AT_ONCE)
+        none = xp.zeros(self._k, np.int64)
+        return sum((xp.bincount(labels[part], minlength=self._k) for part in parts), none)
 
     def _equal_rows(self, row: int, among: Array) -> Array:
         if len(among) == 1:
             return among
-        points = self._points
-        wanted = points.take(slice(row, row + 1))
-        parts = slices(len(among), points.block_cells // points.shape[1])
-        equal = [(points.take(among[part]) == wanted).all(axis=1) for part in parts]
-        return among[points.xp.concatenate(equal)]
+        return self.rows_equal_to(self._points.take(slice(row, row + 1)), among)

@@ -9,15 +9,17 @@ from typing import Self
 import numpy as np
 
 from gpukmeans.backends.array.costs import ArrayCosts
-from gpukmeans.backends.array.medians import medians_by_counting, medians_by_sorting
+from gpukmeans.backends.array.medians import count_bytes, medians_by_counting, medians_by_sorting
 from gpukmeans.backends.array.nearest import nearest_centers
 from gpukmeans.backends.array.partition import ArrayPartition
+from gpukmeans.backends.array.sampling import Sampler
 from gpukmeans.core.arrays import Array, namespace, slices, to_host
 from gpukmeans.core.caching import cached_property
 from gpukmeans.core.metric import SQUARED_EUCLIDEAN, Metric
-from gpukmeans.core.points import Additive
+from gpukmeans.core.points import Parts, add_parts
+from gpukmeans.core.radix import Question
 from gpukmeans.core.step import Rule, State, step
-from gpukmeans.core.sums import BYTES, ONES, Extent, Tally, grid_for, join, split
+from gpukmeans.core.sums import BYTES, ONES, Extent, Grids, Sizes, Tally, join, round_limbs, split
 
 _HOST_BLOCK_CELLS = 1 << 19
 _DEVICE_BLOCK_CELLS = 1 << 24  # Each call costs a launch, so a GPU wants fewer, larger blocks.
@@ -55,7 +57,9 @@ class ArrayPoints:
 
     def own_distances(self, centers: Array, labels: Array, metric: Metric) -> Array:
         """The reference distance from each row to the centre that its label names."""
-        return self._stack(lambda s: metric.between_pairs(self.take(s), centers[labels[s]]))
+        return self._stack(
+            lambda s: metric.between_pairs(self.take(s), centers[labels[s]]), self.blocks()
+        )
 
     def distances(self, block: slice, centers: Array) -> Array:
         """The reference distance from each row of a block to each centre."""
@@ -68,9 +72,9 @@ class ArrayPoints:
         for block in self.blocks():
             rows = self.take(block)
             weight = xp.ones(len(rows)) if weights is None else weights[block]
-            for limb, piece in enumerate(split(rows * weight[:, None], self.grid)):
+            for limb, piece in enumerate(split(rows * weight[:, None], self.grids.sums)):
                 xp.add.at(tally.sums[limb], labels[block], piece)
-            for limb, piece in enumerate(split(weight, self.weight_grid)):
+            for limb, piece in enumerate(split(weight, self.grids.weights)):
                 xp.add.at(tally.weights[limb], labels[block], piece)
         return tally
 
@@ -80,6 +84,9 @@ class ArrayPoints:
         if self.rows.dtype == np.uint8 and 256 * k <= self.shape[0]:
             return medians_by_counting(self, labels, k)
         return medians_by_sorting(self, labels, k)
+
+    def count_bytes(self, labels: Array, question: Question) -> Array:
+        return count_bytes(self, labels, question)
 
     def advance(self, state: State, rule: Rule, limit: int) -> State:
         return step(self, state, rule)
@@ -105,23 +112,18 @@ class ArrayPoints:
         return self.weights is None or bool(self.weights.any())
 
     def variance(self) -> float:
-        together = self.xp.zeros(self.shape[0], np.int32)
-        tally = self.sum_rows(together, 1)
-        weight = float(join(tally.weights)[0])
-        squares = self.own_distances(tally.means()[0], together, SQUARED_EUCLIDEAN)
-        total = float(self.totals(squares, self.weights, together, 1)[0])
-        return significant(total / weight / self.shape[1])
+        tally = self.sum_rows(self.xp.zeros(self.shape[0], np.int32), 1)
+        total = round_limbs([self.squares_about(tally.means()[0])])[0]
+        return significant(total / float(join(tally.weights)[0]) / self.shape[1])
 
     def partition(self, centers: Array) -> ArrayPartition:
         return ArrayPartition(self, centers, self.nearest_labels(centers))
 
     def sample(self, count: int, rng: np.random.Generator, replace: bool) -> np.ndarray:
-        n_held, chances = self.shape[0], None
-        if self.weights is not None:
-            held, chances = self._chances
-            n_held = len(held)
-        drawn = rng.choice(n_held, count if replace else min(count, n_held), replace, chances)
-        return np.resize(drawn if chances is None else held[drawn], count)
+        return self._sampler.sample(count, rng, replace)
+
+    def stored_rows(self, indices: np.ndarray) -> Array:
+        return self.rows[self.xp.asarray(indices)]
 
     def take(self, indices: Array | slice) -> Array:
         rows = self.stored(indices).astype(np.float64, copy=False)
@@ -137,15 +139,17 @@ class ArrayPoints:
                 table = self.xp.where(self.scales[block, None] > 0, table, self.RIGHT_ANGLE)
             return f(table)
 
-        return self._stack(of_block, len(centers))
+        return self._stack(of_block, self.blocks(len(centers)))
 
-    def map(self, f: Callable[[Array], Array], dtype: type | None = np.float64) -> Array:
-        return self._stack(lambda block: f(self._block(block, dtype)))
+    def map(self, f: Callable[[Array], Array]) -> Array:
+        return self._stack(lambda block: f(self.stored_block(block)), self.stored_blocks())
 
     def reduce(
-        self, f: Callable[[Array, slice], Additive], dtype: type | None = np.float64
-    ) -> Additive:
-        return functools.reduce(operator.add, (f(self._block(s, dtype), s) for s in self.blocks()))
+        self, f: Callable[[Array, np.ndarray], Parts], groups: np.ndarray | None, cells: int
+    ) -> Parts:
+        groups = np.broadcast_to(np.uint8(0), self.shape[0]) if groups is None else groups
+        parts = (f(self.stored_block(block), groups[block]) for block in self.stored_blocks(cells))
+        return tuple(map(to_host, functools.reduce(add_parts, parts)))
 
     # What the passes share.
 
@@ -170,25 +174,31 @@ class ArrayPoints:
         return (self.scales > 0) * (1.0 if self.given_weights is None else self.given_weights)
 
     @cached_property
-    def grid(self) -> np.ndarray:
-        scaled = ONES if self.scales is None else Extent.of(self.scales)
-        extent = self.extent * scaled
-        if self.scales is not None:
-            extent = Extent(2.0, extent.smallest)  # No cell of a unit row is much above 1.
-        return grid_for(extent * self._weight_extent, self.shape[0])
+    def sizes(self) -> Sizes:
+        weights = ONES if self.weights is None else Extent.of(self.weights)
+        if self.scales is None:
+            return Sizes(self.extent, weights)
+        return Sizes(self.extent, weights, Extent.of(self.scales), not bool(self.scales.all()))
 
     @cached_property
-    def weight_grid(self) -> np.ndarray:
-        return grid_for(self._weight_extent, self.shape[0])
+    def grids(self) -> Grids:
+        """Where these rows are a shard, they are given the grids of the whole instead."""
+        return self.sizes.grids(self.shape[0])
 
     def empty_tally(self, k: int) -> Tally:
-        sums = self.xp.zeros((len(self.grid), k, self.shape[1]))
-        return Tally(sums, self.xp.zeros((len(self.weight_grid), k)))
+        sums = self.xp.zeros((len(self.grids.sums), k, self.shape[1]))
+        return Tally(sums, self.xp.zeros((len(self.grids.weights), k)))
 
-    def totals(self, values: Array, weights: Array | None, labels: Array, k: int) -> Array:
-        """The exact total, for each label, of one weighted value a row."""
+    def squares_about(self, mean: Array) -> np.ndarray:
+        """Host limbs of the rows' weighted squared distances to one centre."""
+        together = self.xp.zeros(self.shape[0], np.int32)
+        squares = self.own_distances(mean, together, SQUARED_EUCLIDEAN)
+        return self.limbs(squares, self.weights, together, 1)
+
+    def limbs(self, values: Array, weights: Array | None, labels: Array, k: int) -> np.ndarray:
+        """Host limbs of the total, for each label, of one weighted value a row."""
         column = self.column(values if weights is None else values * weights)
-        return join(column.sum_rows(labels, k).sums)[:, 0]
+        return to_host(column.sum_rows(labels, k).sums)[:, :, 0]
 
     def column(self, values: Array) -> "ArrayPoints":
         return type(self)(values[:, None], None, SQUARED_EUCLIDEAN)
@@ -206,14 +216,13 @@ class ArrayPoints:
         for block in blocks:
             task(block)
 
-    def _block(self, block: slice, dtype: type | None) -> Array:
-        if dtype is None:
-            return self.rows[block]
-        rows = self.stored(block) if self.scales is None else self.take(block)
-        return rows.astype(dtype, copy=False)
+    def stored_blocks(self, cells: int = 0) -> Iterator[slice]:
+        return slices(self.shape[0], max(cells, self.block_cells) // self.shape[1])
 
-    def _stack(self, f: Callable[[slice], Array], also_per_row: int = 0) -> Array:
-        blocks = self.blocks(also_per_row)
+    def stored_block(self, block: slice) -> Array:
+        return self.rows[block]
+
+    def _stack(self, f: Callable[[slice], Array], blocks: Iterator[slice]) -> Array:
         first = f(next(blocks))
         stacked = self.xp.empty((self.shape[0], *first.shape[1:]), first.dtype)
         stacked[: len(first)] = first
@@ -225,12 +234,5 @@ class ArrayPoints:
         return stacked
 
     @cached_property
-    def _weight_extent(self) -> Extent:
-        return ONES if self.weights is None else Extent.of(self.weights)
-
-    @cached_property
-    def _chances(self) -> tuple[np.ndarray, np.ndarray]:
-        weights = to_host(self.weights)
-        chances = weights / weights.sum()
-        held = np.flatnonzero(chances)
-        return held, chances[held]
+    def _sampler(self) -> Sampler:
+        return Sampler(self.shape[0], None if self.weights is None else to_host(self.weights))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -10,14 +11,17 @@ from gpukmeans.backends.array.medians import medians_by_sorting
 from gpukmeans.backends.cpu.jit import kernel
 from gpukmeans.backends.cpu.storage import cell, factor
 from gpukmeans.backends.cpu.sums import NOWHERE
-from gpukmeans.backends.threads import for_each
+from gpukmeans.backends.threads import for_each, thread_count
 from gpukmeans.core.arrays import slices
 from gpukmeans.core.medians import median_of_counts
+from gpukmeans.core.radix import Question, medians_by_radix
 
 if TYPE_CHECKING:
     from gpukmeans.backends.cpu.points import CpuPoints
 
 _SLAB = 32
+_CELLS_AT_ONCE = 1 << 24
+_BEYOND_MEMORY = 1 << 30
 
 
 class RunningMedians:
@@ -27,7 +31,7 @@ class RunningMedians:
         self._counted = np.full(n_rows, NOWHERE, np.int32)
         self._medians = np.zeros((k, n_columns))
         # Bytes keep running counts, where those take less room than the rows.
-        shape = len(points.weight_grid), k, n_columns, 256
+        shape = len(points.grids.weights), k, n_columns, 256
         counts_pay = points.cells.dtype == np.uint8 and 8 * 256 * shape[0] * k <= n_rows
         self._counts = np.zeros(shape) if counts_pay else None
 
@@ -37,7 +41,11 @@ class RunningMedians:
         self._counted[moved] = targets
         changed = np.zeros(self.k, bool)
         changed[sources[sources != NOWHERE]] = changed[targets] = True
-        if self._counts is None:
+        if self._counts is None and points.rows.nbytes > _BEYOND_MEMORY and self.k <= 256:
+            # Sorting gathers each cluster by itself, which would read a file k times or more.
+            count = functools.partial(points.count_bytes, labels)
+            self._medians = medians_by_radix(count, points.rows.dtype, *self._medians.shape)
+        elif self._counts is None:
             self._medians[changed] = medians_by_sorting(points, labels, self.k, changed)[changed]
         else:
             self._recount(points, self._counts, (moved, sources, targets), changed)
@@ -50,10 +58,63 @@ class RunningMedians:
 
         def task(slab: slice) -> None:
             columns = slab.start, slab.stop
-            _move_rows(rows, weights, points.weight_grid, moved, sources, targets, *columns, counts)
+            _move_rows(
+                rows, weights, points.grids.weights, moved, sources, targets, *columns, counts
+            )
             self._medians[changed, slab] = median_of_counts(counts[:, changed, slab])
 
         for_each(task, slices(points.shape[1], _SLAB))
+
+
+def count_bytes(points: CpuPoints, labels: np.ndarray, question: Question) -> np.ndarray:
+    (keys, columns, shift, prefixes), grid = question, points.grids.weights
+    bits, weights = points.rows.view(keys.bits), points.kernel_data[2]
+    bits.flags.writeable = False
+    width, counts = prefixes.shape[2], np.zeros((len(grid), *prefixes.shape, 256))
+    asked = np.uint64(keys.flip), np.uint64(keys.flip_if_negative), np.uint64(shift)
+    question_data = *asked, np.require(prefixes, requirements="W"), columns.start
+
+    def task(rows: slice, own: slice) -> None:
+        _count_bytes(
+            bits[rows],
+            weights[rows],
+            labels[rows],
+            grid,
+            question_data,
+            own.start,
+            own.stop,
+            counts,
+        )
+
+    # Threads take columns of their own, and move through the rows together.
+    for rows in slices(len(bits), _CELLS_AT_ONCE // width):
+        for_each(functools.partial(task, rows), slices(width, -(-width // thread_count())))
+    return counts
+
+
+@kernel
+def _count_bytes(
+    bits: np.ndarray,
+    weights: np.ndarray,
+    labels: np.ndarray,
+    grid: np.ndarray,
+    question: tuple,
+    start: int,
+    stop: int,
+    counts: np.ndarray,
+) -> None:
+    flip, flip_if_negative, shift, prefixes, first_column = question
+    for row in range(len(bits)):
+        weight, cluster = factor(weights, row), np.uintp(labels[row])
+        for limb in range(len(grid)):
+            piece = (weight + grid[limb]) - grid[limb]
+            weight -= piece
+            for j in range(start, stop):
+                key = np.uint64(cell(bits, row, first_column + j))
+                key = (key ^ (flip_if_negative if key >= flip else flip)) >> shift
+                for side in range(2):
+                    if key >> np.uint64(8) == prefixes[side, cluster, np.uintp(j)]:
+                        counts[limb, side, cluster, np.uintp(j), key & np.uint64(255)] += piece
 
 
 @kernel

@@ -8,7 +8,7 @@ from gpukmeans.backends.array import ArrayPoints
 from gpukmeans.backends.array.points import significant
 from gpukmeans.backends.cpu.costs import CpuCosts
 from gpukmeans.backends.cpu.extent import extent_of
-from gpukmeans.backends.cpu.medians import RunningMedians
+from gpukmeans.backends.cpu.medians import RunningMedians, count_bytes
 from gpukmeans.backends.cpu.reference import CHAINS, all_distances, own_distances
 from gpukmeans.backends.cpu.search.assigner import Assigner
 from gpukmeans.backends.cpu.steps import take_steps
@@ -20,6 +20,7 @@ from gpukmeans.backends.cpu.variance import variance_limits
 from gpukmeans.backends.threads import for_each
 from gpukmeans.core.caching import cached_property
 from gpukmeans.core.metric import Metric
+from gpukmeans.core.radix import Question
 from gpukmeans.core.step import Rule, State, means
 from gpukmeans.core.sums import Extent, Tally
 
@@ -80,6 +81,11 @@ class CpuPoints(ArrayPoints):
             self._medians = RunningMedians(self, k)
         return self._medians.update(self, labels)
 
+    def count_bytes(self, labels: np.ndarray, question: Question) -> np.ndarray:
+        if self.rows.dtype != question.keys.dtype or not self.rows.flags.aligned:
+            return super().count_bytes(labels, question)
+        return count_bytes(self, labels, question)
+
     def advance(self, state: State, rule: Rule, limit: int) -> State:
         (n_rows, n_columns), k = self.shape, len(state.centers)
         if rule.update is not means or not is_small(n_rows * k * (n_columns + 4) * _PRUNED_SHARE):
@@ -109,5 +115,5 @@ class CpuPoints(ArrayPoints):
 
     def _sums_for(self, k: int) -> RunningSums:
         if self._sums is None or self._sums.k != k:
-            self._sums = RunningSums(self.kernel_data, self.grid, self.weight_grid, k)
+            self._sums = RunningSums(self.kernel_data, self.grids.sums, self.grids.weights, k)
         return self._sums

@@ -86,7 +86,7 @@ class CudaPoints(ArrayPoints):
 
     def medians(self, labels: Array, k: int) -> Array:
         (n_rows, n_columns), labels = self.shape, self._as_labels(labels)
-        width = self.block_cells // (256 * k * len(self.weight_grid))
+        width = self.block_cells // (256 * k * len(self.grids.weights))
         if self.rows.dtype != np.uint8 or not width:
             return medians_by_sorting(self, labels, k)
         selftest.require(self, selftest.medians)

@@ -55,12 +55,27 @@ def points_type() -> type[ArrayPoints]:
     return CudaPoints if choice == "tuned" else ArrayPoints
 
 
+def device_dtype(rows: np.ndarray) -> np.dtype:
+    return rows.dtype.newbyteorder("=") if rows.itemsize <= 8 else np.dtype(np.float64)
+
+
+def points_of(rows: Array, weights: np.ndarray | None, metric: Metric) -> ArrayPoints:
+    """Rows as points on the current card."""
+    cupy = driver.load_cupy()
+    on_card = None if weights is None else cupy.asarray(weights)
+    if is_sparse(rows):
+        from gpukmeans.backends.sparse import SparsePoints, SparseRows
+
+        return SparsePoints(SparseRows.of(rows, cupy), on_card, metric)
+    return points_type()(upload(rows), on_card, metric)
+
+
 def upload(rows: Array) -> Array:
     """Rows on the current card. Those from the host go in pieces, so no whole copy is made."""
     cupy = driver.load_cupy()
     if namespace(rows) is not np:
         return cupy.asarray(rows)
-    dtype = rows.dtype.newbyteorder("=") if rows.itemsize <= 8 else np.dtype(np.float64)
+    dtype = device_dtype(rows)
     on_card = cupy.empty(rows.shape, dtype)
     for piece in slices(len(rows), UPLOAD_BYTES // (rows.shape[1] * dtype.itemsize)):
         on_card[piece].set(np.ascontiguousarray(rows[piece], dtype))
@@ -82,14 +97,8 @@ def points_on_gpu(
 ) -> Iterator[Points]:
     if number is None:
         number = 0 if namespace(rows) is np else rows.device.id
-    with on_gpu(number) as cupy:
-        on_card = None if weights is None else cupy.asarray(weights)
-        if is_sparse(rows):
-            from gpukmeans.backends.sparse import SparsePoints, SparseRows
-
-            yield SparsePoints(SparseRows.of(rows, cupy), on_card, metric)
-        else:
-            yield points_type()(upload(rows), on_card, metric)
+    with on_gpu(number):
+        yield points_of(rows, weights, metric)
 
 
 def check_gpu(number: int) -> None:

@@ -25,8 +25,8 @@ class RunningSums:
         self._rows = *row_arguments(points.rows, points.scales), points.weights
         self._counted = xp.full(points.shape[0], -1, np.int32)
         self._totals = (
-            *(xp.asarray(points.grid), len(points.grid), self.tally.sums),
-            *(xp.asarray(points.weight_grid), len(points.weight_grid), self.tally.weights),
+            *(xp.asarray(points.grids.sums), len(points.grids.sums), self.tally.sums),
+            *(xp.asarray(points.grids.weights), len(points.grids.weights), self.tally.weights),
         )
 
     def update(self, labels: Array, status: Array | None = None) -> Tally:
@@ -39,13 +39,13 @@ class RunningCounts:
     """For some columns of uint8 rows, each cluster's weight at each value."""
 
     def __init__(self, points: CudaPoints, k: int, columns: slice) -> None:
-        xp, rows, limbs = points.xp, points.rows[:, columns], len(points.weight_grid)
+        xp, rows, limbs = points.xp, points.rows[:, columns], len(points.grids.weights)
         self.k = k
         self._kernel = points.kernel("sums.cu", "count_moves")
         self._rows = *row_arguments(rows, None), points.weights
         self._counted = xp.full(len(rows), -1, np.int32)
         self._counts = xp.zeros((limbs, k, rows.shape[1], 256))
-        self._grid = xp.asarray(points.weight_grid), limbs
+        self._grid = xp.asarray(points.grids.weights), limbs
 
     def medians(self, labels: Array) -> Array:
         moves = labels, self._counted, self.k

@@ -52,4 +52,4 @@ def _fill_median(points: SparsePoints, members: Array, median: Array) -> None:
         for part in parts:
             rows = points.rows[members[part]]
             values[:, part][lines[rows.indices], rows.owners] = rows.data
-        median[columns] = median_of_values(values[:-1], weights, points.weight_grid)
+        median[columns] = median_of_values(values[:-1], weights, points.grids.weights)

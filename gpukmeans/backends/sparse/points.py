@@ -1,7 +1,5 @@
 """Sparse rows, in time and memory that follow their stored cells and the centres."""
 
-import functools
-import operator
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Self
@@ -17,7 +15,6 @@ from gpukmeans.backends.sparse.rows import SparseRows
 from gpukmeans.core.arrays import Array, slices
 from gpukmeans.core.caching import cached_property
 from gpukmeans.core.metric import SQUARED_EUCLIDEAN, Metric
-from gpukmeans.core.points import Additive
 from gpukmeans.core.step import RUNNING, Rule, State, step
 from gpukmeans.core.sums import Extent, Tally, split
 
@@ -51,7 +48,7 @@ class SparsePoints(ArrayPoints):
     def own_distances(self, centers: Array, labels: Array, metric: Metric) -> Array:
         masses, power = self.weigh(centers, metric.power), metric.power
         return self._stack(
-            lambda s: reference.between_pairs(self.seen(s), masses, labels[s], power)
+            lambda s: reference.between_pairs(self.seen(s), masses, labels[s], power), self.blocks()
         )
 
     def distances_to(self, block: slice, masses: Masses) -> Array:
@@ -64,9 +61,9 @@ class SparsePoints(ArrayPoints):
             rows = self.seen(block)
             weight = xp.ones(len(rows)) if weights is None else weights[block]
             cells = labels[block][rows.owners], rows.indices
-            for limb, piece in enumerate(split(rows.data * weight[rows.owners], self.grid)):
+            for limb, piece in enumerate(split(rows.data * weight[rows.owners], self.grids.sums)):
                 xp.add.at(tally.sums[limb], cells, piece)
-            for limb, piece in enumerate(split(weight, self.weight_grid)):
+            for limb, piece in enumerate(split(weight, self.grids.weights)):
                 xp.add.at(tally.weights[limb], labels[block], piece)
         return tally
 
@@ -120,13 +117,8 @@ class SparsePoints(ArrayPoints):
     def map_distances(self, centers: Array, f: Callable[[Array], Array]) -> Array:
         return super().map_distances(_Weighed(self.weigh(centers, self.metric.power)), f)
 
-    def map(self, f: Callable[[Array], Array], dtype: type | None = np.float64) -> Array:
-        return self.xp.concatenate([f(rows) for rows, _ in self._handed_out(dtype)])
-
-    def reduce(
-        self, f: Callable[[Array, slice], Additive], dtype: type | None = np.float64
-    ) -> Additive:
-        return functools.reduce(operator.add, (f(*each) for each in self._handed_out(dtype)))
+    def stored_rows(self, indices: np.ndarray) -> Array:
+        return self.stored_block(self.xp.asarray(indices))
 
     # What the passes share.
 
@@ -145,13 +137,14 @@ class SparsePoints(ArrayPoints):
         """Blocks that fit the workspace with ``also_per_row`` more values for each stored cell."""
         return self.rows.blocks(self.block_cells // (1 + also_per_row))
 
-    def _handed_out(self, dtype: type | None) -> Iterator[tuple[Array, slice]]:
-        """Blocks for ``map`` and ``reduce``. Only the host has a type for sparse ones."""
-        if dtype is None and self.xp is np:
-            return ((self.rows[s].to_scipy(), s) for s in self.blocks())
-        if dtype is None:
-            return ((self.rows[s].to_dense(), s) for s in super().blocks())
-        return ((self.take(s).astype(dtype, copy=False), s) for s in super().blocks())
+    def stored_blocks(self, cells: int = 0) -> Iterator[slice]:
+        if self.xp is not np:
+            return super().stored_blocks(cells)
+        return self.rows.blocks(max(cells, self.block_cells))
+
+    def stored_block(self, block: Array | slice) -> Array:
+        """Only the host has a type for sparse blocks."""
+        return self.rows[block].to_scipy() if self.xp is np else self.rows[block].to_dense()
 
     @cached_property
     def _narrowed(self) -> tuple[Array, Self] | None:

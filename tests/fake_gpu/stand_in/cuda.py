@@ -209,6 +209,10 @@ def get_elapsed_time(start_event, end_event):
     return 1000 * (end_event._time - start_event._time)
 
 
+def alloc_pinned_memory(size):
+    return bytearray(b"\xff" * size)
+
+
 class MemoryPool:
     """Caches nothing, so all that it holds is in use."""
 
@@ -221,7 +225,10 @@ class MemoryPool:
         return 0
 
     def get_limit(self):
-        return 0
+        return machine().card().pool_limit
+
+    def set_limit(self, size):
+        machine().card().pool_limit = size
 
     def free_all_blocks(self, stream=None):
         machine().refuse_in_capture("freeing memory waits for the device")

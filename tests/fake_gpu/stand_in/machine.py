@@ -21,6 +21,7 @@ class Card:
     multiprocessors: int = 2  # few, so that grids sized to the card stay quick to emulate
     used: int = 0
     peak: int = 0
+    pool_limit: int = 0
 
     @property
     def shared_limit(self):
@@ -107,7 +108,7 @@ class Allocation:
         self.card = card = machine().card()
         machine().refuse_in_capture("the pool may reuse a temporary that the graph still writes")
         rounded = -(-size // BLOCK_BYTES) * BLOCK_BYTES
-        if card.used + rounded > card.memory:
+        if card.used + rounded > min(card.memory, card.pool_limit or card.memory):
             raise errors.OutOfMemoryError(rounded, card.used)
         # The margins keep a short overrun from landing in another allocation.
         padded = np.full(size + 3 * BLOCK_BYTES, POISON, np.uint8)

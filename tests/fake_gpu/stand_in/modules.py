@@ -40,7 +40,7 @@ _add_module(
 _add_module(
     "cupy.cuda",
     *(cuda.Device, cuda.Event, cuda.Graph, cuda.MemoryPool, cuda.Stream, MemoryPointer),
-    *(cuda.get_current_stream, cuda.get_elapsed_time, cuda.is_available),
+    *(cuda.alloc_pinned_memory, cuda.get_current_stream, cuda.get_elapsed_time, cuda.is_available),
 )
 _add_module("cupy.cuda.compiler", errors.CompileException)
 _add_module("cupy.cuda.driver", errors.CUDADriverError)

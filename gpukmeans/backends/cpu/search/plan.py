@@ -14,6 +14,7 @@ from gpukmeans.backends.cpu.tiles import TILE_ROWS
 from gpukmeans.backends.cpu.vectors import MULTIPLIES_PAIRS
 
 _MOST_GROUPS = 32
+_BOUNDS_BYTES = 1 << 28  # Or a sixteenth of the rows' size, if that is more.
 _SAMPLE_ROWS = 15
 _LEAST_EXPONENT = -440  # The filter must not see differences that underflow in the reference.
 
@@ -45,11 +46,12 @@ def plan_for(rows: np.ndarray, scales: np.ndarray, power: int, k: int) -> Plan:
     # Lanes count slots in float32.
     if (n_columns < 16 and k < 1 << 23) or (n_columns < 64 and k <= 2 * _MOST_GROUPS):
         return Plan(ForLanes, round_up(k, TILE_ROWS), False, of_bytes)
-    if k <= _MOST_GROUPS:
+    most_groups = min(_MOST_GROUPS, max(_BOUNDS_BYTES, rows.nbytes // 16) // (4 * len(rows)))
+    if k <= most_groups:
         # Rounding a row of floats would take longer than its few scores.
         return Plan(ForSingles, 1, may_round and of_bytes, of_bytes)
     # A bound must save more than it costs, so narrow rows get fewer.
-    n_groups = min(_MOST_GROUPS, n_columns // 4 + 1)
+    n_groups = max(1, min(most_groups, n_columns // 4 + 1))
     return Plan(ForPanels, round_up(-(-k // n_groups), LANES), may_round, of_bytes)
 
 

@@ -97,5 +97,7 @@ class CpuSparsePoints(SparsePoints):
     def _running_sums(self, k: int) -> SparseSums:
         if self._sums is None or self._sums.k != k:
             self._sums = None  # Free the old sums before the new ones are made.
-            self._sums = SparseSums(self.cells, (self.grid, self.weight_grid), self.empty_tally(k))
+            self._sums = SparseSums(
+                self.cells, (self.grids.sums, self.grids.weights), self.empty_tally(k)
+            )
         return self._sums

@@ -1,0 +1,115 @@
+"""Host rows shared among GPUs. Each keeps as many as fit, and streams the rest on every pass."""
+
+import contextvars
+import functools
+from collections.abc import Callable, Generator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, nullcontext
+
+import numpy as np
+
+from gpukmeans.backends import cuda
+from gpukmeans.backends.cuda.streaming import Windows, room_for_rows
+from gpukmeans.backends.sharded.points import ShardedPoints
+from gpukmeans.backends.sharded.shard import Answer, Shard, Task, on_all
+from gpukmeans.core.arrays import Array, slices
+from gpukmeans.core.metric import Metric
+
+_WINDOW_BYTES = 1 << 29
+
+
+def gpu_points(
+    rows: np.ndarray, weights: np.ndarray | None, metric: Metric, cards: Sequence[int]
+) -> ShardedPoints:
+    return ShardedPoints(GpuShards(rows, weights, metric, cards))
+
+
+class GpuShards:
+    """Implements ``shard.Shards``."""
+
+    def __init__(
+        self, rows: np.ndarray, weights: np.ndarray | None, metric: Metric, cards: Sequence[int]
+    ) -> None:
+        self._rows, self.weights, self.metric = rows, weights, metric
+        self.shape: tuple[int, int] = rows.shape
+        self.dtype = rows.dtype
+        self.device = f"cuda:{','.join(map(str, cards))}"
+        self.places: list[slice] = []
+        self._cards: list[_Card] = []
+        for number, share in zip(
+            cards, slices(len(rows), -(-len(rows) // len(cards))), strict=False
+        ):
+            self._cards.append(card := _Card(self, number, share, first=len(self.places)))
+            self.places += [shard.place for shard in card.shards.values()]
+
+    def run(
+        self,
+        tasks: Mapping[int, Task[Answer]],
+        combine: Callable[[Answer, Answer], Answer],
+        reads_rows: bool = True,
+    ) -> Answer:
+        def on_card(card: _Card) -> Answer:
+            with closing(card.answers(tasks, reads_rows)) as answers:
+                return functools.reduce(combine, answers)
+
+        first, *others = [card for card in self._cards if card.shards.keys() & tasks.keys()]
+        with ThreadPoolExecutor(len(others) + 1) as pool:
+            later = [pool.submit(contextvars.copy_context().run, on_card, card) for card in others]
+            answer = on_card(first)
+            return functools.reduce(combine, (each.result() for each in later), answer)
+
+    def stack(self, task: Task[np.ndarray]) -> np.ndarray:
+        stacked: dict[str, np.ndarray] = {}
+
+        def fill(shard: Shard) -> int:
+            lines = task(shard)
+            fresh = np.empty((self.shape[0], *lines.shape[1:]), lines.dtype)
+            stacked.setdefault("all", fresh)[shard.place] = lines
+            return 0
+
+        on_all(self, fill)
+        return stacked["all"]
+
+    def fetch(self, indices: np.ndarray | slice) -> np.ndarray:
+        return self._rows[indices]
+
+    def points_of(self, rows: np.ndarray, weights: np.ndarray | None) -> ShardedPoints:
+        return gpu_points(rows, weights, self.metric, [self._cards[0].number])
+
+
+class _Card:
+    def __init__(self, owner: GpuShards, number: int, share: slice, first: int) -> None:
+        self.number, self._weights, self._metric = number, owner.weights, owner.metric
+        self._rows = rows = owner.fetch(slice(None))
+        with cuda.on_gpu(number):
+            room, n_rows = room_for_rows(rows), share.stop - share.start
+            window = (
+                0 if n_rows <= room else max(1, min(room // 4, _WINDOW_BYTES // rows[0].nbytes))
+            )
+            end = share.start + (max(1, room - 2 * window) if window else n_rows)
+            self._windows = Windows(rows, window) if window else None
+            self._resident = Shard(slice(share.start, end))
+            self._load(self._resident, rows[self._resident.place])
+        streamed = (slice(end + s.start, end + s.stop) for s in slices(share.stop - end, window))
+        self.shards = dict(enumerate([self._resident, *map(Shard, streamed)], start=first))
+
+    def answers(
+        self, tasks: Mapping[int, Task[Answer]], reads_rows: bool
+    ) -> Generator[Answer, None, None]:
+        asked = [(shard, tasks[number]) for number, shard in self.shards.items() if number in tasks]
+        streamed = [shard.place for shard, _ in asked if shard is not self._resident and reads_rows]
+        # The first window fills while the resident rows are worked on.
+        arrivals = self._windows.stream(streamed) if self._windows else nullcontext(iter(()))
+        with cuda.on_gpu(self.number), arrivals as windows:
+            for shard, task in asked:
+                if shard is self._resident or not reads_rows:
+                    yield task(shard)
+                    continue
+                self._load(shard, next(windows))
+                answer = task(shard)
+                shard.unload()
+                yield answer
+
+    def _load(self, shard: Shard, rows: Array) -> None:
+        weights = None if self._weights is None else self._weights[shard.place]
+        shard.points = cuda.points_of(rows, weights, self._metric)
