@@ -10,11 +10,14 @@ import numpy as np
 from gpukmeans.core.seeding import SEEDINGS
 from gpukmeans.errors import InputError
 from gpukmeans.estimators.kmeans import KMeans, KMedians
+from gpukmeans.estimators.lda import LDA
 from gpukmeans.estimators.minibatch import MiniBatchKMeans
+from gpukmeans.estimators.pca import PCA
 from gpukmeans.estimators.preparation import FEATURES, Preparation
 from gpukmeans.estimators.prepared import Prepared
 from gpukmeans.estimators.spectral import SpectralClustering
 from gpukmeans.files import Dataset
+from gpukmeans.files.gaps import blocks_of
 from gpukmeans.files.wording import count, quote
 from gpukmeans.inputs.arrays import as_rows
 from gpukmeans.inputs.parameters import non_negative, one_of, positive_integer
@@ -25,6 +28,7 @@ ALGORITHMS: dict[str, Any] = {
     "minibatch": MiniBatchKMeans,
     "spectral": SpectralClustering,
 }
+PROJECTIONS: dict[str, Any] = {"pca": PCA, "lda": LDA}
 
 _CHECKS: dict[str, Callable[[str, Any], object]] = {
     "n_clusters": positive_integer,
@@ -45,6 +49,16 @@ class Fit(NamedTuple):
     model: Prepared
     rows: np.ndarray
     seconds: float
+
+    @property
+    def centers(self) -> np.ndarray | None:
+        """The centres in the input's columns and units, if they have a meaning there.
+
+        They have none in a spectral fit, among image features, or as directions under cosine.
+        """
+        is_placed = getattr(self.model.model, "metric", "cosine") != "cosine"
+        is_raw = self.model.preparation.features == "raw"
+        return self.model.original_centers_ if is_placed and is_raw else None
 
 
 @dataclass(frozen=True)
@@ -94,6 +108,8 @@ class Method:
                 one_of(f"With {self.algorithm}, metric", value, kind._variants)
             elif name in _CHECKS:
                 _CHECKS[name](name, value)
+        if _start(params) is not None and params.get("n_init", 1) not in (1, "auto"):
+            raise InputError("The centres in init allow only one start. Leave out n_init.")
         return kind(**params)
 
     def fit(
@@ -111,8 +127,7 @@ class Method:
             standardize: as in ``Preparation``.
             params: the estimator's. Centres for ``init`` are in the units before standardising.
         """
-        start = params.get("init", "")
-        start = None if isinstance(start, str) or callable(start) else as_rows(start, "init")
+        start = _start(params)
         model = self.estimator(n_clusters=cluster_count(data, n_clusters, start), **params)
         preparation = Preparation(standardize, self.features)
         began = time.perf_counter()
@@ -143,3 +158,17 @@ def cluster_count(data: Dataset, asked: int | None = None, start: np.ndarray | N
             "Ask for fewer clusters."
         )
     return k
+
+
+def cluster_means(X: np.ndarray, labels: np.ndarray, k: int) -> np.ndarray:
+    """The mean row of each cluster, or NaN for an empty one."""
+    sums = np.zeros((k, X.shape[1]))
+    for block in blocks_of(X):
+        np.add.at(sums, labels[block], X[block])
+    with np.errstate(invalid="ignore"):
+        return sums / np.bincount(labels, minlength=k)[:, None]
+
+
+def _start(params: Mapping[str, Any]) -> np.ndarray | None:
+    init = params.get("init", "")
+    return None if isinstance(init, str) or callable(init) else as_rows(init, "init")

@@ -1,6 +1,7 @@
 """Results go to standard output and all else to standard error, always as plain text."""
 
 import json
+import shutil
 import sys
 import unicodedata
 from collections.abc import Sequence
@@ -37,8 +38,30 @@ def to_stderr(text: str) -> None:
 def columns(rows: Sequence[Sequence[str]], alignment: str) -> list[str]:
     """Lay out cells in columns. ``alignment`` has a ``<`` or a ``>`` for each."""
     cells = [[_harmless(cell) for cell in row] for row in rows]
-    widths = [max(map(_width, column)) for column in zip(*cells, strict=True)]
+    widths = [_widest(column) for column in zip(*cells, strict=True)]
     return ["  ".join(map(_pad, row, widths, alignment)).rstrip() for row in cells]
+
+
+def columns_in_blocks(rows: Sequence[Sequence[str]]) -> list[str]:
+    """A table too wide for the terminal goes on in further blocks, each with the first column."""
+    first, *others = zip(*rows, strict=True)
+    room = shutil.get_terminal_size((100, 24)).columns - 1 - _widest(first)
+    blocks: list[list[Sequence[str]]] = []
+    left = 0
+    for column in others:
+        if (needed := 2 + _widest(column)) > left:
+            blocks.append([first])
+            left = room
+        blocks[-1].append(column)
+        left -= needed
+    tables = (columns(list(zip(*block, strict=True)), ">" * len(block)) for block in blocks)
+    return [line for table in tables for line in ("", *table)][1:]
+
+
+def clipped(name: str, most: int = 36) -> str:
+    """Cut the middle out of a long name, since names often differ only at one end."""
+    half = (most - 3) // 2
+    return name if len(name) <= most else f"{name[:half]}...{name[-half:]}"
 
 
 def count(number: int, noun: str) -> str:
@@ -60,6 +83,10 @@ def _harmless(text: str) -> str:
 def _width(text: str) -> int:
     spacing = (character for character in text if not unicodedata.combining(character))
     return sum(2 if unicodedata.east_asian_width(character) in "WF" else 1 for character in spacing)
+
+
+def _widest(cells: Sequence[str]) -> int:
+    return max(_width(_harmless(cell)) for cell in cells)
 
 
 def _pad(cell: str, width: int, side: str) -> str:

@@ -93,6 +93,16 @@ class FileOptions:
         console.tell(*dataset.notes)
         return dataset
 
+    def as_arguments(self) -> list[str]:
+        """The words that ask for the same rows on a command line."""
+        words = []
+        for field in fields(FileOptions):
+            if (value := getattr(self, field.name)) != field.default:
+                name = field.name.removeprefix("n_")
+                flag = f"--no-{name}" if value is False else f"--{name}"
+                words += [flag] if isinstance(value, bool) else [flag, str(value)]
+        return words
+
     def class_noun(self, data: str) -> str:
         return "digit" if data in files.BUNDLED and self.labels is None else "class"
 
@@ -105,7 +115,7 @@ class Reading(FileOptions):
         bool | None,
         Option(
             "--standardize/--no-standardize",
-            help="Give each column mean 0 and variance 1. By default, in tables of up to 50.",
+            help="Give each column mean 0 and variance 1. Narrow tables get this by default.",
         ),
     ] = None
 
@@ -119,6 +129,7 @@ class Reading(FileOptions):
         return replace(dataset, X=rows, columns=preparation.columns_, image_shape=shape)
 
     def tell_of(self, preparation: Preparation) -> None:
-        console.tell(*preparation.notes_)
+        notes = [*preparation.notes_]
         if self.standardize is None and preparation.scale_ is not None:
-            console.tell("To keep the columns' own units, add --no-standardize.")
+            notes[-1] += " --no-standardize keeps their units."
+        console.tell(*notes)

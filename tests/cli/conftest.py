@@ -32,6 +32,18 @@ def _folder_with_two_pairs(tmp_path, monkeypatch):
 
 
 @pytest.fixture
+def birds():
+    """Length parts the two kinds, whereas mass is large and says nothing. One row is empty."""
+    Path("birds.csv").write_text(
+        "id,name,length,mass,kind\n"
+        "7,Ada,1,3000,wren\n3,=1+1,1.2,4000,wren\n9,北京,1.4,5000,wren\n"
+        "4,Di,,,wren\n"
+        "8,Ed,9,3000,crow\n2,Flo,9.2,4000,crow\n5,Gus,9.4,5000,crow\n",
+        encoding="utf-8",
+    )
+
+
+@pytest.fixture
 def cli(capsys):
     """Run a command line in this process."""
 

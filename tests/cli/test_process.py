@@ -45,6 +45,14 @@ def test_help_imports_nothing_heavy(launch, line):
     assert not imported & {"numba", "scipy", "cupy", "matplotlib"}
 
 
+def test_a_plain_run_imports_no_reader_of_tables_and_draws_nothing(launch):
+    finished = subprocess.run(
+        launch("cluster -n 500", LIST_IMPORTS), capture_output=True, text=True
+    )
+    assert finished.returncode == 0
+    assert not set(finished.stderr.split()) & {"pandas", "pyarrow", "matplotlib", "scipy.sparse"}
+
+
 @posix_only
 @pytest.mark.parametrize(
     ("stall", "signal_number"),

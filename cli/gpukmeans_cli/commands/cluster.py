@@ -1,23 +1,36 @@
+import shlex
+from contextlib import nullcontext
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
-from gpukmeans import files
+from gpukmeans import files, plots, progress
+from gpukmeans.errors import InputError
 from gpukmeans.estimators.prepared import Prepared
-from gpukmeans.methods import Method
-from gpukmeans_cli import console, options
+from gpukmeans.files import Dataset
+from gpukmeans.files.atomic import Writer
+from gpukmeans.inputs.parameters import one_of
+from gpukmeans.methods import Fit, Method, cluster_count
+from gpukmeans_cli import console, options, summary
+from gpukmeans_cli.delivery import deliver
 from gpukmeans_cli.reading import Reading
 from gpukmeans_cli.rewording import errors_in_option_names
-from gpukmeans_cli.summary import as_text, summarize
 from gpukmeans_cli.work import watch
 
 MethodName = Annotated[
     str, Option("--method", metavar="NAME", help="kmeans, kmedians, minibatch or spectral.")
 ]
 Centers = Annotated[
-    Path | None, Option("--centers", metavar="FILE", help="Write the centres (.csv or .npy).")
+    Path | None,
+    Option("--centers", metavar="FILE", help="Write the centres in original units (.csv or .npy)."),
 ]
+PlotKind = Annotated[
+    str | None,
+    Option("--plot-kind", metavar="KIND", help=f"{', '.join(plots.KINDS)}. By default, the first."),
+]
+
+_SMALLEST_SIDE_WITH_SHAPES = 8
 
 
 def cluster(
@@ -29,6 +42,8 @@ def cluster(
     out: options.LabelsOut = None,
     centers: Centers = None,
     save: options.Save = None,
+    plot: options.Plot = None,
+    plot_kind: PlotKind = None,
     as_json: options.Json = False,
     fitting: options.Fitting,
     device: options.Device = "auto",
@@ -41,38 +56,108 @@ def cluster(
     """
     for path in filter(None, (out, centers)):
         files.check_table_name(path)
-    reading.check_outputs(data, [out, centers, save], [fitting.start_file])
+    kind = _kind_of_plot(plot, plot_kind)
+    reading.check_outputs(data, [out, centers, save, plot], [fitting.start_file])
     params = fitting.params() | {"random_state": seed, "device": device}
     with errors_in_option_names():
         method = Method.parse(method_name, features)
         estimator = method.estimator(**params)
     if save:
         Prepared(estimator).check_savable()
+    if centers and method.algorithm == "spectral":
+        raise InputError(
+            "Spectral clusters have no centres. Leave out --centers, or choose another method."
+        )
     options.check_device(device)
 
     dataset = reading.read(data)
-    with errors_in_option_names(dataset.source):
-        model, _, seconds = watch(
-            "Clustering", lambda: method.fit(dataset, k, standardize=reading.standardize, **params)
-        )
-    reading.tell_of(model.preparation)
-    summary = summarize(model, dataset, seconds)
+    has_costs = method.algorithm in ("kmeans", "kmedians")
+    events: list[progress.Event] = []
 
-    outputs = []
+    def run() -> Fit:
+        if kind:
+            plots.check_kind(
+                kind,
+                n_clusters=cluster_count(
+                    dataset, k, params["init"] if fitting.start_file else None
+                ),
+                has_classes=dataset.y is not None,
+                has_images=dataset.image_shape is not None or method.features != "raw",
+                has_costs=has_costs,
+            )
+        wants_costs = kind and has_costs and plots.wants_costs(kind)
+        with progress.follow(events.append, costs=True) if wants_costs else nullcontext():
+            return method.fit(dataset, k, standardize=reading.standardize, **params)
+
+    with errors_in_option_names(dataset.source):
+        fit = watch("Clustering", run)
+    model = fit.model
+    reading.tell_of(model.preparation)
+
+    writers = []
     if out:
-        outputs.append((out, files.labels_writer(out, model.labels_, dataset)))
+        writers.append((out, files.labels_writer(out, model.labels_, dataset)))
     if centers:
         names = model.preparation.columns_
-        outputs.append((centers, files.centers_writer(centers, model.original_centers_, names)))
+        writers.append((centers, files.centers_writer(centers, model.original_centers_, names)))
     if save:
-        outputs.append((save, model.writer()))
-    files.write_together(outputs)
+        writers.append((save, model.writer()))
+    if plot and kind:
+        writers.append((plot, _figure_writer(plot, kind, method, fit, dataset, events)))
+    found = summary.of_fit(method, fit, dataset)
+    deliver(
+        writers, found, summary.as_text(found, dataset.source, reading.class_noun(data)), as_json
+    )
 
-    if as_json:
-        console.show_json(summary)
-    else:
-        console.show(*as_text(summary, data, reading.class_noun(data)))
-    console.tell(*(f"Wrote {path}" for path, _ in outputs))
     if not model.converged_:
-        console.note(f"The centres were still moving at --max-iter {fitting.max_iter}.")
+        console.note(_why_not_converged(model.model))
+    if method == Method() and min((dataset.image_shape or [0])[:2]) >= _SMALLEST_SIDE_WITH_SHAPES:
+        command = _better_command(data, found["n_clusters"], dataset, reading)
+        console.note(f"On images, this usually does better: {command}")
     options.hint_at_idle_gpu(device)
+
+
+def _kind_of_plot(plot: Path | None, kind: str | None) -> str | None:
+    if plot:
+        plots.check_path(plot)
+        return one_of("--plot-kind", kind or "overview", plots.KINDS)
+    if kind:
+        raise InputError("--plot-kind needs a file to draw in. Add --plot figure.png.")
+    return None
+
+
+def _figure_writer(
+    path: Path, kind: str, method: Method, fit: Fit, dataset: Dataset, events: list[progress.Event]
+) -> Writer:
+    def draw() -> Writer:
+        clustering = plots.Clustering(
+            dataset.X,
+            fit.model.labels_,
+            dataset.y,
+            centers=fit.centers,
+            image_shape=fit.model.preparation.image_shape_,
+            columns=dataset.columns,
+            standardize=method.features == "raw" and fit.model.preparation.scale_ is not None,
+            events=events,
+            title=f"{Path(dataset.source).name}: {method}, k = {len(fit.model.cluster_sizes_)}",
+            device=fit.model.model.device,
+        )
+        return plots.figure_writer(path, plots.draw(kind, clustering))
+
+    return watch("Drawing", draw)
+
+
+def _why_not_converged(model: Any) -> str:
+    if not hasattr(model, "max_iter"):
+        return "The embedding did not quite settle. More --neighbors would help it."
+    if model.n_iter_ >= model.max_iter:
+        return f"The centres were still moving at --max-iter {model.max_iter}. Raise it to go on."
+    return "The centres went round in a cycle, as they can with this --metric, so the fit stopped."
+
+
+def _better_command(data: str, k: int, dataset: Dataset, reading: Reading) -> str:
+    words = ["gpukmeans", "cluster", *[data] * (data != options.DEFAULT_DATA)]
+    if dataset.y is None or k != cluster_count(dataset):
+        words += ["-k", str(k)]
+    words += [*reading.as_arguments(), "--features", "gradient", "--method", "spectral"]
+    return shlex.join(words)

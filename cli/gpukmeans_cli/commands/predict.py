@@ -1,0 +1,87 @@
+import time
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from gpukmeans import files, load_model
+from gpukmeans.errors import InputError
+from gpukmeans.estimators.prepared import Prepared
+from gpukmeans.files import Dataset
+from gpukmeans.files.columns import ColumnChoice
+from gpukmeans.methods import ALGORITHMS, PROJECTIONS
+from gpukmeans_cli import console, options, projected, summary
+from gpukmeans_cli.delivery import deliver
+from gpukmeans_cli.reading import FileOptions
+from gpukmeans_cli.rewording import errors_in_option_names
+from gpukmeans_cli.work import watch
+
+Model = Annotated[
+    Path, Argument(metavar="MODEL", help="A file that --save, or save in Python, wrote.")
+]
+Out = Annotated[
+    Path | None,
+    Option("--out", metavar="FILE", help="Write each row's cluster or point (.csv or .npy)."),
+]
+
+
+_METHODS = {kind: name for name, kind in (ALGORITHMS | PROJECTIONS).items()}
+
+
+def predict(
+    model_file: Model,
+    data: options.Data,
+    *,
+    out: Out = None,
+    as_json: options.Json = False,
+    device: options.Device = "auto",
+    reading: FileOptions,
+) -> None:
+    """Apply a saved model to new rows.
+
+    The model brings its columns, which are matched by name, its standardisation and its features.
+    """
+    if not model_file.exists():
+        raise InputError(f"{model_file} does not exist. Make a model with cluster --save.")
+    if out:
+        files.check_table_name(out)
+    reading.check_outputs(data, [out], [model_file])
+    options.check_device(device)
+    model = load_model(model_file, device)
+    prepared = isinstance(model, Prepared)
+    estimator = model.model if prepared else model
+    dataset = reading.read(data, model.read if prepared else partial(_read_for_bare_model, model))
+    projects = type(estimator) in PROJECTIONS.values()
+
+    began = time.perf_counter()
+    with errors_in_option_names(dataset.source):
+        apply = model.transform if projects else model.predict
+        result = watch("Predicting", lambda: apply(dataset if prepared else dataset.X))
+    found = summary.of_rows(dataset, time.perf_counter() - began) | {
+        "method": _METHODS[type(estimator)],
+        "metric": getattr(estimator, "metric", None),
+        "features": model.preparation.features if prepared else "raw",
+        "standardized": prepared and model.preparation.scale_ is not None,
+    }
+
+    if projects:
+        found |= projected.of_axes(estimator)
+        text = summary.facts(found, dataset.source)
+        writers = [(out, files.points_writer(out, result, found["axes"], dataset))] if out else []
+    else:
+        found |= summary.of_labels(result, len(model.cluster_centers_), dataset.y)
+        text = summary.as_text(found, dataset.source, reading.class_noun(data))
+        writers = [(out, files.labels_writer(out, result, dataset))] if out else []
+    deliver(writers, found, text, as_json)
+    if not (out or as_json):
+        console.note("To get each row's result, add --out FILE.")
+
+
+def _read_for_bare_model(model: Any, path: str, **choices: Any) -> Dataset:
+    """A model from Python has no preparation, but it may know the names of its columns."""
+    # They are matched here, so the model need not warn that its rows come without them.
+    names = vars(model).pop("feature_names_in_", None)
+    if names is not None and choices["columns"] is None:
+        choices["columns"] = ColumnChoice(names.tolist(), range(len(names)), len(names))
+    return files.read(path, **choices)

@@ -1,0 +1,110 @@
+import time
+from pathlib import Path
+from typing import Annotated, Any
+
+import numpy as np
+from typer import Option
+
+from gpukmeans import files, plots
+from gpukmeans.errors import InputError
+from gpukmeans.estimators.preparation import FEATURES, Preparation
+from gpukmeans.estimators.prepared import Prepared
+from gpukmeans.files import Dataset
+from gpukmeans.files.atomic import Writer
+from gpukmeans.inputs.parameters import one_of
+from gpukmeans.methods import PROJECTIONS
+from gpukmeans_cli import options, projected, summary
+from gpukmeans_cli.delivery import deliver
+from gpukmeans_cli.reading import Reading
+from gpukmeans_cli.rewording import errors_in_option_names
+from gpukmeans_cli.work import watch
+
+MethodName = Annotated[
+    str,
+    Option(
+        "--method",
+        metavar="NAME",
+        help="pca keeps the most variance. lda best parts the classes, so it needs labels.",
+    ),
+]
+Dims = Annotated[
+    int | None,
+    Option("--dims", metavar="N", min=1, help="How many axes. By default 2, if there can be 2."),
+]
+Out = Annotated[
+    Path | None, Option("--out", metavar="FILE", help="Write each row's point (.csv or .npy).")
+]
+
+
+def project(
+    data: options.Data = options.DEFAULT_DATA,
+    *,
+    method: MethodName = "pca",
+    dims: Dims = None,
+    features: options.Features = None,
+    out: Out = None,
+    save: options.Save = None,
+    plot: options.Plot = None,
+    as_json: options.Json = False,
+    device: options.Device = "auto",
+    reading: Reading,
+) -> None:
+    """Project rows onto a few axes, by PCA or LDA."""
+    one_of("--method", method, PROJECTIONS)
+    preparation = Preparation(
+        reading.standardize, one_of("--features", features or "raw", FEATURES)
+    )
+    if out:
+        files.check_table_name(out)
+    if plot:
+        plots.check_path(plot)
+    reading.check_outputs(data, [out, save, plot])
+    options.check_device(device)
+
+    dataset = reading.read(data)
+    most = _class_count(dataset) - 1 if method == "lda" else len(dataset.X)
+
+    def run() -> tuple[Any, np.ndarray]:
+        rows = preparation.fit_transform(dataset)
+        model = PROJECTIONS[method](dims or min(2, most, rows.shape[1]), device=device)
+        return model, model.fit_transform(rows, dataset.y)
+
+    began = time.perf_counter()
+    with errors_in_option_names(dataset.source):
+        model, points = watch("Projecting", run)
+    reading.tell_of(preparation)
+    found = summary.of_rows(dataset, time.perf_counter() - began) | {
+        "method": method,
+        "features": preparation.features,
+        "standardized": preparation.scale_ is not None,
+        "device": model.device_,
+        **projected.of_axes(model),
+    }
+
+    writers = []
+    if out:
+        writers.append((out, files.points_writer(out, points, found["axes"], dataset)))
+    if save:
+        writers.append((save, Prepared(model, preparation).writer()))
+    if plot:
+        writers.append((plot, watch("Drawing", lambda: _figure(plot, points, dataset, found))))
+    text = [*summary.facts(found, dataset.source), "", *projected.axis_table(found)]
+    deliver(writers, found, text, as_json)
+
+
+def _class_count(dataset: Dataset) -> int:
+    if dataset.y is None or (n_classes := len(np.unique(dataset.y))) == 1:
+        held = "no known classes" if dataset.y is None else "only one class"
+        raise InputError(
+            f"LDA parts classes, but {dataset.source} has {held}. "
+            "Give two or more with --labels, or use --method pca."
+        )
+    return n_classes
+
+
+def _figure(path: Path, points: np.ndarray, dataset: Dataset, found: summary.Summary) -> Writer:
+    shares = zip(found["axes"], found["explained_variance_ratio"], strict=True)
+    axes = [f"{name} ({share:.1%})" for name, share in shares]
+    method = "LDA fitted to the true classes" if found["method"] == "lda" else "PCA"
+    title = f"{Path(dataset.source).name}: {method}"
+    return plots.figure_writer(path, plots.scatter(points, y=dataset.y, axes=axes, title=title))

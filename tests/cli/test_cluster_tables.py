@@ -1,0 +1,75 @@
+import csv
+import json
+import unicodedata
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+pytestmark = pytest.mark.usefixtures("birds")
+
+
+def test_a_table_is_standardised_unless_the_user_declines(cli):
+    outcome = cli("cluster birds.csv --labels kind --json")
+    report = json.loads(outcome.out)
+    assert (report["ari"], report["standardized"]) == (1, True)
+    assert np.allclose(sorted(report["centers"]), [[1.2, 4000], [9.2, 4000]])
+    for said in "6 rows", "length, mass", "name (text)", "Left out 1 row", "--no-standardize":
+        assert said in outcome.err
+    plain = cli("cluster birds.csv --labels kind --json --no-standardize")
+    assert json.loads(plain.out)["ari"] < 0.5
+    assert "Standardised" not in plain.err
+
+
+def test_out_has_a_line_for_each_input_row_with_its_identifiers(cli):
+    cli("cluster birds.csv -k 2 --out out.csv")
+    rows = list(csv.DictReader(Path("out.csv").read_text("utf-8-sig").splitlines()))
+    assert [row["id"] for row in rows] == list("7394825")
+    assert [row["name"] for row in rows[1:3]] == ["'=1+1", "北京"]
+    assert "".join(row["cluster"] or "-" for row in rows) in ("000-111", "111-000")
+
+
+def test_written_centres_are_in_original_units_and_can_start_a_fit(cli):
+    first = cli("cluster birds.csv -k 2 --centers c.npy --json")
+    assert np.allclose(sorted(np.load("c.npy").tolist()), [[1.2, 4000], [9.2, 4000]])
+    again = json.loads(cli("cluster birds.csv --init c.npy --json").out)
+    assert again["n_iter"] == 1
+    assert again["inertia"] == pytest.approx(json.loads(first.out)["inertia"])
+
+
+def test_directions_are_shown_as_the_means_of_their_clusters(cli):
+    report = json.loads(cli("cluster birds.csv -k 2 --metric cosine --json --out out.npy").out)
+    labels = np.delete(np.load("out.npy"), 3)
+    X = np.c_[[1, 1.2, 1.4, 9, 9.2, 9.4], [3000, 4000, 5000] * 2]
+    assert np.allclose(report["means"], [X[labels == each].mean(axis=0) for each in (0, 1)])
+
+
+def test_the_reading_options_reach_the_reader(cli):
+    Path("odd.txt").write_bytes("é|1,5|2|3\né|2,5||3\nè|8,5|9|3\nè|9,5|9|3\n".encode("cp1252"))
+    options = "--sep | --decimal , --encoding cp1252 --no-header --columns 2-4 --exclude 4"
+    report = json.loads(cli(f"cluster odd.txt {options} --labels 1 --missing drop --json").out)
+    assert sorted(report["majority_classes"]) == ["è", "é"]
+    assert np.allclose(sorted(report["centers"]), [[1.5, 2], [9, 9]])
+
+
+def test_many_columns_and_clusters_stay_aligned_within_the_terminal(cli, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "60")
+    names = [f"消费水平{number}" for number in range(12)]
+    X = np.random.default_rng(0).random((200, 12))
+    np.savetxt("wide.csv", X, delimiter=",", header=",".join(names), comments="", encoding="utf-8")
+    _, clusters, *blocks = cli("cluster wide.csv -k 70").out.split("\n\n")
+    assert "50 largest of 70" in clusters
+    tables = [block.splitlines()[-51:] for block in blocks]
+    assert [name for table in tables for name in table[0].split()[1:]] == names
+    for table in tables:
+        (width,) = {
+            sum(1 + (unicodedata.east_asian_width(c) == "W") for c in line) for line in table
+        }
+        assert width < 60
+
+
+def test_centres_far_from_zero_are_told_apart(cli):
+    Path("far.csv").write_text("t\n1700000000.01\n1700000000.03\n1700000000.51\n1700000000.53\n")
+    out = cli("cluster far.csv -k 2").out
+    assert "1,700,000,000.02" in out
+    assert "1,700,000,000.52" in out
