@@ -19,7 +19,7 @@ app = typer.Typer(
     rich_markup_mode=None,  # Plain text starts sooner, and takes no user's brackets for markup.
 )
 # Each file in ``commands`` defines the function of its own name.
-for _, name, _ in pkgutil.iter_modules(commands.__path__):
+for name in (module.name for module in pkgutil.iter_modules(commands.__path__)):
     module = importlib.import_module(f"{commands.__name__}.{name}")
     app.command()(with_groups_spread(getattr(module, name)))
 

@@ -58,7 +58,7 @@ def cluster(
         files.check_table_name(path)
     kind = _kind_of_plot(plot, plot_kind)
     reading.check_outputs(data, [out, centers, save, plot], [fitting.start_file])
-    params = fitting.params() | {"random_state": seed, "device": device}
+    params: dict[str, Any] = fitting.params() | {"random_state": seed, "device": device}
     with errors_in_option_names():
         method = Method.parse(method_name, features)
         estimator = method.estimator(**params)

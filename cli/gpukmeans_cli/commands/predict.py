@@ -58,7 +58,7 @@ def predict(
     with errors_in_option_names(dataset.source):
         apply = model.transform if projects else model.predict
         result = watch("Predicting", lambda: apply(dataset if prepared else dataset.X))
-    found = summary.of_rows(dataset, time.perf_counter() - began) | {
+    found: summary.Summary = summary.of_rows(dataset, time.perf_counter() - began) | {
         "method": _METHODS[type(estimator)],
         "metric": getattr(estimator, "metric", None),
         "features": model.preparation.features if prepared else "raw",

@@ -73,7 +73,7 @@ def project(
     with errors_in_option_names(dataset.source):
         model, points = watch("Projecting", run)
     reading.tell_of(preparation)
-    found = summary.of_rows(dataset, time.perf_counter() - began) | {
+    found: summary.Summary = summary.of_rows(dataset, time.perf_counter() - began) | {
         "method": method,
         "features": preparation.features,
         "standardized": preparation.scale_ is not None,
