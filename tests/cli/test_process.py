@@ -50,7 +50,7 @@ def test_a_plain_run_imports_no_reader_of_tables_and_draws_nothing(launch):
         launch("cluster -n 500", LIST_IMPORTS), capture_output=True, text=True
     )
     assert finished.returncode == 0
-    assert not set(finished.stderr.split()) & {"pandas", "pyarrow", "matplotlib", "scipy.sparse"}
+    assert not set(finished.stderr.split()) & {"pandas", "pyarrow", "matplotlib", "PIL", "h5py"}
 
 
 @posix_only
