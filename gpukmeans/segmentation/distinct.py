@@ -24,13 +24,12 @@ def distinct(pixels: np.ndarray) -> Distinct:
         if span * base >= _LARGEST_KEY:
             keys, span = _ranks(keys)
         span *= base
-        dtype = np.int32 if span <= _LARGEST_TABLE else np.int64
-        keys = np.multiply(keys, base, dtype=dtype)
+        keys = np.multiply(keys, base, dtype=np.int64)
         keys += digits
     places, count = _ranks_by_table(keys, span) if span <= _LARGEST_TABLE else _ranks(keys)
     examples = np.empty(count, np.int32)
     examples[places] = np.arange(len(places), dtype=np.int32)
-    return Distinct(pixels[examples], np.bincount(places), places)
+    return Distinct(pixels.take(examples, axis=0), np.bincount(places), places)
 
 
 def _as_keys(channel: np.ndarray) -> tuple[np.ndarray, int]:
@@ -51,4 +50,4 @@ def _ranks_by_table(keys: np.ndarray, span: int) -> tuple[np.ndarray, int]:
     found = np.flatnonzero(seen)
     table = np.empty(span, np.int32)
     table[found] = np.arange(len(found))
-    return table[keys], len(found)
+    return table.take(keys).astype(np.intp), len(found)

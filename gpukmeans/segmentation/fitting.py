@@ -16,6 +16,10 @@ from gpukmeans.segmentation.picture import as_picture, in_dtype
 
 METHODS: dict[str, type[KMeans | KMedians]] = {"kmeans": KMeans, "kmedians": KMedians}
 
+_CELLS_A_SIDE = 32
+_CELLS_A_CLUSTER = 16
+_ROUGH_STARTS = 3
+
 
 @dataclass(frozen=True, eq=False)
 class Segmentation:
@@ -83,6 +87,8 @@ def segment(
     model = estimator(k, n_init=n_init, random_state=random_state, device=device)
     if (found.values == found.values[:, :1]).all():
         model.set_params(init=_grey_optimum(found, k, estimator is KMedians))
+    elif len(found.values) > _CELLS_A_SIDE**3:
+        model.set_params(init=_rough_centers(model, found))
     model.fit(found.values, sample_weight=found.counts)
 
     order = model.cluster_centers_.sum(axis=1).argsort(kind="stable")
@@ -105,6 +111,20 @@ def segment(
         device=model.device_,
         profile=profile,
     )
+
+
+def _rough_centers(model: KMeans | KMedians, found: Distinct) -> np.ndarray | str:
+    """A fit on the cells of a coarse grid, which does the seeding and most of the iterations."""
+    channels = found.values.T.astype(np.float64, order="C")
+    scaled = (channels - channels.min()) * ((_CELLS_A_SIDE - 1) / np.ptp(channels))
+    cells = distinct(scaled.astype(np.uint8).T).places
+    weights = np.bincount(cells, found.counts)
+    if len(weights) < _CELLS_A_CLUSTER * model.n_clusters:
+        return "k-means++"
+    means = np.column_stack([np.bincount(cells, each * found.counts) for each in channels])
+    starts = _ROUGH_STARTS if model.n_init == "auto" else model.n_init
+    rough = type(model)(**model.get_params() | {"n_init": starts})
+    return rough.fit(means / weights[:, None], sample_weight=weights).cluster_centers_
 
 
 def _grey_optimum(found: Distinct, k: int, medians: bool) -> np.ndarray:

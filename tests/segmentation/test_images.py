@@ -39,6 +39,18 @@ def test_colours_are_a_fixed_point_of_a_fit_on_every_pixel(method, estimator):
     assert (np.diff(result.centers.sum(axis=1)) >= 0).all()
 
 
+@pytest.mark.parametrize(("method", "estimator"), [("kmeans", KMeans), ("kmedians", KMedians)])
+@pytest.mark.parametrize("outlier", [0, 1e6])
+def test_many_colours_cost_no_more_than_a_plain_fit(method, estimator, outlier):
+    image = np.random.default_rng(0).beta(2, 5, (200, 200, 3))
+    image[0, 0] = outlier
+    result, rows = segment(image, 6, method=method), image.reshape(-1, 3)
+    plain = estimator(6, n_init=1, random_state=0).fit(rows)
+    assert result.inertia < 1.02 * plain.inertia_
+    plain.cluster_centers_ = result.centers
+    np.testing.assert_array_equal(result.labels.ravel(), plain.predict(rows))
+
+
 def test_every_kind_of_input_gives_one_result():
     Image.fromarray(PHOTO).save("a.png")
     np.save("a.npy", PHOTO)
