@@ -1,6 +1,8 @@
 """Exact, repeatable and fast clustering on NVIDIA GPUs and on CPUs."""
 
-from gpukmeans import datasets, devices, features, metrics, progress
+from gpukmeans import datasets, devices, features, metrics, plots, progress
+from gpukmeans.choosing import choose_k
+from gpukmeans.comparing import compare_devices
 from gpukmeans.errors import (
     ClusteringWarning,
     DeviceError,
@@ -15,6 +17,8 @@ from gpukmeans.estimators.pca import PCA
 from gpukmeans.estimators.saving import load_model
 from gpukmeans.estimators.spectral import SpectralClustering
 from gpukmeans.files import read
+from gpukmeans.segmentation import segment
+from gpukmeans.sweeping import sweep
 
 __all__ = [
     "LDA",
@@ -28,11 +32,16 @@ __all__ = [
     "KMedians",
     "MiniBatchKMeans",
     "SpectralClustering",
+    "choose_k",
+    "compare_devices",
     "datasets",
     "devices",
     "features",
     "load_model",
     "metrics",
+    "plots",
     "progress",
     "read",
+    "segment",
+    "sweep",
 ]

@@ -137,7 +137,7 @@ def _sizes(sizes: Iterable[int] | None, n_rows: int, k: int) -> list[int]:
 
 def _start(device: str) -> tuple[dict[str, Contender], list[str]]:
     """The CPU and then the usable cards, and what is wrong with the others."""
-    kind, number = parse_device(device)
+    kind, numbers = parse_device(device)
     # A survey starts every card, so they are timed before it. It then names any fault.
     started: dict[str, float] = {}
     with suppress(DeviceError):
@@ -150,7 +150,7 @@ def _start(device: str) -> tuple[dict[str, Contender], list[str]]:
     if kind == "cpu":
         return {"cpu": cpu}, []
     devices.check(device)
-    cards = [gpu for gpu in found.gpus if number is None or gpu.device == f"cuda:{number}"]
+    cards = [gpu for number, gpu in enumerate(found.gpus) if number in numbers or not numbers]
     problems = [f"{gpu.device} was not timed. {gpu.problem}" for gpu in cards if gpu.problem]
     if problems and kind == "cuda":
         raise DeviceError(problems[0])
@@ -160,11 +160,11 @@ def _start(device: str) -> tuple[dict[str, Contender], list[str]]:
 
 
 def _run(model: Any, rows: np.ndarray, repeats: int) -> _Run:
-    if (number := parse_device(model.device)[1]) is None:
+    if not (numbers := parse_device(model.device)[1]):
         first, seconds = _repeated(lambda: model.fit(rows), repeats)
         return _Run(model, model.labels_, first, seconds)
 
-    with on_gpu(number) as cupy:
+    with on_gpu(numbers[0]) as cupy:
 
         def finished(result: Result) -> Result:
             cupy.cuda.Device().synchronize()  # The clock must not stop while work is queued.

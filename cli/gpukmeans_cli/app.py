@@ -1,14 +1,21 @@
 """The list of commands, and the one place where a fault becomes a message."""
 
-import importlib
-import pkgutil
 from collections.abc import Sequence
 from typing import Annotated
 
 import typer
 
 from gpukmeans.errors import GpuKMeansError
-from gpukmeans_cli import commands, console
+from gpukmeans_cli import console
+from gpukmeans_cli.commands.bench import bench
+from gpukmeans_cli.commands.choose_k import choose_k
+from gpukmeans_cli.commands.cluster import cluster
+from gpukmeans_cli.commands.demo import demo
+from gpukmeans_cli.commands.devices import devices
+from gpukmeans_cli.commands.predict import predict
+from gpukmeans_cli.commands.project import project
+from gpukmeans_cli.commands.segment import segment
+from gpukmeans_cli.commands.sweep import sweep
 from gpukmeans_cli.groups import with_groups_spread
 
 app = typer.Typer(
@@ -18,10 +25,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,  # Plain text starts sooner, and takes no user's brackets for markup.
 )
-# Each file in ``commands`` defines the function of its own name.
-for name in (module.name for module in pkgutil.iter_modules(commands.__path__)):
-    module = importlib.import_module(f"{commands.__name__}.{name}")
-    app.command()(with_groups_spread(getattr(module, name)))
+for command in cluster, predict, project, segment, choose_k, sweep, demo, bench, devices:
+    app.command()(with_groups_spread(command))
 
 
 def _show_version(asked: bool) -> None:

@@ -149,7 +149,8 @@ class Costs(Protocol):
     def draw(self, fractions: Array) -> Array:
         """The rows at these fractions of the running total of cost, or of weight at first."""
 
-    def add(self, centers: Array) -> None: ...
+    def add(self, centers: Array) -> None:
+        """Add some centres. One that comes alone must be a row."""
 
     def gains(self, candidates: Array) -> Array:
         """How far each of some rows would lower the total, in units that hold for this call."""

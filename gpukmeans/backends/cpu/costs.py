@@ -2,181 +2,139 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from gpukmeans.backends.array.costs import ArrayCosts
-from gpukmeans.backends.cpu.jit import inline, kernel, unordered
-from gpukmeans.backends.cpu.reference import reference
-from gpukmeans.backends.cpu.storage import cell, factor, fits_float32, prefetch
+from gpukmeans.backends.cpu.jit import kernel
+from gpukmeans.backends.cpu.prices import (
+    BLOCK,
+    Pricing,
+    Trial,
+    measure,
+    new_space,
+    new_trial,
+    price,
+)
+from gpukmeans.backends.cpu.storage import factor
 from gpukmeans.backends.cpu.tasks import row_ranges
-from gpukmeans.backends.cpu.tiles import add_magnitude, add_square, panels_of
-from gpukmeans.backends.cpu.vectors import load, splat, store
 from gpukmeans.backends.threads import for_each
-from gpukmeans.core.points import COARSE_MASK
+from gpukmeans.core.caching import cached_property
 
 if TYPE_CHECKING:
     from gpukmeans.backends.cpu.points import CpuPoints
 
-_WIDE = 24
-_BLOCK = 512
+_STRETCH = 512
 
 
-class Trial(NamedTuple):
-    """Rows, and candidates to join their centres."""
-
-    rows: np.ndarray
-    scales: np.ndarray
-    weights: np.ndarray
-    power: int
-    root: bool
-    """The cost is the square root of the reference distance."""
-    share: float
-    """Otherwise it is this share of it."""
-    candidates: np.ndarray
-    panels: np.ndarray
-    quick_candidates: np.ndarray
-    """In the narrowest float that holds them and the rows exactly."""
-    error: float
-    underflow: float
-
-
-class CpuCosts(ArrayCosts):
-    points: CpuPoints
-
-    def __init__(self, points: CpuPoints) -> None:
-        super().__init__(points)
-        self._gainers = np.empty(points.shape[0], np.uint32)
-        """A bit for each of the last candidates that would lower the row's cost."""
-
+class QuicklyDrawnCosts(ArrayCosts):
     def draw(self, fractions: np.ndarray) -> np.ndarray:
         drawn = np.full(len(fractions), self.first_held)
-        running = np.empty(-(-len(self.costs) // _BLOCK), np.int64)
+        running = np.empty(-(-len(self.costs) // _STRETCH), np.int64)
         _draw(self.costs, self.units_per_cost, fractions, running, drawn)
         return drawn
 
+
+class CpuCosts(QuicklyDrawnCosts):
+    points: CpuPoints
+
+    def add(self, centers: np.ndarray) -> None:
+        if len(centers) > 1 or not self._unseeded:
+            super().add(centers)
+            return
+        self.costs, self._unseeded = np.full(len(self.costs), np.inf), False
+        self._trial, self._gainers[:] = new_trial(self.points, centers), 1
+        self.keep(np.zeros(1, int))
+
     def gains(self, candidates: np.ndarray) -> np.ndarray:
-        trial = self._trial = _new_trial(self.points, candidates)
-        n_rows, n_columns = self.points.shape
-        found = []
+        trial = self._trial = new_trial(self.points, candidates)
+        (n_rows, n_columns), found = self.points.shape, []
 
         def task(part: slice) -> None:
-            gains, sums = np.zeros(len(candidates), np.int64), np.empty(trial.panels[:, 0].size)
+            gains = np.zeros(len(candidates), np.int64)
             state = self.costs, self.units_per_cost, self._gainers
-            _total_gains(trial, part.start, part.stop, *state, sums, gains)
+            _total_gains(
+                trial, new_space(trial), *self._pricing, part.start, part.stop, *state, gains
+            )
             found.append(gains)
 
-        for_each(task, row_ranges(n_rows, 2 * len(candidates) * (n_columns + 8)))
+        for_each(task, row_ranges(n_rows, (len(candidates) + 2) * (n_columns + 8)))
         return sum(found[1:], found[0])
 
     def keep(self, choice: np.ndarray) -> None:
-        n_rows, n_columns = self.points.shape
-        state = int(choice[0]), self._gainers, self.costs
-        for_each(
-            lambda part: _lower(self._trial, part.start, part.stop, *state),
-            row_ranges(n_rows, 10 + n_columns // 2, 4 * n_columns),
-        )
+        (n_rows, n_columns), trial = self.points.shape, self._trial
+
+        def task(part: slice) -> None:
+            state = int(choice[0]), self._gainers, self.costs
+            _lower(trial, new_space(trial), *self._pricing, part.start, part.stop, *state)
+
+        for_each(task, row_ranges(n_rows, 6 + n_columns // 2, 4 * (n_columns + 8)))
         self.store(self.costs)
 
+    @cached_property
+    def _gainers(self) -> np.ndarray:
+        """For each row, a bit for each of the last candidates that would lower its cost."""
+        return np.empty(len(self.costs), np.uint32)
 
-def _new_trial(points: CpuPoints, candidates: np.ndarray) -> Trial:
-    metric, n_columns = points.metric, points.shape[1]
-    quick = np.finfo(np.float32 if fits_float32(points.cells) and not metric.unit_rows else float)
-    root = metric.power == 2 and not (metric.squared_cost or metric.unit_rows)
-    return Trial(
-        *points.kernel_data,
-        power=metric.power,
-        root=root,
-        share=0.5 if metric.unit_rows else 1.0,
-        candidates=candidates,
-        panels=panels_of(candidates if n_columns < _WIDE else candidates[:, :1]),
-        quick_candidates=candidates.astype(quick.dtype),
-        error=(n_columns + 8) * float(quick.eps),
-        underflow=n_columns * float(quick.smallest_normal),
-    )
+    @cached_property
+    def _pricing(self) -> tuple[Pricing, np.ndarray]:
+        return Pricing.of(self.points.metric), self.points.kernel_data[2]
 
 
 @kernel
 def _total_gains(
     trial: Trial,
+    space: Any,
+    pricing: Pricing,
+    weights: np.ndarray,
     start: int,
     stop: int,
     costs: np.ndarray,
     units_per_cost: float,
     gainers: np.ndarray,
-    sums: np.ndarray,
     gains: np.ndarray,
 ) -> None:
-    narrow = trial.rows.shape[1] < _WIDE
-    for row in range(start, stop):
-        if narrow:
-            _distances_in_lanes(trial, row, sums)
-        else:
-            prefetch(trial.rows, min(row + 2, stop - 1), 0, trial.rows.shape[1])
-        present, bits = costs[np.uintp(row)], 0
+    for first in range(start, stop, BLOCK):
+        count = min(BLOCK, stop - first)
+        present, bits, own_weights = costs[first:], gainers[first:], weights[first:]
+        for i in range(count):
+            space.picks[i], bits[i] = first + i, 0
+        measure(trial, space, count, 0, len(gains))
         for candidate in range(len(gains)):
-            distance = sums[candidate] if narrow else _coarsely_right(trial, row, candidate)
-            gain = max(present - _cost(trial, row, distance), 0.0)
-            gains[candidate] += np.int64(gain * units_per_cost)
-            bits |= (gain > 0) << candidate
-        gainers[np.uintp(row)] = bits
+            prices, bit, total = space.distances[candidate], np.uint32(1 << candidate), 0
+            for i in range(count):
+                prices[i] = price(pricing, prices[i])
+            for i in range(count if weights.size else 0):
+                prices[i] *= own_weights[i]
+            for i in range(count):
+                gain = present[i] - prices[i]
+                total += int((gain if gain > 0 else 0.0) * units_per_cost)
+                bits[i] |= bit if gain > 0 else np.uint32(0)
+            gains[candidate] += total
 
 
 @kernel
 def _lower(
-    trial: Trial, start: int, stop: int, choice: int, gainers: np.ndarray, costs: np.ndarray
+    trial: Trial,
+    space: Any,
+    pricing: Pricing,
+    weights: np.ndarray,
+    start: int,
+    stop: int,
+    choice: int,
+    gainers: np.ndarray,
+    costs: np.ndarray,
 ) -> None:
-    for row in range(start, stop):
-        if gainers[np.uintp(row)] >> choice & 1:
-            costs[row] = _cost(trial, row, _coarsely_right(trial, row, choice))
-
-
-@inline
-def _distances_in_lanes(trial: Trial, row: int, out: np.ndarray) -> None:
-    """The reference distance to each candidate. For narrow rows it costs less than a filter."""
-    n_panels, n_columns, lanes = trial.panels.shape
-    scale = factor(trial.scales, row)
-    for panel in range(n_panels):
-        sums = splat(0.0)
-        for j in range(n_columns):
-            x = splat(np.float64(cell(trial.rows, row, j)) * scale)
-            c = load(trial.panels, (panel * n_columns + j) * lanes)
-            sums = add_square(sums, x, c) if trial.power == 2 else add_magnitude(sums, x, c)
-        store(out, panel * lanes, sums)
-
-
-@inline
-def _coarsely_right(trial: Trial, row: int, candidate: int) -> float:
-    """A distance whose first digits are the reference's."""
-    if not trial.scales.size:
-        quick = _quick_distance(trial.rows, row, trial.quick_candidates, candidate, trial.power)
-        doubt = quick * trial.error + trial.underflow
-        if quick < np.inf and _coarse(quick - doubt) == _coarse(quick + doubt):
-            return quick
-    scale = factor(trial.scales, row)
-    return reference(trial.rows, row, scale, trial.candidates, candidate, trial.power)
-
-
-@unordered
-def _quick_distance(rows: np.ndarray, row: int, others: np.ndarray, other: int, power: int) -> Any:
-    real = others.dtype.type
-    distance = real(0)
-    for j in range(rows.shape[1]):
-        difference = real(cell(rows, row, j)) - cell(others, other, j)
-        distance += difference * difference if power == 2 else abs(difference)
-    return np.float64(distance)
-
-
-@inline
-def _coarse(distance: float) -> float:
-    return np.int64(np.float64(distance).view(np.int64) & COARSE_MASK).view(np.float64)
-
-
-@inline
-def _cost(trial: Trial, row: int, distance: float) -> float:
-    coarse = _coarse(distance)
-    return (np.sqrt(coarse) if trial.root else coarse * trial.share) * factor(trial.weights, row)
+    while start < stop:
+        count = 0
+        while count < BLOCK and start < stop:
+            space.picks[np.uintp(count)] = start
+            count += gainers[np.uintp(start)] >> choice & 1
+            start += 1
+        measure(trial, space, count, choice, choice + 1)
+        for i, row in enumerate(space.picks[:count]):
+            costs[row] = price(pricing, space.distances[choice, i]) * factor(weights, row)
 
 
 @kernel
@@ -187,18 +145,18 @@ def _draw(
     running: np.ndarray,
     drawn: np.ndarray,
 ) -> None:
-    """Total the costs by blocks, then walk just the block that holds each target."""
+    """Total the costs by stretches, then walk just the stretch that holds each target."""
     total = np.int64(0)
-    for block in range(len(running)):
-        running[block] = total
-        part = costs[block * _BLOCK : (block + 1) * _BLOCK]
+    for stretch in range(len(running)):
+        running[stretch] = total
+        part = costs[stretch * _STRETCH : (stretch + 1) * _STRETCH]
         for i in range(len(part)):
             total += np.int64(part[i] * units_per_cost)
     for draw in range(len(fractions) if total else 0):
-        target, block = min(np.int64(fractions[draw] * total), total - 1), 0
-        while block + 1 < len(running) and running[block + 1] <= target:
-            block += 1
-        row, reached = block * _BLOCK - 1, running[block]
+        target, stretch = min(np.int64(fractions[draw] * total), total - 1), 0
+        while stretch + 1 < len(running) and running[stretch + 1] <= target:
+            stretch += 1
+        row, reached = stretch * _STRETCH - 1, running[stretch]
         while reached <= target:
             row += 1
             reached += np.int64(costs[row] * units_per_cost)

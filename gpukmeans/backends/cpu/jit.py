@@ -54,7 +54,7 @@ def unordered(function: Function) -> Function:
 def by_type(choose: Callable[..., Any], like: Function) -> Function:
     """A function for kernels, which ``choose`` picks from the types of its arguments."""
     stand_in = functools.wraps(like)(lambda *arguments: None)
-    overload(stand_in, _INLINE)(functools.wraps(like)(lambda *types: choose(*types)))
+    overload(stand_in, _INLINE, strict=False)(functools.wraps(like)(lambda *types: choose(*types)))
     return stand_in  # type: ignore[return-value]
 
 

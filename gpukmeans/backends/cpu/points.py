@@ -12,7 +12,7 @@ from gpukmeans.backends.cpu.medians import RunningMedians, count_bytes
 from gpukmeans.backends.cpu.reference import CHAINS, all_distances, own_distances
 from gpukmeans.backends.cpu.search.assigner import Assigner
 from gpukmeans.backends.cpu.steps import take_steps
-from gpukmeans.backends.cpu.storage import ABSENT, for_kernels, round_up
+from gpukmeans.backends.cpu.storage import ABSENT, KernelData, for_kernels, round_up
 from gpukmeans.backends.cpu.sums import RunningSums
 from gpukmeans.backends.cpu.tasks import is_small, row_ranges
 from gpukmeans.backends.cpu.tiles import TILE_ROWS, panels_of
@@ -38,8 +38,7 @@ class CpuPoints(ArrayPoints):
         return for_kernels(self.rows)
 
     @cached_property
-    def kernel_data(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The rows, their scales and their weights."""
+    def kernel_data(self) -> KernelData:
         scales, weights = (ABSENT if each is None else each for each in (self.scales, self.weights))
         return self.cells, scales, weights
 

@@ -28,7 +28,7 @@ def take_steps(
     limit: int,
 ) -> tuple[int, int]:
     """Move ``centers`` in place. Returns the steps that were completed, and the status."""
-    first_row = np.intp(0)  # A literal 0 would have each kernel compiled a second time.
+    first_row = len(rows[:0])  # A literal 0 would have each kernel compiled a second time.
     for done in range(limit):
         follow_centers(sieve, bounds, centers, scratch.spare)
         assign(rows, scales, first_row, len(rows), sieve, bounds, scratch)

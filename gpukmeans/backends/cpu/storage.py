@@ -1,7 +1,7 @@
 """Reading dense rows where they lie, whatever their type and layout."""
 
 import math
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from llvmlite import ir
@@ -11,6 +11,9 @@ from numba.extending import intrinsic
 
 from gpukmeans.backends.cpu.jit import inline
 from gpukmeans.backends.cpu.vectors import VECTOR_BYTES
+
+KernelData: TypeAlias = tuple[np.ndarray, np.ndarray, np.ndarray]
+"""Rows, their scales and their weights."""
 
 ABSENT = np.empty(0)
 """Stands for weights or scales that are all 1. ``None`` would make Numba compile a twin."""

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpukmeans.backends.cpu.jit import inline, kernel
-from gpukmeans.backends.cpu.storage import aligned, cell, factor, prefetch, round_up
+from gpukmeans.backends.cpu.storage import KernelData, aligned, cell, factor, prefetch, round_up
 from gpukmeans.backends.cpu.tasks import row_ranges
 from gpukmeans.backends.cpu.vectors import load, splat, store
 from gpukmeans.backends.threads import for_each
@@ -36,10 +36,7 @@ class Ledger(NamedTuple):
 class RunningSums:
     """The sums are exact, so taking a row out leaves no trace of it."""
 
-    def __init__(
-        self, data: tuple[np.ndarray, ...], grid: np.ndarray, weight_grid: np.ndarray, k: int
-    ) -> None:
-        """``data`` holds the rows, their scales and their weights."""
+    def __init__(self, data: KernelData, grid: np.ndarray, weight_grid: np.ndarray, k: int) -> None:
         self.k, self._data = k, data
         self._shared = grid, weight_grid, np.full(len(data[0]), NOWHERE, np.int32)
         self.ledger = self._new_ledger()
@@ -110,9 +107,9 @@ def move_rows(
                 for j in range(rows.shape[1]):
                     values[line, j] = np.float64(cell(rows, row, j)) * scale * weight
             for line in range(min(len(values), count - done)):
-                row = np.uintp(moved[done + line])
-                _move(ledger, line, factor(weights, row), ledger.counted[row], labels[row])
-                ledger.counted[row] = labels[row]
+                row, place = moved[done + line], np.uintp(moved[done + line])
+                _move(ledger, line, factor(weights, row), ledger.counted[place], labels[place])
+                ledger.counted[place] = labels[place]
         n_moved, count = n_moved + count, 0
     return n_moved
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from gpukmeans.backends.cpu.jit import inline, kernel, unordered
-from gpukmeans.backends.cpu.storage import cell, factor
+from gpukmeans.backends.cpu.storage import KernelData, cell, factor
 from gpukmeans.backends.cpu.tasks import row_ranges
 from gpukmeans.backends.threads import for_each
 
@@ -12,7 +12,7 @@ _UNDERFLOW = 1e-290
 _LONGEST_CHAIN = 1 << 16
 
 
-def variance_limits(data: tuple[np.ndarray, ...], origin: np.ndarray) -> tuple[float, float]:
+def variance_limits(data: KernelData, origin: np.ndarray) -> tuple[float, float]:
     """Limits on what the exact passes would give. They are close if ``origin`` is amid the rows."""
     n_rows, n_columns = data[0].shape
     parts = list(row_ranges(n_rows, 3 * n_columns + 8, longest=_LONGEST_CHAIN))

@@ -74,6 +74,16 @@ def _add(builder: Any, a: Any, b: Any) -> Any:
     return builder.add(a, b) if _is_integer(a) else builder.fadd(a, b)
 
 
+def _subtract(builder: Any, a: Any, b: Any) -> Any:
+    """In integer vectors, each lane holds two int16, which are subtracted separately."""
+    if not _is_integer(a):
+        return builder.fsub(a, b)
+    pairs = ir.VectorType(ir.IntType(16), 2 * a.type.count)
+    return builder.bitcast(
+        builder.sub(builder.bitcast(a, pairs), builder.bitcast(b, pairs)), a.type
+    )
+
+
 def _multiply_add(builder: Any, a: Any, b: Any, sums: Any) -> Any:
     """In integer vectors, each lane holds two int16, and both their products are added."""
     if not _is_integer(a):
@@ -142,7 +152,7 @@ def _define_operator(symbol: Callable[..., Any], emit: Callable[..., Any]) -> No
 
 
 _define_operator(operator.add, _add)
-_define_operator(operator.sub, ir.IRBuilder.fsub)
+_define_operator(operator.sub, _subtract)
 _define_operator(operator.mul, ir.IRBuilder.fmul)
 
 

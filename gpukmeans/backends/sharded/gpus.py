@@ -2,9 +2,9 @@
 
 import contextvars
 import functools
-from collections.abc import Callable, Generator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, nullcontext
+from contextlib import AbstractContextManager, closing, nullcontext
 
 import numpy as np
 
@@ -99,6 +99,7 @@ class _Card:
         asked = [(shard, tasks[number]) for number, shard in self.shards.items() if number in tasks]
         streamed = [shard.place for shard, _ in asked if shard is not self._resident and reads_rows]
         # The first window fills while the resident rows are worked on.
+        arrivals: AbstractContextManager[Iterator[Array]]
         arrivals = self._windows.stream(streamed) if self._windows else nullcontext(iter(()))
         with cuda.on_gpu(self.number), arrivals as windows:
             for shard, task in asked:

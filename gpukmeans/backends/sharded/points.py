@@ -14,7 +14,7 @@ from gpukmeans.backends.sharded import tasks
 from gpukmeans.backends.sharded.costs import ShardedCosts
 from gpukmeans.backends.sharded.partition import ShardedPartition
 from gpukmeans.backends.sharded.shard import Shards, in_order, on_all
-from gpukmeans.core.arrays import Array
+from gpukmeans.core.arrays import Array, Namespace
 from gpukmeans.core.caching import cached_property
 from gpukmeans.core.points import Parts, Points, add_parts
 from gpukmeans.core.step import Rule, State, step
@@ -24,10 +24,9 @@ from gpukmeans.core.sums import BYTES, ONES, Extent, Grids, Sizes, join, round_l
 class ShardedPoints:
     """Implements ``core.points.Points``. Centres and tallies are on the host."""
 
-    xp = np
-
     def __init__(self, shards: Shards) -> None:
         self.shards = shards
+        self.xp: Namespace = np
         self.device, self.shape, self.metric = shards.device, shards.shape, shards.metric
         self._seedings = itertools.count()
 

@@ -57,9 +57,13 @@ def _stage_columns(
             origin = sieve.short_origin[j]
             for i in range(len(active)):
                 column[i] = np.float32(cell(rows, active[i], j)) - origin
-        else:
+        elif scales.size or sieve.zoom != 1:
             for i in range(len(active)):
                 column[i] = moved_cell(sieve, rows, active[i], factor(scales, active[i]), j)
+        else:
+            origin = sieve.origin[j]
+            for i in range(len(active)):
+                column[i] = cell(rows, active[i], j) - origin
 
 
 @subroutine

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from gpukmeans.backends.cpu.costs import CpuCosts, _coarse, _cost
+from gpukmeans.backends.cpu.costs import QuicklyDrawnCosts
 from gpukmeans.backends.cpu.jit import kernel
+from gpukmeans.backends.cpu.prices import Pricing, coarse, price
 from gpukmeans.backends.cpu.sparse.reference import Cells, reference
 from gpukmeans.backends.cpu.sparse.sieve import (
     Scratch,
@@ -17,6 +18,7 @@ from gpukmeans.backends.cpu.sparse.sieve import (
     new_sieve,
     work_per_row,
 )
+from gpukmeans.backends.cpu.storage import factor
 from gpukmeans.backends.cpu.tasks import row_ranges
 from gpukmeans.backends.threads import for_each
 
@@ -24,25 +26,16 @@ if TYPE_CHECKING:
     from gpukmeans.backends.cpu.sparse.points import CpuSparsePoints
 
 
-class _Pricing(NamedTuple):
-    """What turns a distance into a cost. The fields are those of ``cpu.costs.Trial``."""
-
-    weights: np.ndarray
-    root: bool
-    share: float
-
-
-class CpuSparseCosts(CpuCosts):
-    points: Any
+class CpuSparseCosts(QuicklyDrawnCosts):
+    points: CpuSparsePoints
     _sieve: Sieve | None = None
 
     def gains(self, candidates: np.ndarray) -> np.ndarray:
-        points: CpuSparsePoints = self.points
+        points = self.points
         cells, metric, count = points.cells, points.metric, len(candidates)
         masses = points.weigh(candidates, metric.power)
         sieve = self._sieve = new_sieve(masses, metric.power, self._sieve)
-        root = metric.power == 2 and not (metric.squared_cost or metric.unit_rows)
-        pricing = _Pricing(cells.weights, root, 0.5 if metric.unit_rows else 1.0)
+        pricing = Pricing.of(metric)
         # Beside a row's cells, a cost for each candidate is small, and it saves a second pass.
         self._lowered = np.empty((count, points.shape[0]))
         found = []
@@ -67,7 +60,7 @@ def _total_gains(
     stop: int,
     sieve: Sieve,
     scratch: Scratch,
-    pricing: Any,
+    pricing: Pricing,
     costs: np.ndarray,
     units_per_cost: float,
     lowered: np.ndarray,
@@ -75,12 +68,12 @@ def _total_gains(
 ) -> None:
     for row in range(start, stop):
         bound(cells, row, sieve, scratch)
-        present = costs[row]
+        present, weight = costs[row], factor(cells.weights, row)
         for each in range(len(gains)):
             low, high = scratch.low[each], scratch.high[each]
-            cost = _cost(pricing, row, low)
-            if (cost < present) & (_coarse(low) != _coarse(high)):
+            cost = price(pricing, low) * weight
+            if (cost < present) & (coarse(low) != coarse(high)):
                 exact = reference(cells, row, sieve.masses, each, sieve.power, scratch.terms)
-                cost = _cost(pricing, row, exact)
+                cost = price(pricing, exact) * weight
             lowered[each, row] = cost = min(cost, present)
             gains[each] += np.int64((present - cost) * units_per_cost)

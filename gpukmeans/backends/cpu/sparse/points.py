@@ -86,7 +86,7 @@ class CpuSparsePoints(SparsePoints):
         return State(centers, state.n_iter + done, np.asarray(status, np.int64))
 
     def costs(self) -> CpuSparseCosts:
-        return CpuSparseCosts(self)  # type: ignore[arg-type]
+        return CpuSparseCosts(self)
 
     def column(self, values: np.ndarray) -> CpuPoints:
         return CpuPoints(values[:, None], None, SQUARED_EUCLIDEAN)
