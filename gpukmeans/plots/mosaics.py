@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from gpukmeans.errors import InputError
+from gpukmeans.inputs.parameters import positive_integer
 from gpukmeans.plots.clustering import Clustering, dense, rows_and_shape
 from gpukmeans.plots.style import new_figure, styled
 
@@ -25,7 +26,7 @@ def images(
 ) -> "Figure":
     """The first ``count`` inputs, in reading order."""
     rows, shape = rows_and_shape(X, image_shape)
-    tiles = as_tiles(rows[:count], shape)
+    tiles = as_tiles(rows[: positive_integer("count", count)], shape)
     sheet = _sheet([tiles[start : start + _ACROSS] for start in range(0, len(tiles), _ACROSS)])
     figure = new_figure(9, 0.5 + min(8.8 * sheet.shape[0] / sheet.shape[1], 12), title)
     ax = figure.subplots()

@@ -83,6 +83,11 @@ def principal_view(clustering: Clustering, dims: int) -> View:
 
 
 def draw_points(ax: Any, view: View, groups: Groups | None, title: str) -> None:
+    if not (finite := np.isfinite(view.points).all(axis=1)).all():
+        raise InputError(
+            f"Row {finite.argmin()}, counting from 0, has a missing or infinite value, so it "
+            "cannot be drawn. Fill it, or leave it out."
+        )
     n_rows, dims = view.points.shape
     rng = np.random.default_rng(0)
     # In a shuffled order, no group is painted over all the others.

@@ -85,9 +85,9 @@ def palette(count: int) -> np.ndarray:
 
 
 def short(name: object, most: int = 22) -> str:
-    """A name on one line, cut to a length that leaves room for the picture."""
+    """A name on one line, cut to leave room for the picture. Its end often tells it apart."""
     text = "".join(letter if letter.isprintable() else " " for letter in str(name))
-    return text if len(text) <= most else f"{text[: most - 1]}…"
+    return text if len(text) <= most else f"{text[: most - 1 - most // 3]}…{text[-(most // 3) :]}"
 
 
 @cache

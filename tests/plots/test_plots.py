@@ -57,6 +57,18 @@ def test_a_class_and_its_cluster_share_a_colour():
     assert len(np.unique(colors, axis=0)) == 3
 
 
+def test_a_cluster_does_not_take_the_colour_of_a_class_that_is_a_trace_in_it():
+    y, labels = np.repeat([0, 1], [19, 1]), np.repeat([0, 1], 10)
+    panels = plots.scatter(blobs(2, n_rows=20)[0], labels, y).axes
+    colors = np.concatenate([ax.collections[0].get_facecolors() for ax in panels])
+    assert len(np.unique(colors, axis=0)) == 3
+
+
+def test_a_point_with_a_gap_is_named():
+    with pytest.raises(InputError, match="Row 1,"):
+        plots.scatter([[0, 1], [np.nan, 2]])
+
+
 def test_fifty_clusters_have_fifty_colours():
     X, labels = blobs(2, 50)
     clusters = plots.scatter(X, labels, labels % 10).axes[1]
