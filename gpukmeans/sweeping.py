@@ -27,6 +27,7 @@ Result = TypeVar("Result")
 
 _MOST_RUNS = 1_000_000
 _REHEARSAL_ROWS = 200
+_BRIEF_SECONDS = 1.0
 
 
 class Run(NamedTuple):
@@ -123,10 +124,10 @@ def sweep(
 
     runs: list[Run] = []
     for n, method in product(counts, chosen):
-        prepared, preparing = _timed(partial(prepare, method, n))
+        prepared, preparing = _timed(partial(prepare, method, n), first=True)
         for number, seed in enumerate(seeds, 1):
             progress.report("start", len(runs), total)
-            model, seconds = _timed(partial(fit, method, prepared, seed))
+            model, seconds = _timed(partial(fit, method, prepared, seed), first=number == 1)
             outcome = _outcome(model, classes.tolist(), codes[:n])
             runs.append(Run(n, str(method), number, seed, seconds=preparing + seconds, **outcome))
     return Sweep(runs)
@@ -174,13 +175,13 @@ def _warn_of_missing_classes(codes: np.ndarray, n_classes: int) -> None:
         )
 
 
-def _timed(work: Callable[[], Result]) -> tuple[Result, float]:
-    """Work that had to compile a kernel is done again, since its time would mislead."""
+def _timed(work: Callable[[], Result], first: bool) -> tuple[Result, float]:
+    """Work is done again if it compiled a kernel, or if loading one may have swamped its time."""
     stages: set[str] = set()
     with progress.muted(), progress.follow(lambda event: stages.add(event.stage)):
         began = time.perf_counter()
         result = work()
-        if "compiled" in stages:
+        if "compiled" in stages or (first and time.perf_counter() - began < _BRIEF_SECONDS):
             began = time.perf_counter()
             result = work()
         return result, time.perf_counter() - began

@@ -31,7 +31,8 @@ def run(settings: Settings) -> None:
         "scikit-learn": partial(_library, sklearn.cluster.KMeans, np.float32),
     }
     for warm_up in contenders.values():
-        warm_up(X, X[:K])
+        for rows_taken in (X[: SIZES[0]], X):  # Small and large jobs load different kernels.
+            warm_up(rows_taken, X[:K])
     contenders["Python loops"] = loops.in_python
     if loops.OCTAVE:
         contenders["Octave loops"] = loops.in_octave

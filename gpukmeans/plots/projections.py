@@ -109,7 +109,7 @@ def draw_points(ax: Any, view: View, groups: Groups | None, title: str) -> None:
     if dims == 1:
         ax.set(yticks=[], ylim=(-0.3, 1.3), ylabel="spread out at random")
     if dims == 3:
-        ax.set_box_aspect((1, 1, 0.95), zoom=1.05)
+        ax.set_box_aspect((1, 1, 0.95), zoom=0.98)
         ax.view_init(elev=18, azim=-70)
         ax.tick_params(labelsize=7, pad=0)
         for each in (ax.xaxis, ax.yaxis, ax.zaxis):
