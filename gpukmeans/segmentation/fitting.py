@@ -122,8 +122,10 @@ def _rough_centers(model: KMeans | KMedians, found: Distinct) -> np.ndarray | st
     if len(weights) < _CELLS_A_CLUSTER * model.n_clusters:
         return "k-means++"
     means = np.column_stack([np.bincount(cells, each * found.counts) for each in channels])
-    starts = _ROUGH_STARTS if model.n_init == "auto" else model.n_init
-    rough = type(model)(**model.get_params() | {"n_init": starts})
+    params = model.get_params()
+    if params["n_init"] == "auto":
+        params["n_init"] = _ROUGH_STARTS
+    rough = type(model)(**params)
     return rough.fit(means / weights[:, None], sample_weight=weights).cluster_centers_
 
 

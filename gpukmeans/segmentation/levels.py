@@ -13,6 +13,8 @@ import numpy as np
 
 from gpukmeans.segmentation.priced import cheapest_cuts
 
+_NUDGE = 0.7
+
 
 class _Split(NamedTuple):
     cuts: np.ndarray
@@ -58,22 +60,25 @@ class _Line:
 def _search(line: _Line, k: int) -> _Split:
     size = len(line.levels)
     fewer, more = line.split(np.array([0, size])), _Split(np.arange(size + 1), line.levels, 0.0)
-    latest: _Split | None = fewer
+    guess = _smooth_price(fewer, k, line.power)
     while (low := len(fewer.centers)) < k < (high := len(more.centers)):
-        if latest is None:
-            price = (fewer.cost - more.cost) / (high - low)
-        else:
-            # On a smooth histogram the cost falls as 1 / k^power. The price is that curve's slope.
-            price = line.power * latest.cost * (len(latest.centers) / k) ** line.power / k
-        found = line.at_price(price)
-        if low < len(found.centers) < high:
-            fewer, more = (found, more) if len(found.centers) <= k else (fewer, found)
-            latest = found
-        elif latest is None:
+        # At this price the two ends tie, so nothing between them means that all between them tie.
+        tie = (fewer.cost - more.cost) / (high - low)
+        found = line.at_price(guess or tie)
+        if low < (reached := len(found.centers)) < high:
+            fewer, more = (found, more) if reached <= k else (fewer, found)
+            guess = _smooth_price(found, k, line.power)
+        elif not guess:
             return line.split(_splice(fewer.cuts, more.cuts, k))
         else:
-            latest = None
+            # While one end is far off, the tie is a poor price, and a nudge does better.
+            guess = _NUDGE * guess if reached <= low and high > 2 * k and guess > tie > 0 else 0.0
     return fewer if low == k else more
+
+
+def _smooth_price(known: _Split, k: int, power: int) -> float:
+    """On a smooth histogram the cost falls as 1 / k^power. This is that curve's slope at k."""
+    return power * known.cost * (len(known.centers) / k) ** power / k
 
 
 def _splice(fewer: np.ndarray, more: np.ndarray, k: int) -> np.ndarray:
