@@ -18,6 +18,15 @@ Result = TypeVar("Result")
 
 # OpenMP and BLAS threads spin for a while after their work, and would slow the next contender.
 _SETTLE_SECONDS = 0.2
+_LIBRARIES = (
+    "numpy",
+    "numba",
+    "scikit-learn",
+    "scikit-learn-intelex",
+    "faiss-cpu",
+    "superkmeans",
+    "opencv-python-headless",
+)
 
 
 class Timed(NamedTuple, Generic[Result]):
@@ -38,11 +47,23 @@ def timed(work: Callable[[], Result]) -> Timed[Result]:
     return Timed(time.perf_counter() - began, result)
 
 
-def run_python(arguments: Sequence[str], environment: Mapping[str, str]) -> ProcessCost:
+def best_of(work: Callable[[], Result], budget: float) -> Timed[Result]:
+    """The quickest of as many runs as begin within ``budget`` seconds."""
+    best = timed(work)
+    deadline = time.perf_counter() + budget - best.seconds
+    while (began := time.perf_counter()) < deadline:
+        work()
+        best = Timed(min(best.seconds, time.perf_counter() - began), best.result)
+    return best
+
+
+def run_python(
+    arguments: Sequence[str], environment: Mapping[str, str], folder: Path | None = None
+) -> ProcessCost:
     """The wall time and the peak memory of a fresh Python process."""
     launcher = [sys.executable, str(Path(__file__).with_name("launch.py"))]
     report = subprocess.check_output(
-        [*launcher, sys.executable, *arguments], env={**os.environ, **environment}
+        [*launcher, sys.executable, *arguments], env={**os.environ, **environment}, cwd=folder
     )
     return ProcessCost(**json.loads(report))
 
@@ -65,7 +86,7 @@ def describe_machine() -> str:
     cpu = devices.survey().cpu
     versions = [
         f"{name} {found.version}"
-        for name in ("numpy", "numba", "scikit-learn", "faiss-cpu")
+        for name in _LIBRARIES
         for found in metadata.distributions(name=name)
     ]
     python = f"Python {platform.python_version()}"

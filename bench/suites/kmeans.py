@@ -5,30 +5,21 @@ iterations as gpukmeans took. The peers get float32, converted before the clock 
 """
 
 from functools import partial
-from importlib.util import find_spec
-from typing import Any, NamedTuple
 
 import numpy as np
-import sklearn.cluster
-from scipy.spatial.distance import cdist
 
 import gpukmeans
 from bench.measure import Timed, print_table, ratio_range, timed
+from bench.peers import OURS, PEERS, Fit, cost, like_sklearn, random_start
 from bench.settings import Settings
 
 K = 10
-STOPPING_RULE: dict[str, Any] = {"tol": 1e-4, "max_iter": 300}
-OURS = "gpukmeans"
-
-
-class Fit(NamedTuple):
-    centers: np.ndarray
-    n_iter: int
-    algorithm: str = ""
+TOL = 1e-4
+MAX_ITER = 300
 
 
 def run(settings: Settings) -> None:
-    if not find_spec("faiss"):
+    if "faiss" not in PEERS:
         print('faiss is left out. To time it too: pip install ".[bench]"')
     summary = []
     for name, pixels in settings.image_sets():
@@ -46,7 +37,7 @@ def _compare(case: str, X: np.ndarray, settings: Settings) -> dict[str, str]:
     rows = []
     ratios: dict[str, list[float]] = {}
     for seed in range(settings.n_starts):
-        start = X32[np.random.default_rng(seed).choice(len(X), K, replace=False)]
+        start = random_start(X32, K, seed)
         fits = _race(X, X32, start, settings.device)
         for library, (seconds, fit) in fits.items():
             ratio = seconds / fits[OURS].seconds
@@ -54,11 +45,11 @@ def _compare(case: str, X: np.ndarray, settings: Settings) -> dict[str, str]:
             rows.append(
                 {
                     "Start": seed,
-                    "Library": f"{library} {fit.algorithm}".strip(),
+                    "Library": library,
                     "Seconds": f"{seconds:.3f}",
                     "Ratio": f"{ratio:.1f}",
                     "Iterations": fit.n_iter,
-                    "Inertia in float64": f"{_inertia(X, fit.centers):.10g}",
+                    "Inertia in float64": f"{cost(X, fit.centers):.10g}",
                 }
             )
     print_table(f"{case}, {len(X):,} x {X.shape[1]}, k={K}, on {settings.device}", rows)
@@ -66,35 +57,11 @@ def _compare(case: str, X: np.ndarray, settings: Settings) -> dict[str, str]:
 
 
 def _race(X: np.ndarray, X32: np.ndarray, start: np.ndarray, device: str) -> dict[str, Timed[Fit]]:
-    fits = {OURS: timed(partial(_ours, X, start, device))}
-    both = [timed(partial(_sklearn, X32, start, algorithm)) for algorithm in ("lloyd", "elkan")]
-    fits["scikit-learn"] = min(both, key=lambda fit: fit.seconds)
-    if find_spec("faiss"):
-        fits["faiss"] = timed(partial(_faiss, X32, start, fits[OURS].result.n_iter))
+    model = gpukmeans.KMeans(K, init=start, n_init=1, max_iter=MAX_ITER, tol=TOL, device=device)
+    fits = {OURS: timed(partial(Fit.of, model, X))}
+    for algorithm in ("lloyd", "elkan"):
+        fit = like_sklearn("sklearn", algorithm, X32, start, MAX_ITER, TOL)
+        fits[f"scikit-learn {algorithm}"] = timed(fit)
+    if "faiss" in PEERS:
+        fits["faiss"] = timed(PEERS["faiss"].prepare(X32, start, fits[OURS].result.n_iter))
     return fits
-
-
-def _ours(X: np.ndarray, start: np.ndarray, device: str) -> Fit:
-    model = gpukmeans.KMeans(K, init=start, n_init=1, device=device, **STOPPING_RULE).fit(X)
-    return Fit(model.cluster_centers_, model.n_iter_)
-
-
-def _sklearn(X: np.ndarray, start: np.ndarray, algorithm: str) -> Fit:
-    model = sklearn.cluster.KMeans(K, init=start, n_init=1, algorithm=algorithm, **STOPPING_RULE)
-    model.fit(X)
-    return Fit(model.cluster_centers_, model.n_iter_, algorithm)
-
-
-def _faiss(X: np.ndarray, start: np.ndarray, n_iter: int) -> Fit:
-    import faiss
-
-    # By default it would keep only 256 rows for each centre.
-    model: Any = faiss.Kmeans(X.shape[1], K, niter=n_iter, max_points_per_centroid=len(X))
-    model.train(X, init_centroids=start)
-    return Fit(model.centroids, len(model.obj))
-
-
-def _inertia(X: np.ndarray, centers: np.ndarray) -> float:
-    """One measure for all, since each library rounds its own figure differently."""
-    blocks = np.array_split(X, 1 + len(X) // 4096)
-    return sum(cdist(block, centers, "sqeuclidean").min(axis=1).sum() for block in blocks)
