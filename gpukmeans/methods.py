@@ -1,5 +1,6 @@
 """Ways to cluster, by name: from "gradient+spectral" and a few parameters to a fitted model."""
 
+import operator
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -7,6 +8,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from gpukmeans.core.arrays import Array, is_dask
 from gpukmeans.core.seeding import SEEDINGS
 from gpukmeans.errors import InputError
 from gpukmeans.estimators.kmeans import KMeans, KMedians
@@ -17,7 +19,7 @@ from gpukmeans.estimators.preparation import FEATURES, Preparation
 from gpukmeans.estimators.prepared import Prepared
 from gpukmeans.estimators.spectral import SpectralClustering
 from gpukmeans.files import Dataset
-from gpukmeans.files.gaps import blocks_of
+from gpukmeans.files.blocks import MOST_BYTES_IN_MEMORY, fold, gathered, map_blocks
 from gpukmeans.files.wording import count, quote
 from gpukmeans.inputs.arrays import as_rows
 from gpukmeans.inputs.parameters import non_negative, one_of, positive_integer
@@ -47,7 +49,7 @@ class Fit(NamedTuple):
     """The fitted model, the prepared rows that it saw, and the time for both steps."""
 
     model: Prepared
-    rows: np.ndarray
+    rows: Array
     seconds: float
 
     @property
@@ -160,11 +162,22 @@ def cluster_count(data: Dataset, asked: int | None = None, start: np.ndarray | N
     return k
 
 
-def cluster_means(X: np.ndarray, labels: np.ndarray, k: int) -> np.ndarray:
+def points_of(model: Any, rows: Array) -> np.ndarray:
+    """A projection's points on this machine: in a mapped file, if they are many and lie on disk."""
+    if is_dask(rows) or len(rows) * model.n_components_ * 8 <= MOST_BYTES_IN_MEMORY:
+        return gathered(model.transform(rows))
+    return map_blocks(lambda block, _: model.transform(block), rows)
+
+
+def cluster_means(X: Array, labels: np.ndarray, k: int) -> np.ndarray:
     """The mean row of each cluster, or NaN for an empty one."""
-    sums = np.zeros((k, X.shape[1]))
-    for block in blocks_of(X):
-        np.add.at(sums, labels[block], X[block])
+
+    def add_up(block: np.ndarray, start: int) -> np.ndarray:
+        sums = np.zeros((k, block.shape[1]))
+        np.add.at(sums, labels[start : start + len(block)], block)
+        return sums
+
+    sums = fold(add_up, operator.add, X)
     with np.errstate(invalid="ignore"):
         return sums / np.bincount(labels, minlength=k)[:, None]
 

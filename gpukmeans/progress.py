@@ -12,6 +12,7 @@ from typing import Literal, NamedTuple
 Stage = Literal[
     "compiling",
     "compiled",
+    "placed",
     "start",
     "seeding",
     "iterating",
@@ -31,6 +32,8 @@ class Event(NamedTuple):
     total: int = 0
     cost: float | None = None
     """The inertia after an iteration, if the listener asked for it."""
+    device: str | None = None
+    """Where a job has been "placed", such as "cpu" or "cuda:0"."""
 
 
 class _Follower(NamedTuple):
@@ -62,9 +65,15 @@ def muted() -> AbstractContextManager[None]:
     return _followed_by((_Follower(pass_on, costs=False),))
 
 
-def report(stage: Stage, done: int = 0, total: int = 0, cost: float | None = None) -> None:
+def report(
+    stage: Stage,
+    done: int = 0,
+    total: int = 0,
+    cost: float | None = None,
+    device: str | None = None,
+) -> None:
     for follower in _followers.get():
-        follower.listener(Event(stage, done, total, cost))
+        follower.listener(Event(stage, done, total, cost, device))
 
 
 def wants_costs() -> bool:

@@ -1,5 +1,8 @@
 """The options that commands share, each declared once. The reading options are in ``reading``."""
 
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Annotated, Any
@@ -7,6 +10,8 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from gpukmeans import devices, files
+from gpukmeans.backends.names import parse_device
+from gpukmeans.backends.sharded.workers import connect
 from gpukmeans_cli import console
 from gpukmeans_cli.rewording import errors_in_option_names
 from gpukmeans_cli.work import watch
@@ -18,7 +23,7 @@ Data = Annotated[
     str,
     Argument(
         metavar="DATA",
-        help="A table, an array file, a folder of images, - (standard input), mnist or mnist-test.",
+        help="A table, an array, a folder of images, - (standard input), mnist or mnist-test.",
     ),
 ]
 Clusters = Annotated[
@@ -44,6 +49,14 @@ Device = Annotated[
         "--device",
         metavar="DEVICE",
         help="cpu, cuda, cuda:1 and so on. auto takes a GPU when the job is large enough to gain.",
+    ),
+]
+Scheduler = Annotated[
+    str | None,
+    Option(
+        "--scheduler",
+        metavar="ADDRESS",
+        help="Work on a Dask cluster, whose workers read DATA (Zarr, Parquet or .npy) themselves.",
     ),
 ]
 Seed = Annotated[
@@ -135,7 +148,7 @@ class Fitting:
         if self.n_init and self.n_init.removeprefix("-").isdecimal():
             params["n_init"] = int(self.n_init)
         if self.start_file:
-            params["init"] = files.read(self.start_file, missing="keep").X
+            params["init"] = files.read(self.start_file).X
         return params
 
 
@@ -143,6 +156,20 @@ def check_device(device: str) -> None:
     """Fail before any data is read, if the device cannot be used."""
     with errors_in_option_names():
         watch("Looking for GPUs", lambda: devices.check(device))
+
+
+@contextmanager
+def placed(device: str, scheduler: str | None) -> Iterator[None]:
+    """Do the block's work on the cluster, if there is one. Workers check their own GPUs."""
+    if scheduler is None:
+        check_device(device)
+        yield
+        return
+    with errors_in_option_names():
+        parse_device(device)
+    with connect(scheduler):
+        logging.getLogger("distributed").setLevel(logging.CRITICAL)  # Each fault has its message.
+        yield
 
 
 def hint_at_idle_gpu(device: str) -> None:

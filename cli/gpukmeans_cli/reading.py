@@ -11,6 +11,7 @@ from typer import Option
 from gpukmeans import files
 from gpukmeans.estimators.preparation import Preparation
 from gpukmeans.files import Dataset
+from gpukmeans.files.blocks import gathered
 from gpukmeans_cli import console
 from gpukmeans_cli.rewording import errors_in_option_names
 from gpukmeans_cli.work import watch
@@ -48,14 +49,15 @@ class FileOptions:
         str | None, Option("--exclude", metavar="LIST", help="Columns that are not features.")
     ] = None
     missing: Annotated[
-        Missing,
+        Missing | None,
         Option(
-            "--missing", help="Fill a missing cell with its column's mean, or leave its row out."
+            "--missing",
+            help="Fill a missing cell with its column's mean (a table's default), or drop its row.",
         ),
-    ] = Missing.mean
+    ] = None
     variable: Annotated[
         str | None,
-        Option("--variable", metavar="NAME", help="The array to take from a .mat or .npz file."),
+        Option("--variable", metavar="NAME", help="The array to take from .mat, .npz or Zarr."),
     ] = None
     sheet: Annotated[
         str | None,
@@ -86,10 +88,12 @@ class FileOptions:
             protected = [*files.input_paths(data, self.labels), *filter(None, inputs)]
             files.check_outputs(wanted, protected)
 
-    def read(self, data: str, reader: Callable[..., Dataset] | None = None) -> Dataset:
+    def read(
+        self, data: str, reader: Callable[..., Dataset] | None = None, lazy: bool = False
+    ) -> Dataset:
         """Read DATA and say what was read. Call it before ``watch``, not inside it."""
         choices = {field.name: getattr(self, field.name) for field in fields(FileOptions)}
-        dataset = watch("Reading", lambda: (reader or files.read)(data, **choices))
+        dataset = watch("Reading", lambda: (reader or files.read)(data, lazy=lazy, **choices))
         console.tell(*dataset.notes)
         return dataset
 
@@ -123,7 +127,7 @@ class Reading(FileOptions):
         """Read DATA and say so. ``X`` of the result is standardised, or is the features."""
         dataset, preparation = self.read(data), Preparation(self.standardize, features)
         with errors_in_option_names(dataset.source):
-            rows = watch("Preparing", lambda: preparation.fit_transform(dataset))
+            rows = watch("Preparing", lambda: gathered(preparation.fit_transform(dataset)))
         self.tell_of(preparation)
         shape = dataset.image_shape if features == "raw" else None
         return replace(dataset, X=rows, columns=preparation.columns_, image_shape=shape)

@@ -31,6 +31,8 @@ class Status(ABC):
                     self._has_compiled = True
                 case "compiled":
                     self._compiling -= 1
+                case "placed":
+                    pass
                 case "start":
                     several = event.total > 1 and event.done < event.total
                     self._start = f"start {event.done + 1} of {event.total}" if several else ""

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from gpukmeans import metrics
+from gpukmeans.core.arrays import slices
 from gpukmeans.files import Dataset
 from gpukmeans.methods import Fit, Method, cluster_means
 from gpukmeans_cli.console import clipped, columns, columns_in_blocks, count
@@ -26,7 +27,9 @@ def of_rows(dataset: Dataset, seconds: float) -> Summary:
 
 
 def of_labels(labels: np.ndarray, k: int, y: np.ndarray | None) -> Summary:
-    summary = {"n_clusters": k, "sizes": np.bincount(labels, minlength=k).tolist()}
+    # bincount widens all that it is given to 64 bits.
+    sizes = np.sum([np.bincount(labels[s], minlength=k) for s in slices(len(labels), 1 << 22)], 0)
+    summary = {"n_clusters": k, "sizes": sizes.tolist()}
     if y is None:
         return summary
     table = metrics.contingency(y, labels)

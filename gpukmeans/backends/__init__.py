@@ -1,15 +1,16 @@
 """Choosing a backend for a job, and running the job on it."""
 
-import importlib.util
 import warnings
 from collections.abc import Callable
 from typing import Literal, TypeVar
 
 import numpy as np
 
+from gpukmeans import progress
 from gpukmeans.backends import cuda
 from gpukmeans.backends.array import ArrayPoints
 from gpukmeans.backends.names import parse_device
+from gpukmeans.backends.sharded.workers import require_dask
 from gpukmeans.core.arrays import Array, is_dask, namespace, to_host
 from gpukmeans.core.metric import Metric
 from gpukmeans.core.points import Points
@@ -36,21 +37,25 @@ def run(
     ``reads`` the rows in passes, "once" or "often", may have them in shards.
     """
     kind, cards = parse_device(device)
+
+    def placed(points: Points) -> Result:
+        progress.report("placed", device=points.device)
+        return job(points)
+
     if is_dask(rows):
-        if not importlib.util.find_spec("distributed"):
-            raise InputError('A Dask array needs the rest of Dask: pip install "dask[distributed]"')
+        require_dask("A Dask array")
         from gpukmeans.backends.sharded.dask_session import dask_points
 
         with dask_points(rows, weights, metric, device, once=reads == "once") as points:
-            return job(points)
+            return placed(points)
 
     def on_gpus() -> Result:
         if reads != "at random" and _needs_shards(rows, cards):
             from gpukmeans.backends.sharded.gpus import gpu_points
 
-            return job(gpu_points(rows, weights, metric, cards or (0,)))
+            return placed(gpu_points(rows, weights, metric, cards or (0,)))
         with cuda.points_on_gpu(rows, weights, metric, cards[0] if cards else None) as points:
-            return job(points)
+            return placed(points)
 
     if kind == "cuda" or (kind == "auto" and namespace(rows) is not np):
         return on_gpus()
@@ -60,7 +65,7 @@ def run(
             return on_gpus()
         except DeviceError as error:
             warnings.warn(f"Running on the CPU instead. {error}", DeviceWarning, stacklevel=2)
-    return job(points_on_cpu(rows, weights, metric))
+    return placed(points_on_cpu(rows, weights, metric))
 
 
 def points_on_cpu(rows: Array, weights: np.ndarray | None, metric: Metric) -> ArrayPoints:

@@ -1,16 +1,19 @@
 """The choices that turn a file's rows into a model's rows, fitted once and applied again."""
 
+import copy
 import math
+import operator
 from typing import Any, Self
 
 import numpy as np
 
-from gpukmeans.core.arrays import Array, to_host
+from gpukmeans.core.arrays import Array, is_dask, to_host
 from gpukmeans.errors import InputError
 from gpukmeans.estimators.base import Estimator
+from gpukmeans.files.blocks import fold, map_blocks
 from gpukmeans.files.columns import ColumnChoice
 from gpukmeans.files.dataset import Dataset
-from gpukmeans.files.gaps import blocks_of, column_means, has_gaps
+from gpukmeans.files.gaps import column_means, filled, first_cell, has_gaps
 from gpukmeans.files.wording import quote, show_shape, some
 from gpukmeans.inputs.arrays import as_numbers, as_rows, column_names, is_sparse
 from gpukmeans.inputs.parameters import flag, one_of
@@ -22,7 +25,7 @@ class Preparation(Estimator):
     """Choose columns, fill missing cells, take an image feature and standardise, in that order.
 
     ``X`` is a result of ``read``, a data frame or an array. Rows that need none of these steps
-    are passed on as they are, with no copy.
+    are passed on as they are, with no copy. A Dask array stays lazy.
 
     Args:
         standardize: whether to give each column mean 0 and variance 1. ``None`` does so where
@@ -49,10 +52,10 @@ class Preparation(Estimator):
         self._fit(X)
         return self
 
-    def fit_transform(self, X: Any, y: Any = None) -> np.ndarray:
+    def fit_transform(self, X: Any, y: Any = None) -> Array:
         return self._standardized(self._fit(X))
 
-    def transform(self, X: Any) -> np.ndarray:
+    def transform(self, X: Any) -> Array:
         self._check_fitted()
         return self._standardized(self._featured(self._filled(self._chosen(X))))
 
@@ -74,17 +77,14 @@ class Preparation(Estimator):
         standardize = data.standardize and self.features == "raw"
         if self.standardize is not None:
             standardize = flag("standardize", self.standardize)
-        fill = column_means(data.X)
-        if bad := [quote(data.columns[place]) for place in np.flatnonzero(~np.isfinite(fill))]:
-            raise InputError(
-                f"{data.source} has an infinite value, or none at all, in column {some(bad)}. "
-                "Mend the column, or leave it out."
-            )
+        fill, gaps = column_means(data.X)
+        if not np.isfinite(fill).all():
+            raise _without_a_mean(data, fill)
         self.image_shape_ = _image_shape(data, self.features)
         self.fill_ = fill
         self.input_names_, places, self.input_width_ = data.choice
         self.places_ = np.array(places)
-        rows = self._featured(self._filled(data.X))
+        rows = self._featured(filled(data.X, fill) if gaps else data.X)
         raw = self.features == "raw"
         self.columns_ = (
             data.columns if raw else [f"{self.features}{at}" for at in range(rows.shape[1])]
@@ -118,14 +118,17 @@ class Preparation(Estimator):
                 X = _take_columns(X, list(places))
         return _numbers(X)
 
-    def _filled(self, rows: np.ndarray) -> np.ndarray:
-        if not has_gaps(rows):
-            return rows
-        return np.where(np.isnan(rows), self.fill_.astype(rows.dtype), rows)
+    def _filled(self, rows: Array) -> Array:
+        # To look for gaps in a Dask array would take a pass of its own.
+        may_lack = rows.dtype.kind == "f" if is_dask(rows) else has_gaps(rows)
+        return filled(rows, self.fill_) if may_lack else rows
 
-    def _featured(self, rows: np.ndarray) -> np.ndarray:
+    def _featured(self, rows: Array) -> Array:
         if self.features == "raw":
             return rows
+        if is_dask(rows):
+            as_now = copy.copy(self)  # The result is lazy, and must outlive another fit.
+            return map_blocks(lambda block, _: as_now._featured(block), rows)
         from gpukmeans import features
 
         images = rows.reshape(len(rows), *self.image_shape_ or ())
@@ -133,23 +136,38 @@ class Preparation(Estimator):
             images = images[..., :3].mean(axis=3, dtype=np.float32)
         return getattr(features, one_of("features", self.features, FEATURES))(images)
 
-    def _standardized(self, rows: np.ndarray) -> np.ndarray:
-        if self.scale_ is None:
+    def _standardized(self, rows: Array) -> Array:
+        mean, scale, dtype = self.mean_, self.scale_, self.dtype_
+        if scale is None:
             return rows
-        result = np.empty(rows.shape, self.dtype_)
-        for block in blocks_of(rows):
-            result[block] = (rows[block] - self.mean_) / self.scale_
-        return result
+
+        def standardized(block: np.ndarray, _start: int) -> np.ndarray:
+            return np.divide(block - mean, scale, out=np.empty(block.shape, dtype))
+
+        return map_blocks(standardized, rows)
 
 
-def _moments(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    low, high = (extreme(rows, axis=0).astype(np.float64) for extreme in (np.min, np.max))
+def _without_a_mean(data: Dataset, means: np.ndarray) -> InputError:
+    if cell := first_cell(data, np.isinf):
+        return InputError(f"{data.source} has infinity at {cell}. Mend the cell, or drop its row.")
+    bad = (quote(data.columns[place]) for place in np.flatnonzero(~np.isfinite(means)))
+    return InputError(
+        f"{data.source} has no values, or some too large to add, in column {some(bad)}. "
+        "Mend the column, or leave it out."
+    )
+
+
+def _moments(rows: Array) -> tuple[np.ndarray, np.ndarray]:
+    low, high = fold(
+        lambda block, _: (block.min(axis=0).astype(float), block.max(axis=0).astype(float)),
+        lambda one, other: (np.minimum(one[0], other[0]), np.maximum(one[1], other[1])),
+        rows,
+    )
     # The mean of equal values can be off by a rounding, which scaling would blow up.
     constant = low == high
-    mean = np.where(constant, low, column_means(rows))
+    mean = np.where(constant, low, column_means(rows)[0])
     span = np.where(constant, 1.0, high - low)  # Keeps the squares within float64's range.
-    centred = (np.subtract(rows[block], mean, order="C") for block in blocks_of(rows))
-    squares = sum(((block / span) ** 2).sum(axis=0) for block in centred)
+    squares = fold(lambda block, _: (((block - mean) / span) ** 2).sum(axis=0), operator.add, rows)
     return mean, np.where(constant, 1.0, span * np.sqrt(squares / len(rows)))
 
 
@@ -180,9 +198,14 @@ def _with_its_gaps(data: Dataset) -> np.ndarray:
     """``read`` fills gaps with the new file's means, where the fitted ones belong."""
     if data.filled is None:
         return data.X
-    rows = data.X.copy()
-    rows[data.filled] = np.nan
-    return rows
+    rows, columns = data.filled
+
+    def emptied(block: np.ndarray, start: int) -> np.ndarray:
+        own, block = slice(*rows.searchsorted([start, start + len(block)])), block.copy()
+        block[rows[own] - start, columns[own]] = np.nan
+        return block
+
+    return map_blocks(emptied, data.X)
 
 
 def _names_of(X: Any) -> list[str] | None:
@@ -192,6 +215,8 @@ def _names_of(X: Any) -> list[str] | None:
 def _flattened(X: Any) -> np.ndarray:
     if is_sparse(X):
         raise InputError("X is sparse, and preparing it would fill it in. Use the model directly.")
+    if is_dask(X):
+        return as_rows(X.reshape(len(X), -1) if X.ndim > 2 else X, lazy=True)
     # Text may stand in columns that are not chosen.
     has_text = isinstance(X, list | np.ndarray) and np.asarray(X).dtype.kind in "OU"
     array = np.asarray(X, object) if has_text else to_host(as_numbers(X, "X"))
@@ -201,10 +226,12 @@ def _flattened(X: Any) -> np.ndarray:
 def _take_columns(X: Any, places: list[int]) -> Any:
     if hasattr(X, "iloc"):
         return X.iloc[:, places]
-    return X.select(places) if hasattr(X, "column_names") else X[:, places]
+    if hasattr(X, "column_names"):
+        return X.select(places)
+    return map_blocks(lambda block, _: block[:, places], X)
 
 
 def _numbers(X: Any) -> np.ndarray:
-    if hasattr(X, "iloc") and X.isna().any(axis=None):
+    if hasattr(X, "iloc") and not hasattr(X, "dask") and X.isna().any(axis=None):
         X = X.astype(object).where(X.notna(), np.nan)  # NumPy cannot convert pandas' own NA.
-    return as_rows(X)
+    return as_rows(X, lazy=True)

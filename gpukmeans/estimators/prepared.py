@@ -11,6 +11,8 @@ from gpukmeans.estimators.preparation import Preparation
 from gpukmeans.estimators.saving import write_model
 from gpukmeans.files import Dataset, atomic_write, read
 from gpukmeans.files.atomic import Writer
+from gpukmeans.files.gaps import count_gaps
+from gpukmeans.files.reading import KEEP_IN_TABLES
 from gpukmeans.files.sniff import StrPath
 
 
@@ -51,12 +53,12 @@ class Prepared(Estimator):
 
     def read(self, path: StrPath, **options: Any) -> Dataset:
         """Read the fitted columns of a new file. Its gaps are left for the fitted means to fill."""
-        if options.get("missing", "mean") == "mean":
-            options["missing"] = "keep"
+        if (asked := options.get("missing")) in (None, "mean"):
+            options["missing"] = "keep" if asked else KEEP_IN_TABLES
         if options.get("columns") is None:
             options["columns"] = self.preparation.choice
         data = read(path, **options)
-        if data.X.dtype.kind == "f" and (n_gaps := np.isnan(data.X).sum()):
+        if (asked or data.is_table) and (n_gaps := count_gaps(data.X)):
             data.notes.append(f"Missing cells take the means from the fit: there are {n_gaps:,}.")
         return data
 

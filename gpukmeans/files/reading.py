@@ -1,5 +1,6 @@
 """``read``: from the file that a user has to rows that can be clustered."""
 
+import importlib.util
 import shutil
 import sys
 import tempfile
@@ -9,13 +10,15 @@ from typing import BinaryIO
 
 import numpy as np
 
+from gpukmeans.backends.sharded.workers import require_dask
 from gpukmeans.errors import InputError
 from gpukmeans.files import arrays
 from gpukmeans.files.columns import ColumnChoice, Selection
 from gpukmeans.files.dataset import Dataset, Options
 from gpukmeans.files.formats import TABLES, format_of
-from gpukmeans.files.gaps import settle_rows
+from gpukmeans.files.gaps import refuse_gaps, settle_rows
 from gpukmeans.files.sniff import StrPath
+from gpukmeans.files.stores import folder_kind, parquet_parts
 from gpukmeans.files.variables import open_archive
 from gpukmeans.files.wording import count, show_shape, some
 from gpukmeans.inputs.parameters import one_of
@@ -24,8 +27,14 @@ from gpukmeans_data import MNIST
 BUNDLED = {"mnist": "train", "mnist-test": "t10k"}
 """The names that ``read`` takes in place of a path, each with the prefix of its files."""
 
+KEEP_IN_TABLES = "keep in tables"
+"""A value for ``missing`` that, like the default, refuses an array's gaps."""
+
+_FILL_IN_TABLES = "mean in tables"
+_FOR_TABLES = {_FILL_IN_TABLES: "mean", KEEP_IN_TABLES: "keep"}
+_LARGEST_PARQUET_IN_MEMORY = 1 << 30
 _APPLIES_TO = {
-    "variable": ("mat", "npz"),
+    "variable": ("mat", "npz", "zarr"),
     "sheet": ("xlsx",),
     "header": ("text", "xlsx"),
     "sep": ("text",),
@@ -41,13 +50,14 @@ def read(
     labels: StrPath | int | None = None,
     columns: Selection | ColumnChoice | None = None,
     exclude: Selection | None = None,
-    missing: str = "mean",
+    missing: str | None = None,
     variable: str | None = None,
     sheet: str | int | None = None,
     header: bool | None = None,
     sep: str | None = None,
     decimal: str | None = None,
     encoding: str | None = None,
+    lazy: bool = False,
 ) -> Dataset:
     """Read a table, an array file or a folder of images. docs/files.md gives the rules.
 
@@ -60,18 +70,24 @@ def read(
         columns: the features, as names, numbers from 1 or ranges such as "2-5".
         exclude: columns that are not features.
         missing: "mean" fills missing cells, "drop" leaves their rows out, "keep" gives NaN.
-        variable: the array to take from a .mat or .npz file.
+            By default a table's are filled, and an array's are refused.
+        variable: the array to take from a .mat or .npz file, or from a Zarr group.
         sheet: the name, or number from 1, of a workbook's sheet.
         header: whether the first row names the columns.
         sep: the character between cells. A space stands for any run of spaces and tabs.
         decimal: "." or ",".
         encoding: the text's encoding, such as "cp1252".
+        lazy: give ``X`` as a Dask array, which workers read from .npy or Parquet for themselves.
+            Zarr, a folder of Parquet parts and a Parquet file of over 1 GiB always give one.
     """
-    one_of("missing", missing, ("mean", "drop", "keep"))
+    if missing not in (None, KEEP_IN_TABLES):
+        one_of("missing", missing, ("mean", "drop", "keep"))
     if decimal is not None:
         one_of("decimal", decimal, (".", ","))
-    choices = n_samples, labels, columns, exclude, missing
+    choices = n_samples, labels, columns, exclude, missing or _FILL_IN_TABLES
     options = Options(*choices, variable, sheet, header, sep, decimal, encoding)
+    if lazy and (path in (*BUNDLED, "-") or Path(path).is_fifo()):
+        raise _not_for_workers(path)
     if isinstance(path, str) and path in BUNDLED:
         digits = MNIST / f"{BUNDLED[path]}-labels-idx1-ubyte.gz"
         options = replace(options, labels=digits if labels is None else labels)
@@ -83,13 +99,15 @@ def read(
     if Path(path).is_fifo():
         with Path(path).open("rb") as pipe:
             return _read_stream(str(path), pipe, options)
-    return _read_as(str(path), Path(path), options)
+    return _read_as(str(path), Path(path), options, lazy)
 
 
 def input_paths(path: StrPath, labels: StrPath | int | None = None) -> list[Path]:
     """The files that ``read`` would open, for ``check_outputs`` to protect."""
     named = [] if isinstance(path, str) and path in (*BUNDLED, "-") else [Path(path)]
-    if named and named[0].is_dir():
+    if named and named[0].is_dir() and folder_kind(named[0]) != "folder":
+        named = list(named[0].rglob("*"))
+    elif named and named[0].is_dir():
         from gpukmeans.files.folder import list_images
 
         named = [named[0] / name for name in list_images(named[0])[0]]
@@ -109,9 +127,9 @@ def _read_stream(name: str, stream: BinaryIO, options: Options) -> Dataset:
         return data
 
 
-def _read_as(name: str, path: Path, options: Options) -> Dataset:
+def _read_as(name: str, path: Path, options: Options, lazy: bool = False) -> Dataset:
     try:
-        data = _read_path(path, options)
+        data = _read_path(path, options, lazy)
     except InputError as error:
         raise type(error)(str(error).replace(str(path), name)) from None
     except MemoryError:
@@ -123,22 +141,50 @@ def _read_as(name: str, path: Path, options: Options) -> Dataset:
     return data
 
 
-def _read_path(path: Path, options: Options) -> Dataset:
-    kind = "folder" if path.is_dir() else format_of(path)
+def _read_path(path: Path, options: Options, lazy: bool) -> Dataset:
+    kind = folder_kind(path) if path.is_dir() else format_of(path)
     for option, kinds in _APPLIES_TO.items():
         if getattr(options, option) is not None and kind not in kinds:
             raise InputError(f"--{option} does not apply to {path} ({kind}). Leave it out.")
-    if kind in TABLES:
-        from gpukmeans.files.tables.assembly import from_table
+    if lazy and kind not in ("npy", "zarr", "parquet", "parts"):
+        raise _not_for_workers(path)
+    if kind in (*TABLES, "parts"):
+        missing = _FOR_TABLES.get(options.missing, options.missing)
+        return _read_table(path, kind, replace(options, missing=missing), lazy)
+    if lazy or kind == "zarr":
+        require_dask(f"Reading {path} in chunks", *["zarr"] * (kind == "zarr"))
+        from gpukmeans.files.lazy_arrays import from_stored_array
 
-        return from_table(path, kind, options)
-    if kind in ("mat", "npz"):
+        data = from_stored_array(path, kind, options)
+    elif kind in ("mat", "npz"):
         data = arrays.from_archive(open_archive(path, kind), options)
     else:
         readers = {"npy": arrays.from_npy, "idx": arrays.from_idx, "folder": arrays.from_folder}
         data = readers[kind](path, options)
-    settle_rows(data, options.missing, {})
+    if options.missing in _FOR_TABLES:
+        refuse_gaps(data)
+    else:
+        settle_rows(data, options.missing, {})
     return data
+
+
+def _read_table(path: Path, kind: str, options: Options, lazy: bool) -> Dataset:
+    is_large = kind == "parquet" and path.stat().st_size > _LARGEST_PARQUET_IN_MEMORY
+    if lazy or kind == "parts" or (is_large and importlib.util.find_spec("distributed")):
+        require_dask(f"Reading {path} in pieces")
+        from gpukmeans.files.lazy_tables import from_parquet
+
+        return from_parquet(path, parquet_parts(path) if kind == "parts" else [path], options)
+    from gpukmeans.files.tables.assembly import from_table
+
+    return from_table(path, kind, options)
+
+
+def _not_for_workers(path: StrPath) -> InputError:
+    return InputError(
+        f"Dask's workers can read Zarr, Parquet and .npy files, and {path} is none of them. "
+        "Convert it, or leave out --scheduler."
+    )
 
 
 def _account(data: Dataset) -> list[str]:

@@ -7,10 +7,12 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
+from numpy.lib import format as npy_format
 
-from gpukmeans.core.arrays import Array, slices, to_host
+from gpukmeans.core.arrays import Array, is_dask, slices, to_host
 from gpukmeans.errors import InputError
 from gpukmeans.files.atomic import Writer
+from gpukmeans.files.blocks import gathered
 from gpukmeans.files.columns import distinct
 from gpukmeans.files.dataset import Dataset
 from gpukmeans.files.sniff import StrPath
@@ -33,14 +35,14 @@ def labels_writer(path: StrPath, labels: Array, data: Dataset | None = None) -> 
 
     A row that was left out of ``data`` has an empty cell, or -1 in a .npy file.
     """
-    return _writer(path, to_host(labels), ["cluster"], data)
+    return _writer(path, gathered(labels), ["cluster"], data)
 
 
 def points_writer(
     path: StrPath, points: Array, columns: Sequence[str], data: Dataset | None = None
 ) -> Writer:
     """Like ``labels_writer``, for projected points. A row left out is NaN in a .npy file."""
-    return _writer(path, to_host(points), columns, data)
+    return _writer(path, gathered(points), columns, data)
 
 
 def centers_writer(path: StrPath, centers: Array, columns: Sequence[str] | None = None) -> Writer:
@@ -68,9 +70,19 @@ def _writer(
         found, values = values, np.full((len(kept), *values.shape[1:]), gap, values.dtype)
         values[kept] = found
     if Path(path).suffix.lower() == ".npy":
-        return lambda file: np.save(file, values, allow_pickle=False)
+        return lambda file: _write_npy(file, values)
     identifiers = {} if data is None else data.identifiers
+    identifiers = {
+        name: to_host(each) if is_dask(each) else each for name, each in identifiers.items()
+    }
     return lambda file: _write_csv(file, values.reshape(len(values), -1), names, kept, identifiers)
+
+
+def _write_npy(file: BinaryIO, values: np.ndarray) -> None:
+    """``numpy.save`` reports a full disk only as a count of bytes."""
+    values = np.ascontiguousarray(values)
+    npy_format.write_array_header_1_0(file, npy_format.header_data_from_array_1_0(values))
+    file.write(values.data)
 
 
 def _write_csv(

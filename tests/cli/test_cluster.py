@@ -154,11 +154,8 @@ def test_a_driver_without_cupy_gives_one_line(cli, monkeypatch):
         ("pairs.npy -k 2 --max-iter 0", "--max-iter must"),
         ("pairs.npy -k 2 --tol nan", "--tol must"),
         ("pairs.npy -k 2 --device gpu", "--device must"),
-        pytest.param(
-            "gap.npy -k 2",
-            r"gap\.npy .*row 2, column 0",
-            marks=pytest.mark.xfail(reason="Preparation names an infinite value's column alone"),
-        ),
+        ("gap.npy -k 2", r"gap\.npy has infinity at row 2, column 0"),
+        ("nan.npy -k 2", r"nan\.npy has NaN at row 2, column 0.*--missing"),
         ("pairs.npy -k 2 --features gradient", "need images"),
         ("pairs.npy -k 2 --plot a.png --plot-kind mosaic", "needs images"),
         ("pairs.npy -k 2 --plot a.png --plot-kind table", "needs true classes"),
@@ -168,6 +165,7 @@ def test_a_driver_without_cupy_gives_one_line(cli, monkeypatch):
 )
 def test_bad_input_gets_one_message(cli, arguments, message):
     np.save("gap.npy", [0, 1, np.inf, 9, 10])
+    np.save("nan.npy", [0, 1, np.nan, 9, 10])
     outcome = cli(f"cluster {arguments}")
     assert (outcome.status, outcome.out) == (1, "")
     (line,) = outcome.messages

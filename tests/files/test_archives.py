@@ -81,7 +81,7 @@ def test_npy_is_copied_only_to_fill_a_gap(tmp_path):
     X = read(tmp_path / "a.npy", n_samples=5, columns="2-9").X
     assert (X.shape, X.dtype, X.flags.writeable) == ((5, 8), np.uint8, False)
     np.save(tmp_path / "b.npy", [[1, 2], [np.nan, 4], [3, 6]])
-    assert read(tmp_path / "b.npy").X.tolist() == [[1, 2], [2, 4], [3, 6]]
+    assert read(tmp_path / "b.npy", missing="mean").X.tolist() == [[1, 2], [2, 4], [3, 6]]
 
 
 def test_a_folder_of_images(tmp_path):

@@ -1,44 +1,25 @@
 """A real cluster of worker processes, on loopback."""
 
-import gc
-import logging
 import os
-import time
 
 import cloudpickle
+import dask
 import dask.array as da
 import numpy as np
 import pytest
-from distributed import Client, LocalCluster
+from distributed import Client, Future
 
 from bench.gpu.checks import same_fit
-from gpukmeans import PCA, InputError, KMeans, KMedians, progress
-from gpukmeans.backends.sharded import dask_array
-from gpukmeans.backends.sharded.sites import Site
+from gpukmeans import PCA, DeviceError, InputError, KMeans, KMedians, metrics, progress
+from gpukmeans.estimators.preparation import Preparation
+from gpukmeans.estimators.prepared import Prepared
+from tests.sharded.holdings import assert_nothing_is_held
 
 pytestmark = [
     pytest.mark.xdist_group("cluster"),
     pytest.mark.filterwarnings("ignore::ResourceWarning"),
     pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning"),
 ]
-
-
-@pytest.fixture(scope="module")
-def running():
-    options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": logging.CRITICAL}
-    with (
-        LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster,
-        Client(cluster, set_as_default=False) as client,
-    ):
-        yield client
-
-
-@pytest.fixture
-def client(running, monkeypatch):
-    monkeypatch.setattr(dask_array, "SMALLEST_BLOCK_BYTES", 1)
-    running.wait_for_workers(2)
-    with running.as_current():
-        yield running
 
 
 def noise(n=3000):
@@ -51,21 +32,6 @@ def in_memory(lazy):
 
 def kmeans(**params):
     return KMeans(5, **{"n_init": 1, "max_iter": 8, "random_state": 0, **params})
-
-
-def count_sites():
-    gc.collect()
-    return sum(type(each) is Site for each in gc.get_objects())
-
-
-def assert_nothing_is_held(client):
-    deadline = time.monotonic() + 30  # Workers hear of a release a little later.
-    while time.monotonic() < deadline and any(
-        client.run(lambda dask_worker: len(dask_worker.data)).values()
-    ):
-        time.sleep(0.05)
-    assert not any(client.run(lambda dask_worker: len(dask_worker.data)).values())
-    assert not any(client.run(count_sites).values())
 
 
 @pytest.mark.parametrize("init", ["k-means++", "k-means||", "random"])
@@ -108,13 +74,15 @@ def test_traffic_does_not_grow_with_the_rows(client, monkeypatch):
     assert largest[1] == largest[0] < 2000
 
 
-@pytest.mark.parametrize("stage", ["seeding", "iterating"])
-def test_a_lost_worker_changes_nothing(stage, client):
+@pytest.mark.parametrize(
+    "moment", [("placed", 0), ("seeding", 2), ("iterating", 2), ("iterating", 8)]
+)
+def test_a_lost_worker_changes_nothing(moment, client):
     pids = client.run(os.getpid)
     holders = []
 
     def kill_a_worker(event):
-        if event[:2] == (stage, 2):
+        if event[:2] == moment:
             holders.extend(worker for worker, keys in client.has_what().items() if keys)
             os.kill(pids[holders[0]], 9)
 
@@ -122,6 +90,67 @@ def test_a_lost_worker_changes_nothing(stage, client):
         model = kmeans().fit(noise())
     assert holders
     same_fit(model, kmeans().fit(in_memory(noise())))
+
+
+def scattered(client, X):
+    futures = client.scatter(np.split(X, 6), hash=False)
+    return da.concatenate(
+        [da.from_delayed(dask.delayed(each), (500, 4), float) for each in futures]
+    )
+
+
+def test_scattered_rows_and_lazy_weights(client):
+    X, weights = in_memory(noise()), np.arange(3000) % 3
+    model = kmeans().fit(scattered(client, X), sample_weight=da.from_array(weights, 700))
+    same_fit(model, kmeans().fit(X, sample_weight=weights))
+
+
+def test_scattered_rows_that_are_lost_get_a_message(client):
+    def kill_the_workers(event):
+        for pid in client.run(os.getpid).values() if event[:2] == ("iterating", 2) else ():
+            os.kill(pid, 9)
+
+    with progress.follow(kill_the_workers), pytest.raises(DeviceError, match="scattered"):
+        kmeans().fit(scattered(client, in_memory(noise())))
+
+
+def test_sites_may_be_spilled_and_copied(client):
+    def spill(dask_worker):
+        while dask_worker.data.fast:
+            dask_worker.data.evict()
+        return len(dask_worker.data.slow)
+
+    spilled = []
+
+    def disturb(event):
+        if event.stage in ("seeding", "iterating"):
+            sites = [Future(key, client) for key in client.who_has() if "site" in str(key)]
+            client.replicate(sites)
+            spilled.extend(client.run(spill).values())
+
+    with progress.follow(disturb):
+        model = kmeans().fit(noise())
+    assert any(spilled)
+    same_fit(model, kmeans().fit(in_memory(noise())))
+    assert_nothing_is_held(client)
+
+
+def test_a_cluster_of_threads_and_labels_that_outlive_it(loopback):
+    with Client(n_workers=1, threads_per_worker=3, processes=False, protocol="tcp", **loopback):
+        model = kmeans().fit(noise())
+    same_fit(model, kmeans().fit(in_memory(noise())))
+
+
+def test_preparation_metrics_and_frames_as_output(client):
+    X, y = noise() * [1, 10, 100, 0], np.arange(3000) % 3
+    ours, theirs = (Prepared(kmeans(), Preparation(standardize=True)) for _ in range(2))
+    same_fit(ours.fit(X), theirs.fit(in_memory(X)))
+    labels = ours.predict(X)
+    assert isinstance(labels, da.Array)
+    assert metrics.nmi(y, labels) == metrics.nmi(y, theirs.labels_)
+    assert metrics.silhouette(X, labels) == metrics.silhouette(in_memory(X), theirs.labels_)
+    frame = PCA(2).set_output(transform="pandas").fit_transform(X)
+    np.testing.assert_allclose(frame, PCA(2).fit_transform(in_memory(X)), atol=1e-9)
 
 
 def test_nothing_stays_after_an_interrupt_or_a_failure(client):

@@ -10,6 +10,7 @@ from gpukmeans.errors import InputError
 from gpukmeans.estimators.prepared import Prepared
 from gpukmeans.files import Dataset
 from gpukmeans.files.atomic import Writer
+from gpukmeans.files.blocks import gathered
 from gpukmeans.inputs.parameters import one_of
 from gpukmeans.methods import Fit, Method, cluster_count
 from gpukmeans_cli import console, options, summary
@@ -47,6 +48,7 @@ def cluster(
     as_json: options.Json = False,
     fitting: options.Fitting,
     device: options.Device = "auto",
+    scheduler: options.Scheduler = None,
     seed: options.Seed = options.DEFAULT_SEED,
     reading: Reading,
 ) -> None:
@@ -68,13 +70,15 @@ def cluster(
         raise InputError(
             "Spectral clusters have no centres. Leave out --centers, or choose another method."
         )
-    options.check_device(device)
+    if scheduler and method.algorithm == "spectral":
+        raise InputError(
+            "Spectral clustering runs on one machine. Leave out --scheduler, or use k-means."
+        )
 
-    dataset = reading.read(data)
     has_costs = method.algorithm in ("kmeans", "kmedians")
     events: list[progress.Event] = []
 
-    def run() -> Fit:
+    def run(dataset: Dataset) -> Fit:
         if kind:
             plots.check_kind(
                 kind,
@@ -87,24 +91,29 @@ def cluster(
             )
         wants_costs = kind and has_costs and plots.wants_costs(kind)
         with progress.follow(events.append, costs=True) if wants_costs else nullcontext():
-            return method.fit(dataset, k, standardize=reading.standardize, **params)
+            fit = method.fit(dataset, k, standardize=reading.standardize, **params)
+        # Lazy labels would be worked out afresh for each output.
+        fit.model.model.labels_ = gathered(fit.model.labels_)
+        return fit
 
-    with errors_in_option_names(dataset.source):
-        fit = watch("Clustering", run)
-    model = fit.model
-    reading.tell_of(model.preparation)
+    with options.placed(device, scheduler):
+        dataset = reading.read(data, lazy=scheduler is not None)
+        with errors_in_option_names(dataset.source):
+            fit = watch("Clustering", lambda: run(dataset))
+        model = fit.model
+        reading.tell_of(model.preparation)
 
-    writers = []
-    if out:
-        writers.append((out, files.labels_writer(out, model.labels_, dataset)))
-    if centers:
-        names = model.preparation.columns_
-        writers.append((centers, files.centers_writer(centers, model.original_centers_, names)))
-    if save:
-        writers.append((save, model.writer()))
-    if plot and kind:
-        writers.append((plot, _figure_writer(plot, kind, method, fit, dataset, events)))
-    found = summary.of_fit(method, fit, dataset)
+        writers = []
+        if out:
+            writers.append((out, files.labels_writer(out, model.labels_, dataset)))
+        if centers:
+            names = model.preparation.columns_
+            writers.append((centers, files.centers_writer(centers, model.original_centers_, names)))
+        if save:
+            writers.append((save, model.writer()))
+        if plot and kind:
+            writers.append((plot, _figure_writer(plot, kind, method, fit, dataset, events)))
+        found = summary.of_fit(method, fit, dataset)
     deliver(
         writers, found, summary.as_text(found, dataset.source, reading.class_noun(data)), as_json
     )
@@ -114,7 +123,8 @@ def cluster(
     if method == Method() and min((dataset.image_shape or [0])[:2]) >= _SMALLEST_SIDE_WITH_SHAPES:
         command = _better_command(data, found["n_clusters"], dataset, reading)
         console.note(f"On images, this usually does better: {command}")
-    options.hint_at_idle_gpu(device)
+    if scheduler is None:
+        options.hint_at_idle_gpu(device)
 
 
 def _kind_of_plot(plot: Path | None, kind: str | None) -> str | None:
@@ -131,7 +141,7 @@ def _figure_writer(
 ) -> Writer:
     def draw() -> Writer:
         clustering = plots.Clustering(
-            dataset.X,
+            gathered(dataset.X),
             fit.model.labels_,
             dataset.y,
             centers=fit.centers,

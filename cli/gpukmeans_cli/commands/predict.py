@@ -3,14 +3,16 @@ from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
+import numpy as np
 from typer import Argument, Option
 
-from gpukmeans import files, load_model
+from gpukmeans import files, load_model, progress
 from gpukmeans.errors import InputError
 from gpukmeans.estimators.prepared import Prepared
 from gpukmeans.files import Dataset
+from gpukmeans.files.blocks import gathered
 from gpukmeans.files.columns import ColumnChoice
-from gpukmeans.methods import ALGORITHMS, PROJECTIONS
+from gpukmeans.methods import ALGORITHMS, PROJECTIONS, points_of
 from gpukmeans_cli import console, options, projected, summary
 from gpukmeans_cli.delivery import deliver
 from gpukmeans_cli.reading import FileOptions
@@ -36,6 +38,7 @@ def predict(
     out: Out = None,
     as_json: options.Json = False,
     device: options.Device = "auto",
+    scheduler: options.Scheduler = None,
     reading: FileOptions,
 ) -> None:
     """Apply a saved model to new rows.
@@ -47,35 +50,45 @@ def predict(
     if out:
         files.check_table_name(out)
     reading.check_outputs(data, [out], [model_file])
-    options.check_device(device)
-    model = load_model(model_file, device)
+    with options.placed(device, scheduler):
+        model = load_model(model_file, device)
+        reader = model.read if isinstance(model, Prepared) else partial(_read_for_bare_model, model)
+        dataset = reading.read(data, reader, lazy=scheduler is not None)
+        with errors_in_option_names(dataset.source):
+            result, found = watch("Predicting", lambda: _apply(model, dataset))
+        if "axes" in found:
+            text = summary.facts(found, dataset.source)
+            writer = partial(files.points_writer, columns=found["axes"])
+        else:
+            text = summary.as_text(found, dataset.source, reading.class_noun(data))
+            writer = partial(files.labels_writer)
+        writers = [(out, writer(out, result, data=dataset))] if out else []
+    deliver(writers, found, text, as_json)
+    if not (out or as_json):
+        console.note("To get each row's result, add --out FILE.")
+
+
+def _apply(model: Any, dataset: Dataset) -> tuple[np.ndarray, summary.Summary]:
+    """Each row's cluster or point, and the summary."""
     prepared = isinstance(model, Prepared)
     estimator = model.model if prepared else model
-    dataset = reading.read(data, model.read if prepared else partial(_read_for_bare_model, model))
     projects = type(estimator) in PROJECTIONS.values()
-
+    events: list[progress.Event] = []
     began = time.perf_counter()
-    with errors_in_option_names(dataset.source):
-        apply = model.transform if projects else model.predict
-        result = watch("Predicting", lambda: apply(dataset if prepared else dataset.X))
-    found: summary.Summary = summary.of_rows(dataset, time.perf_counter() - began) | {
+    rows = model.preparation.transform(dataset) if prepared else dataset.X
+    with progress.follow(events.append):
+        result = points_of(estimator, rows) if projects else gathered(estimator.predict(rows))
+    found = summary.of_rows(dataset, time.perf_counter() - began) | {
         "method": _METHODS[type(estimator)],
         "metric": getattr(estimator, "metric", None),
         "features": model.preparation.features if prepared else "raw",
         "standardized": prepared and model.preparation.scale_ is not None,
+        # If a GPU lets "auto" down, the job is placed a second time.
+        "device": [event.device for event in events if event.stage == "placed"][-1],
     }
-
     if projects:
-        found |= projected.of_axes(estimator)
-        text = summary.facts(found, dataset.source)
-        writers = [(out, files.points_writer(out, result, found["axes"], dataset))] if out else []
-    else:
-        found |= summary.of_labels(result, len(model.cluster_centers_), dataset.y)
-        text = summary.as_text(found, dataset.source, reading.class_noun(data))
-        writers = [(out, files.labels_writer(out, result, dataset))] if out else []
-    deliver(writers, found, text, as_json)
-    if not (out or as_json):
-        console.note("To get each row's result, add --out FILE.")
+        return result, found | projected.of_axes(estimator)
+    return result, found | summary.of_labels(result, len(model.cluster_centers_), dataset.y)
 
 
 def _read_for_bare_model(model: Any, path: str, **choices: Any) -> Dataset:

@@ -12,7 +12,7 @@ from gpukmeans.estimators.prepared import Prepared
 from gpukmeans.files import Dataset
 from gpukmeans.files.atomic import Writer
 from gpukmeans.inputs.parameters import one_of
-from gpukmeans.methods import PROJECTIONS
+from gpukmeans.methods import PROJECTIONS, points_of
 from gpukmeans_cli import options, projected, summary
 from gpukmeans_cli.delivery import deliver
 from gpukmeans_cli.reading import Reading
@@ -47,6 +47,7 @@ def project(
     plot: options.Plot = None,
     as_json: options.Json = False,
     device: options.Device = "auto",
+    scheduler: options.Scheduler = None,
     reading: Reading,
 ) -> None:
     """Project rows onto a few axes, by PCA or LDA."""
@@ -59,31 +60,31 @@ def project(
     if plot:
         plots.check_path(plot)
     reading.check_outputs(data, [out, save, plot])
-    options.check_device(device)
 
-    dataset = reading.read(data)
-    most = _class_count(dataset) - 1 if method == "lda" else len(dataset.X)
-
-    def run() -> tuple[Any, np.ndarray]:
+    def run(dataset: Dataset) -> tuple[Any, Any]:
+        most = _class_count(dataset) - 1 if method == "lda" else len(dataset.X)
         rows = preparation.fit_transform(dataset)
         model = PROJECTIONS[method](dims or min(2, most, rows.shape[1]), device=device)
-        return model, model.fit_transform(rows, dataset.y)
+        model.fit(rows, dataset.y)
+        return model, points_of(model, rows) if out or plot else None
 
-    began = time.perf_counter()
-    with errors_in_option_names(dataset.source):
-        model, points = watch("Projecting", run)
-    reading.tell_of(preparation)
-    found: summary.Summary = summary.of_rows(dataset, time.perf_counter() - began) | {
-        "method": method,
-        "features": preparation.features,
-        "standardized": preparation.scale_ is not None,
-        "device": model.device_,
-        **projected.of_axes(model),
-    }
+    with options.placed(device, scheduler):
+        dataset = reading.read(data, lazy=scheduler is not None)
+        began = time.perf_counter()
+        with errors_in_option_names(dataset.source):
+            model, points = watch("Projecting", lambda: run(dataset))
+        reading.tell_of(preparation)
+        found: summary.Summary = summary.of_rows(dataset, time.perf_counter() - began) | {
+            "method": method,
+            "features": preparation.features,
+            "standardized": preparation.scale_ is not None,
+            "device": model.device_,
+            **projected.of_axes(model),
+        }
 
-    writers = []
-    if out:
-        writers.append((out, files.points_writer(out, points, found["axes"], dataset)))
+        writers = []
+        if out:
+            writers.append((out, files.points_writer(out, points, found["axes"], dataset)))
     if save:
         writers.append((save, Prepared(model, preparation).writer()))
     if plot:

@@ -4,9 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-import dask
 import numpy as np
-from distributed import Client
 from distributed.system import MEMORY_LIMIT
 
 from gpukmeans.backends.names import parse_device
@@ -15,6 +13,7 @@ from gpukmeans.backends.sharded.dask_cluster import ClusterShards
 from gpukmeans.backends.sharded.dask_local import LocalShards
 from gpukmeans.backends.sharded.points import ShardedPoints
 from gpukmeans.backends.sharded.sites import Binding
+from gpukmeans.backends.sharded.workers import check_workers, current_client, explained_losses
 from gpukmeans.core.arrays import namespace
 from gpukmeans.core.metric import Metric
 from gpukmeans.core.points import Points
@@ -33,13 +32,14 @@ def dask_points(
         )
     on_gpu = kind == "cuda" or (kind == "auto" and namespace(array._meta) is not np)
     binding = Binding(metric, on_gpu, cards[0] if cards else None)
-    client = getattr(dask.base.get_scheduler(), "__self__", None)
-    if isinstance(client, Client):
+    if (client := current_client()) is not None:
+        check_workers()
         shards: DaskShards = ClusterShards(array, weights, binding, client, once)
     else:
         shards = LocalShards(array, weights, binding, 0 if once else MEMORY_LIMIT // 2)
     try:
-        shards.open()
-        yield ShardedPoints(shards)
+        with explained_losses():
+            shards.open()
+            yield ShardedPoints(shards)
     finally:
         shards.close()

@@ -1,0 +1,129 @@
+"""Array code over rows that may be in memory, in a mapped file or in a Dask array."""
+
+import functools
+import itertools
+import mmap
+import tempfile
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import Any, TypeVar
+
+import numpy as np
+
+from gpukmeans.core.arrays import Array, is_dask, slices, to_host
+from gpukmeans.errors import InputError
+
+Part = TypeVar("Part")
+
+MOST_BYTES_IN_MEMORY = 1 << 27
+"""A larger result goes to a temporary file, unless its source was in memory too."""
+
+_BLOCK_CELLS = 1 << 18
+_BLOCKS_IN_A_STRETCH = 16
+_CHUNKS_AT_ONCE = 64
+_NO_ROWS = np.empty(0, np.intp)
+
+
+def blocks_of(X: Array) -> list[slice]:
+    return _chunks_of(X) if is_dask(X) else list(slices(len(X), _block_rows(X.shape[1])))
+
+
+def stretch_rows(n_columns: int) -> int:
+    """The rows of a Dask chunk that ``fold`` need not cut afresh."""
+    return _BLOCKS_IN_A_STRETCH * _block_rows(n_columns)
+
+
+def fold(
+    f: Callable[[np.ndarray, int], Part], combine: Callable[[Part, Part], Part], X: Array
+) -> Part:
+    """Combine ``f(block, first_row)`` in one order for any chunking, so that floats round alike."""
+    size = stretch_rows(X.shape[1])
+    over_stretch, starts = partial(_fold_stretch, f, combine), range(0, len(X), size)
+    if not is_dask(X):
+        return functools.reduce(combine, (over_stretch(X[at : at + size], at) for at in starts))
+    import dask
+
+    stretches = X.rechunk((size, -1), method="tasks").to_delayed().ravel()
+    return functools.reduce(
+        combine, dask.compute(*map(dask.delayed(over_stretch), stretches, starts))
+    )
+
+
+def map_blocks(
+    f: Callable[[np.ndarray, int], np.ndarray], X: Array, without: np.ndarray = _NO_ROWS
+) -> Array:
+    """Stack ``f(block, first_row)``, less the sorted rows ``without``. A Dask array stays lazy."""
+    apply = partial(_map_block, f, without)
+    if is_dask(X):
+        X, meta = X.rechunk({1: -1}), f(np.zeros((1, X.shape[1]), X.dtype), 0)[:0]
+        gone = np.diff(without.searchsorted(np.cumsum([0, *X.chunks[0]])))
+        chunks = tuple((X.chunks[0] - gone).tolist()), (meta.shape[1],)
+        return X.map_blocks(partial(_map_chunk, apply, meta), chunks=chunks, meta=meta)
+    blocks = (apply(X[rows], rows.start) for rows in blocks_of(X))
+    return _stacked(blocks, len(X) - len(without), may_spill=_is_mapped(X))
+
+
+def gathered(X: Array) -> np.ndarray:
+    """``X`` on this machine: in memory or, if it is a large Dask array, in a mapped file."""
+    if not is_dask(X) or X.nbytes <= MOST_BYTES_IN_MEMORY:
+        return to_host(X)
+    waves = slices(X.numblocks[0], _CHUNKS_AT_ONCE)
+    return _stacked((to_host(X.blocks[wave]) for wave in waves), len(X), may_spill=True)
+
+
+def _block_rows(n_columns: int) -> int:
+    return max(_BLOCK_CELLS // max(n_columns, 1), 1)
+
+
+def _chunks_of(X: Any) -> list[slice]:
+    ends = itertools.accumulate(X.chunks[0], initial=0)
+    return list(itertools.starmap(slice, itertools.pairwise(ends)))
+
+
+def _fold_stretch(f: Callable, combine: Callable, stretch: Array, start: int) -> Any:
+    rows = to_host(stretch)
+    # The order of a sum follows the layout.
+    parts = (f(np.ascontiguousarray(rows[each]), start + each.start) for each in blocks_of(rows))
+    return functools.reduce(combine, parts)
+
+
+def _map_block(f: Callable, without: np.ndarray, block: np.ndarray, start: int) -> np.ndarray:
+    gone = without[slice(*without.searchsorted([start, start + len(block)]))] - start
+    return np.delete(f(block, start), gone, axis=0) if len(gone) else f(block, start)
+
+
+def _map_chunk(apply: Callable, empty: np.ndarray, chunk: Array, block_info: Any = None) -> Any:
+    return apply(to_host(chunk), block_info[0]["array-location"][0][0]) if len(chunk) else empty
+
+
+def _is_mapped(X: Any) -> bool:
+    while isinstance(X, np.ndarray):
+        X = X.base
+    return isinstance(X, mmap.mmap)
+
+
+def _stacked(blocks: Iterable[np.ndarray], n_rows: int, may_spill: bool) -> np.ndarray:
+    first = next(blocks := iter(blocks))
+    shape, blocks = (n_rows, *first.shape[1:]), itertools.chain([first], blocks)
+    if may_spill and np.prod(shape) * first.itemsize > MOST_BYTES_IN_MEMORY:
+        with tempfile.TemporaryFile(buffering=0) as file:
+            for block in blocks:
+                _spill(file, block)
+            return np.asarray(np.memmap(file, first.dtype, "r", shape=shape))
+    stacked, end = np.empty(shape, first.dtype), 0
+    for block in blocks:
+        stacked[end : (end := end + len(block))] = block
+    return stacked
+
+
+def _spill(file: Any, block: np.ndarray) -> None:
+    """Written and not assigned to a map, since there a full disk would kill the process."""
+    rest = np.ascontiguousarray(block).reshape(-1).view(np.uint8)
+    try:
+        while len(rest):
+            rest = rest[file.write(rest) :]
+    except OSError as error:
+        raise InputError(
+            f"Cannot keep the working rows in {tempfile.gettempdir()}: {error.strerror}. "
+            "Free some space there, or set TMPDIR to a folder on a larger disk."
+        ) from None

@@ -1,0 +1,33 @@
+import logging
+
+import pytest
+from distributed import Client, LocalCluster
+
+from gpukmeans.backends.sharded import dask_array
+
+
+@pytest.fixture(scope="session")
+def loopback():
+    return {
+        "scheduler_kwargs": {"dashboard": False},
+        "host": "127.0.0.1",
+        "dashboard_address": "127.0.0.1:0",
+        "silence_logs": logging.CRITICAL,
+    }
+
+
+@pytest.fixture(scope="module")
+def running(loopback):
+    with (
+        LocalCluster(n_workers=2, threads_per_worker=1, **loopback) as cluster,
+        Client(cluster, set_as_default=False) as client,
+    ):
+        yield client
+
+
+@pytest.fixture
+def client(running, monkeypatch):
+    monkeypatch.setattr(dask_array, "SMALLEST_BLOCK_BYTES", 1)
+    running.wait_for_workers(2)
+    with running.as_current():
+        yield running
