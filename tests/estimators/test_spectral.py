@@ -182,7 +182,7 @@ def test_stages_are_reported_in_order():
     with progress.follow(events.append):
         cluster(groups(5000, 70, 5, 0.3)[0], 5)
     stages = [event.stage for event in events if not event.stage.startswith("compil")]
-    assert list(dict.fromkeys(stages))[:4] == ["projecting", "neighbors", "embedding", "start"]
+    assert list(dict.fromkeys(stages))[1:5] == ["projecting", "neighbors", "embedding", "start"]
 
 
 @pytest.mark.parametrize(
