@@ -26,7 +26,7 @@ _SOURCES = zlib.crc32(b"".join(map(Path.read_bytes, sorted(Path(__file__).parent
 _kernels: set[object] = set()
 
 
-def kernel(function: Function) -> Function:
+def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile on first use, for calls from Python, which release the GIL."""
     function.__qualname__ += f"_{_SOURCES:08x}"
     compiled = njit(nogil=True, **_OPTIONS)(function)
