@@ -1,5 +1,6 @@
 """What every model made of centres can do once it is fitted."""
 
+import functools
 import warnings
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -18,6 +19,8 @@ from gpukmeans.inputs.parameters import positive_integer
 from gpukmeans.inputs.ranges import check_centers, check_finite
 
 Result = TypeVar("Result")
+
+_FEWER_THAN_SORTING = 32
 
 
 class CentroidModel(Transformer):
@@ -50,17 +53,12 @@ class CentroidModel(Transformer):
         if (n := positive_integer("n", n)) > (k := self._n_outputs()):
             raise InputError(f"n is {n}, but there are only {k} centres. Ask for fewer.")
 
-        def rank(table: Array) -> Array:
-            xp = namespace(table)
-            order = xp.argsort(table, axis=1, kind="stable")[:, :n]
-            return xp.stack([order.astype(np.float64), xp.take_along_axis(table, order, 1)], axis=1)
-
         def find(points: Points, centers: Array) -> tuple[Array, Array]:
             if n == 1:
                 partition = points.partition(centers)
                 indices, distances = partition.labels[:, None], partition.distances()[:, None]
             else:
-                ranked = points.map_distances(centers, rank)
+                ranked = points.map_distances(centers, functools.partial(_lowest, n))
                 indices, distances = ranked[:, 0].astype(np.int32), ranked[:, 1].copy()
             return indices, points.metric.distance(distances)
 
@@ -126,3 +124,18 @@ class CentroidModel(Transformer):
         self.n_iter_ = solution.n_iter
         self.converged_ = solution.converged
         self.device_ = device
+
+
+def _lowest(n: int, table: Array) -> Array:
+    """The places and values of each line's ``n`` lowest, of shape (lines, 2, n). Spoils ``table``."""
+    xp = namespace(table)
+    if n > _FEWER_THAN_SORTING:
+        order = xp.argsort(table, axis=1, kind="stable")[:, :n]
+        return xp.stack([order.astype(np.float64), xp.take_along_axis(table, order, 1)], axis=1)
+    table, lines = xp.ascontiguousarray(table), xp.arange(len(table))
+    found = xp.empty((len(table), 2, n))
+    for rank in range(n):
+        found[:, 0, rank] = places = table.argmin(axis=1)
+        found[:, 1, rank] = table[lines, places]
+        table[lines, places] = np.inf
+    return found

@@ -49,6 +49,15 @@ def test_outputs_agree_with_each_other(model, metric, center_of):
         np.testing.assert_allclose(distances, np.sort(table, axis=1)[:, :n], atol=1e-14)
 
 
+@pytest.mark.parametrize("n", [2, 40])
+def test_nearest_centres_that_tie_come_in_order(n):
+    X = awkward("ties", 200, 5)
+    fitted = KMeans(40, n_init=1, max_iter=1, random_state=0).fit(X)
+    fitted.cluster_centers_ = X[:40]
+    expected = reference.distances(X, X[:40]).argsort(axis=1, kind="stable")[:, :n]
+    assert (fitted.nearest(X, n)[0] == expected).all()
+
+
 @every_variant
 @pytest.mark.parametrize("far_start", [False, True])
 def test_weights_equal_repeated_rows(model, metric, center_of, far_start):

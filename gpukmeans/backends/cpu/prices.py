@@ -10,7 +10,14 @@ from gpukmeans.backends.cpu.jit import by_type, inline
 from gpukmeans.backends.cpu.reference import reference
 from gpukmeans.backends.cpu.storage import aligned, cell, factor, fits_float32, prefetch, round_up
 from gpukmeans.backends.cpu.tiles import add_fused_square, add_magnitude
-from gpukmeans.backends.cpu.vectors import MULTIPLIES_PAIRS, VECTOR_BYTES, load, splat, total
+from gpukmeans.backends.cpu.vectors import (
+    MULTIPLIES_PAIRS,
+    VECTOR_BYTES,
+    lanes_of,
+    load,
+    splat,
+    total,
+)
 from gpukmeans.core.metric import Metric
 from gpukmeans.core.points import COARSE_MASK
 
@@ -126,7 +133,7 @@ def _measure_narrow(trial: Trial, space: Narrow, count: int, first: int, last: i
 def _measure_wide(trial: Trial, space: Wide, count: int, first: int, last: int) -> None:
     rows, picks, distances = trial.rows, space.picks, space.distances
     for i in range(count):
-        prefetch(rows, picks[min(i + _AHEAD, count - 1)], 0, rows.shape[1])
+        prefetch(rows, picks[min(i + _AHEAD, count - 1)])
         row, scale = picks[i], factor(trial.scales, picks[i])
         if trial.scales.size:
             for j in range(rows.shape[1]):
@@ -178,9 +185,9 @@ _four_sums = by_type(
 
 @inline
 def _four(add_term: Any, lines: np.ndarray, first: int, line: np.ndarray) -> Any:
-    width = len(line)
+    width, lanes = len(line), lanes_of(load(line, 0))
     s0 = s1 = s2 = s3 = splat(line.dtype.type(0))
-    for j in range(0, width, VECTOR_BYTES // line.itemsize):
+    for j in range(0, width, lanes):
         x, place = load(line, j), first * width + j
         s0 = add_term(s0, x, load(lines, place))
         s1 = add_term(s1, x, load(lines, place + width))

@@ -96,11 +96,24 @@ def _prefetch_cell(typing: Any, rows: Any, row: Any, column: Any) -> Any:
     return types.void(rows, types.intp, types.intp), generate
 
 
+@intrinsic
+def _cells_in_a_line(typing: Any, rows: Any) -> Any:
+    """As a constant. Numba looks ``itemsize`` up as it runs, and the division is slow."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        size = context.get_abi_sizeof(context.get_data_type(rows.dtype))
+        return context.get_constant(types.intp, _CACHE_LINE // size)
+
+    return types.intp(rows), generate
+
+
 @inline
-def prefetch(rows: np.ndarray, row: int, start: int, stop: int) -> None:
-    """Start to fetch some cells. The hardware cannot guess which rows the bounds let through."""
-    for column in range(start, stop, _CACHE_LINE // rows.itemsize):
+def prefetch(rows: np.ndarray, row: int) -> None:
+    """Start to fetch a row. The hardware cannot guess which rows the bounds let through."""
+    column = 0
+    while column < rows.shape[1]:
         _prefetch_cell(rows, row, column)
+        column += _cells_in_a_line(rows)
 
 
 @inline

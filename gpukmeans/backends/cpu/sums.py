@@ -102,7 +102,7 @@ def move_rows(
         for done in range(0, count, len(values)):
             for line in range(min(len(values), count - done)):
                 row, coming = moved[done + line], moved[min(done + line + _AHEAD, count - 1)]
-                prefetch(rows, coming, 0, rows.shape[1])
+                prefetch(rows, coming)
                 scale, weight = factor(scales, row), factor(weights, row)
                 for j in range(rows.shape[1]):
                     values[line, j] = np.float64(cell(rows, row, j)) * scale * weight
@@ -132,16 +132,18 @@ def _list_moves(
 @inline
 def _move(ledger: Ledger, line: int, weight: float, source: int, target: int) -> None:
     sums, (n_limbs, k, width) = ledger.sums, ledger.sums.shape
-    for j in range(0, width, _LANES):
-        rest = load(ledger.values, line * width + j)
-        for limb in range(n_limbs):
-            rounder = splat(ledger.grid[limb])
+    values, first = ledger.values, line * width
+    for limb in range(n_limbs):
+        rounder = splat(ledger.grid[limb])
+        joined, left = (limb * k + target) * width, (limb * k + source) * width
+        for j in range(0, width, _LANES):
+            rest = load(values, first + j)
             piece = (rest + rounder) - rounder
-            rest = rest - piece
-            joined, left = (limb * k + target) * width + j, (limb * k + source) * width + j
-            store(sums, joined, load(sums, joined) + piece)
+            store(sums, joined + j, load(sums, joined + j) + piece)
             if source != NOWHERE:
-                store(sums, left, load(sums, left) - piece)
+                store(sums, left + j, load(sums, left + j) - piece)
+            if limb + 1 < n_limbs:
+                store(values, first + j, rest - piece)
     for limb in range(len(ledger.weight_grid)):
         share = (weight + ledger.weight_grid[limb]) - ledger.weight_grid[limb]
         weight -= share

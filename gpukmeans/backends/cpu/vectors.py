@@ -134,6 +134,7 @@ def _alike(first: Vector, *_: Vector) -> Vector:
 
 splat = _operation(Vector, _splat)
 magnitude = _operation(_alike, lambda builder, a: _call(builder, "fabs", a))
+root = _operation(_alike, lambda builder, a: _call(builder, "sqrt", a))
 multiply_add = _operation(_alike, _multiply_add)
 as_floats = _operation(lambda a: Vector(types.float32), _as_floats)
 where_less = _operation(_alike, _where_less)
@@ -143,6 +144,7 @@ least = _operation(lambda a: a.dtype, lambda builder, a: _fold(builder, a, _mini
 total = _operation(lambda a: a.dtype, lambda builder, a: _fold(builder, a, _add))
 lanes_less = _operation(lambda a, b: types.int64, _lanes_less)
 """A bit for each lane, set where the first vector is less than the second."""
+lanes_of = _operation(lambda a: types.int64, lambda builder, a: ir.IntType(64)(a.type.count))
 lowest_bit = _operation(lambda a: a, lambda builder, a: builder.cttz(a, cgutils.true_bit))
 
 

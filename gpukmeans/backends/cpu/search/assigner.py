@@ -7,13 +7,13 @@ import numpy as np
 
 from gpukmeans.backends.cpu.jit import by_type, kernel
 from gpukmeans.backends.cpu.reference import nearly_reference
-from gpukmeans.backends.cpu.search import lanes, panels, singles
+from gpukmeans.backends.cpu.search import few, lanes, panels
 from gpukmeans.backends.cpu.search.bounds import GROW, SPAN, Bounds, Scratch, loosen
 from gpukmeans.backends.cpu.search.filters import place
 from gpukmeans.backends.cpu.search.plan import (
+    ForFew,
     ForLanes,
     ForPanels,
-    ForSingles,
     new_bounds,
     new_scratch,
     new_sieve,
@@ -21,10 +21,11 @@ from gpukmeans.backends.cpu.search.plan import (
 )
 from gpukmeans.backends.cpu.search.settle import in_filter_units
 from gpukmeans.backends.cpu.search.sieve import LANES, Sieve
+from gpukmeans.backends.cpu.storage import round_up
 from gpukmeans.backends.cpu.tasks import row_ranges
 from gpukmeans.backends.threads import for_each
 
-_SEARCHES = {ForLanes: lanes.search, ForSingles: singles.search, ForPanels: panels.search}
+_SEARCHES = {ForLanes: lanes.search, ForFew: few.search, ForPanels: panels.search}
 
 _search = by_type(
     lambda rows, scales, sieve, bounds, scratch, count: _SEARCHES[scratch.instance_class],
@@ -54,14 +55,14 @@ class Assigner:
 
     def labels(self, centers: np.ndarray) -> np.ndarray:
         follow_centers(self.sieve, self.bounds, centers, self.scratch().spare)
-        (n_rows, n_columns), n_slots = self._rows.shape, len(self.sieve.lines)
+        (n_rows, n_columns), n_slots = self._rows.shape, round_up(self.k, self.sieve.group_size)
         counts = []
 
         def task(part: slice) -> None:
             span = self._rows, self._scales, part.start, part.stop
             counts.append(assign(*span, self.sieve, self.bounds, self.scratch()))
 
-        most = (n_slots + 8) * (n_columns + 4)
+        most = (n_slots + 16) * (n_columns + 4)
         for_each(task, row_ranges(n_rows, 20 + most * self._share_scored, most))
         self.n_scores += sum(counts)
         self._share_scored = sum(counts) / (n_rows * n_slots)

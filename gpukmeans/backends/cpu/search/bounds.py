@@ -50,7 +50,7 @@ class Scratch(NamedTuple):
     active: np.ndarray
     """The rows of a span that need a search."""
     margins: np.ndarray
-    """Four float32 for each row of a span."""
+    """Three float32 for each row of a span."""
     records: np.ndarray
     staged: np.ndarray
     """A line for each record."""

@@ -1,4 +1,4 @@
-"""The float32 filter. With eps = 2^-24, and m additions in the longest chain of a sum:
+"""The float32 filter. With eps = 2^-24, and m columns:
 
 * Rounding x and c moves a distance by at most eps (|x| + |c|).
 * A sum over the differences is off by at most (m + 3) eps of itself.
@@ -18,8 +18,8 @@ from gpukmeans.backends.cpu.tiles import add_fused_square, add_magnitude, add_pr
 from gpukmeans.backends.cpu.vectors import load, splat, total
 
 
-def error_shares(chain: float, products: bool) -> list[float]:
-    share = math.expm1((chain + 16) * EPSILON)
+def error_shares(n_columns: int, products: bool) -> list[float]:
+    share = math.expm1((n_columns + 16) * EPSILON)
     return [share, 3 * EPSILON, 4 * share if products else 0]
 
 

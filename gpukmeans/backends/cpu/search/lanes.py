@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from gpukmeans.backends.cpu.jit import inline, subroutine
+from gpukmeans.backends.cpu.jit import inline
 from gpukmeans.backends.cpu.search.bounds import Bounds, Scratch, begin
 from gpukmeans.backends.cpu.search.filters import stage
 from gpukmeans.backends.cpu.search.floats import moved_cell
@@ -17,30 +17,44 @@ from gpukmeans.backends.cpu.search.sieve import (
     UNDERFLOW,
     ZERO,
     Sieve,
-    length,
-    lower_limit,
-    upper_limit,
 )
-from gpukmeans.backends.cpu.storage import cell, factor
+from gpukmeans.backends.cpu.storage import cell, factor, prefetch
 from gpukmeans.backends.cpu.tiles import TILE_ROWS, add_fused_square, add_magnitude, tile
-from gpukmeans.backends.cpu.vectors import load, maximum, minimum, splat, store, where_less
+from gpukmeans.backends.cpu.vectors import (
+    lanes_less,
+    load,
+    maximum,
+    minimum,
+    root,
+    splat,
+    store,
+    where_less,
+)
+
+_UPPER, _LOWER, _SLOT = range(3)
 
 
 def search(
     rows: np.ndarray, scales: np.ndarray, sieve: Sieve, bounds: Bounds, scratch: Scratch, count: int
 ) -> int:
     columns, found, record = scratch.sums, scratch.margins, scratch.records[0]
-    lower = bounds.lower[0]
-    for done in range(0, count, columns.shape[1]):
-        active = scratch.active[done : min(done + columns.shape[1], count)]
+    labels, upper, lower, size = bounds.labels, bounds.upper, bounds.lower[0], columns.shape[1]
+    for done in range(0, count, size):
+        active = scratch.active[done : min(done + size, count)]
         _stage_columns(sieve, rows, scales, active, columns)
-        _find_limits(sieve, columns, len(active), found)
+        any_close = False
+        for first in range(0, len(active), LANES):
+            for coming in range(done + size + first, min(done + size + first + LANES, count)):
+                prefetch(rows, scratch.active[np.uintp(coming)])
+            any_close |= _find_limits(sieve, columns, first, found)
         for i in range(len(active)):
             row = np.uintp(active[i])
-            bounds.upper[row], lower[row] = found[0, i], found[1, i]
-            bounds.labels[row] = np.int32(found[2, i])  # Slots are in the centres' order.
-            if not found[0, i] < found[1, i]:
-                record.row, bounds.labels[row] = row, min(bounds.labels[row], len(bounds.drift) - 1)
+            upper[row], lower[row] = found[_UPPER, i], found[_LOWER, i]
+            labels[row] = np.int32(found[_SLOT, i])  # Slots are in the centres' order.
+        for i in range(len(active) if any_close else 0):
+            if not found[_UPPER, i] < found[_LOWER, i]:
+                record.row = row = active[i]
+                labels[row] = min(labels[row], len(bounds.drift) - 1)
                 stage(sieve, rows, scales, record, scratch.staged[0], scratch.spare)
                 begin(sieve, bounds, record, scratch.staged[0])
                 settle(rows, scales, sieve, bounds, record, scratch.staged[0])
@@ -66,25 +80,26 @@ def _stage_columns(
                 column[i] = cell(rows, active[i], j) - origin
 
 
-@subroutine
-def _find_limits(sieve: Sieve, columns: np.ndarray, count: int, found: np.ndarray) -> None:
-    """For each row: its upper bound, its lower bound, and its best slot."""
-    power, share, share_of_length = sieve.power, sieve.shares[0], sieve.shares[1]
-    for first in range(0, count, LANES):
-        if power == 2:
-            _score_all(add_fused_square, sieve.lines, columns, first, found)
-        else:
-            _score_all(add_magnitude, sieve.lines, columns, first, found)
-    best, second, sizes = found[0], found[1], found[3]
-    for i in range(-(-count // LANES) * LANES):
-        row_length = length(power, sizes[i])
-        doubts = share, share_of_length * row_length + UNDERFLOW, ZERO
-        best[i] = upper_limit(power, best[i], doubts) if row_length < FAR else INFINITY
-        second[i] = lower_limit(power, second[i], doubts)
+@inline
+def _find_limits(sieve: Sieve, columns: np.ndarray, first: int, found: np.ndarray) -> bool:
+    """Fill in a vector of rows' bounds and best slots. Returns whether any bounds overlap."""
+    if sieve.power == 2:
+        best, second, slots, sizes = _score_all(add_fused_square, sieve.lines, columns, first)
+        best, second, sizes = root(best), root(second), root(sizes)
+    else:
+        best, second, slots, sizes = _score_all(add_magnitude, sieve.lines, columns, first)
+    # These are ``upper_limit`` and ``lower_limit``, for scores with no doubt of their own.
+    doubts = sizes * splat(sieve.shares[1]) + splat(UNDERFLOW)
+    upper = best * splat(ONE + sieve.shares[0]) + doubts
+    upper = where_less(maximum(best, sizes), splat(FAR), upper, splat(INFINITY))
+    lower = second * splat(ONE - sieve.shares[0]) - doubts
+    for line, vector in enumerate((upper, lower, slots)):
+        store(found, line * found.shape[1] + first, vector)
+    return lanes_less(upper, lower) != (1 << LANES) - 1
 
 
 @inline
-def _score_all(add_term: Any, lines: Any, columns: np.ndarray, first: int, found: Any) -> None:
+def _score_all(add_term: Any, lines: Any, columns: np.ndarray, first: int) -> Any:
     n_columns, stride = columns.shape
     zero = sizes = slots = best_slots = splat(ZERO)
     best = second = splat(INFINITY)
@@ -97,5 +112,4 @@ def _score_all(add_term: Any, lines: Any, columns: np.ndarray, first: int, found
             second = minimum(second, maximum(best, scores))
             best = minimum(best, scores)
             slots = slots + splat(ONE)
-    for line, vector in enumerate((best, second, best_slots, sizes)):
-        store(found, line * found.shape[1] + first, vector)
+    return best, second, best_slots, sizes

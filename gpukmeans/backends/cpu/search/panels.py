@@ -33,7 +33,7 @@ def search(
     for done in range(0, count, len(records)):
         n_lines = min(len(records), count - done)
         for line in range(n_lines):
-            prefetch(rows, scratch.active[min(done + line + _AHEAD, count - 1)], 0, rows.shape[1])
+            prefetch(rows, scratch.active[min(done + line + _AHEAD, count - 1)])
             records[line].row = scratch.active[done + line]
             stage(sieve, rows, scales, records[line], staged[line], scratch.spare)
             begin(sieve, bounds, records[line], staged[line])
@@ -47,40 +47,48 @@ def search(
 
 @inline
 def _search_group(sieve: Sieve, bounds: Bounds, scratch: Scratch, n_lines: int, group: int) -> int:
-    picks, n_picks = scratch.picks, 0
+    picks, n_picks, first = scratch.picks, 0, group * sieve.group_size
     for line in range(n_lines):
         picks[np.uintp(n_picks)] = line
         n_picks += is_open(bounds, scratch.records[line], group)
     for done in range(0, n_picks, TILE_ROWS):
         # Past ``n_picks`` lie stale picks, whose sums go unread.
         for place in range(0, sieve.group_size, LANES):
-            panel = np.uintp(group * sieve.group_size + place) // np.uintp(LANES)
+            panel = np.uintp(first + place) // np.uintp(LANES)
             sum_panel(sieve, scratch.staged, picks[done:], np.intp(panel), scratch.sums, place)
         for line in range(min(TILE_ROWS, n_picks - done)):
             record = scratch.records[np.uintp(picks[done + line])]
-            found = _two_best(sieve, scratch.sums[line], record, group)
+            to_beat = INFINITY if group == record.group else record.score
+            found = two_best(sieve, scratch.sums[line], record, first, sieve.group_size, to_beat)
             consider(sieve, bounds, record, group, found)
     return n_picks
 
 
 @inline
-def _two_best(sieve: Sieve, sums: np.ndarray, record: Any, group: int) -> Any:
-    """From a row's sums for a group: the lowest score, its slot, and the next lowest."""
-    first = group * sieve.group_size
+def scores_at(sieve: Sieve, sums: np.ndarray, record: Any, place: int, slot: int) -> Any:
+    """A vector of a row's scores, from its sums at ``place``, which are for ``slot`` onwards."""
+    units = load(sieve.units, slot) * splat(record.unit)
+    scores = multiply_add(as_floats(load(sums, place)), units, load(sieve.offsets, slot))
+    return scores + splat(record.size if sieve.power == 2 else ZERO)
+
+
+@inline
+def two_best(
+    sieve: Sieve, sums: np.ndarray, record: Any, first: int, n_slots: int, to_beat: np.float32
+) -> Any:
+    """The lowest score of some slots. If that is below ``to_beat``, its slot and the next too."""
     best = second = infinity = splat(INFINITY)
     places = best_places = load(_LANE_NUMBERS, 0)
-    for place in range(0, sieve.group_size, LANES):
-        units, offsets = load(sieve.units, first + place), load(sieve.offsets, first + place)
-        scores = multiply_add(as_floats(load(sums, place)), units * splat(record.unit), offsets)
+    for place in range(0, n_slots, LANES):
+        scores = scores_at(sieve, sums, record, place, first + place)
         best_places = where_less(scores, best, places, best_places)
         second = minimum(second, maximum(best, scores))
         best = minimum(best, scores)
         places = places + splat(np.float32(LANES))
-    shared = record.size if sieve.power == 2 else ZERO
     lowest = least(best)
-    if lowest + shared >= record.score and group != record.group:
-        return lowest + shared, -1, INFINITY  # The usual case, where only the lowest score counts.
+    if lowest >= to_beat:
+        return lowest, -1, INFINITY
     tied_places = where_less(splat(lowest), best, infinity, best_places)
     winner = least(tied_places)
     next_lowest = least(where_less(splat(winner), tied_places, best, second))
-    return lowest + shared, first + np.intp(winner), next_lowest + shared
+    return lowest, first + np.intp(winner), next_lowest

@@ -15,6 +15,7 @@ from gpukmeans.backends.cpu.vectors import MULTIPLIES_PAIRS
 
 _MOST_GROUPS = 32
 _BOUNDS_BYTES = 1 << 28  # Or a sixteenth of the rows' size, if that is more.
+_WIDE = 48
 _SAMPLE_ROWS = 15
 _LEAST_EXPONENT = -440  # The filter must not see differences that underflow in the reference.
 
@@ -24,7 +25,7 @@ class ForLanes(Scratch):
     pass
 
 
-class ForSingles(Scratch):
+class ForFew(Scratch):
     pass
 
 
@@ -43,15 +44,15 @@ def plan_for(rows: np.ndarray, scales: np.ndarray, power: int, k: int) -> Plan:
     n_columns = rows.shape[1]
     of_bytes = rows.dtype == np.uint8 and not scales.size
     may_round = MULTIPLIES_PAIRS and power == 2 and n_columns <= integers.MOST_COLUMNS
-    # Lanes count slots in float32.
-    if (n_columns < 16 and k < 1 << 23) or (n_columns < 64 and k <= 2 * _MOST_GROUPS):
-        return Plan(ForLanes, round_up(k, TILE_ROWS), False, of_bytes)
     most_groups = min(_MOST_GROUPS, max(_BOUNDS_BYTES, rows.nbytes // 16) // (4 * len(rows)))
-    if k <= most_groups:
-        # Rounding a row of floats would take longer than its few scores.
-        return Plan(ForSingles, 1, may_round and of_bytes, of_bytes)
     # A bound must save more than it costs, so narrow rows get fewer.
-    n_groups = max(1, min(most_groups, n_columns // 4 + 1))
+    if n_columns >= _WIDE and k <= min(most_groups, rows[0].nbytes // 10):
+        # Rounding a row of floats repays itself on so few scores only if it is long.
+        return Plan(ForFew, 1, may_round and (of_bytes or n_columns >= 128), of_bytes)
+    # Lanes count slots in float32.
+    if (n_columns < 16 and k < 1 << 23) or (n_columns < _WIDE and k <= 2 * _MOST_GROUPS):
+        return Plan(ForLanes, round_up(k, TILE_ROWS), False, of_bytes)
+    n_groups = max(1, min(most_groups, n_columns // 4))
     return Plan(ForPanels, round_up(-(-k // n_groups), LANES), may_round, of_bytes)
 
 
@@ -65,7 +66,8 @@ def new_sieve(
 ) -> Sieve:
     """``sample`` gives some of the rows in float64, as the metric sees them."""
     k, n_columns = centers.shape
-    n_slots, in_panels = round_up(k, plan.group_size), plan.search is ForPanels
+    in_panels = plan.search is not ForLanes
+    n_slots = round_up(k, LANES if plan.search is ForFew else plan.group_size)
     slot_centers = np.full(n_slots, -1, np.int32)
     slot_centers[:k] = _neighbours_together(centers, np.arange(k), plan.group_size)
     origin, zoom = _frame(sample(slice(0, None, -(-len(rows) // _SAMPLE_ROWS))))
@@ -74,8 +76,7 @@ def new_sieve(
     if plan.integers:
         shares, n_words = integers.error_shares(n_columns, plan.of_bytes), -(-n_columns // 2)
     else:
-        chain = n_columns / LANES if plan.search is ForSingles else n_columns
-        shares, n_words = floats.error_shares(chain, in_panels and power == 2), n_columns
+        shares, n_words = floats.error_shares(n_columns, in_panels and power == 2), n_columns
     word = np.int32 if plan.integers else np.float32
     lines = aligned((n_slots, round_up(n_words, 2 * LANES)), word)
     lines[k:, :n_words] = 0 if plan.integers else LARGEST_CELL
@@ -97,7 +98,8 @@ def new_sieve(
 
 
 def new_bounds(sieve: Sieve, n_rows: int) -> Bounds:
-    k, n_groups = len(sieve.center_slots), len(sieve.lines) // sieve.group_size
+    k = len(sieve.center_slots)
+    n_groups = -(-k // sieve.group_size)
     return Bounds(
         labels=np.zeros(n_rows, np.int32),
         upper=np.zeros(n_rows, np.float32),
@@ -112,15 +114,16 @@ def new_bounds(sieve: Sieve, n_rows: int) -> Bounds:
 def new_scratch(plan: Plan, sieve: Sieve) -> Scratch:
     n_columns, width = len(sieve.origin), sieve.lines.shape[1]
     # Panels need enough rows to fill their tiles, yet few enough to stay in the level 2 cache.
-    n_lines = max(24, min(192, 65536 // width)) if plan.search is ForPanels else 1
-    sums = (n_columns, 7 * LANES) if plan.search is ForLanes else (TILE_ROWS, plan.group_size)
+    n_lines = max(24, min(192, 65536 // width)) if plan.search is ForPanels else TILE_ROWS
+    n_slots = len(sieve.lines) if plan.search is ForFew else plan.group_size
+    sums = (n_columns, 7 * LANES) if plan.search is ForLanes else (TILE_ROWS, n_slots)
     return plan.search(
         active=np.empty(SPAN, np.intp),
-        margins=np.zeros((4, SPAN), np.float32),
+        margins=np.zeros((3, SPAN), np.float32),
         records=np.zeros(n_lines, RECORD),
         staged=aligned((n_lines, width), sieve.lines.dtype.type),
         spare=np.zeros(round_up(n_columns, 2 * LANES), np.float32),
-        picks=np.zeros(max(n_lines, _MOST_GROUPS) + TILE_ROWS, np.intp),
+        picks=np.zeros(n_lines + TILE_ROWS, np.intp),
         sums=aligned(sums, sieve.lines.dtype.type),
     )
 

@@ -16,6 +16,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpukmeans.backends.cpu.jit import inline
+from gpukmeans.backends.cpu.vectors import maximum, root, splat
 
 LANES = 16
 EPSILON = 2.0**-24
@@ -80,6 +81,14 @@ def length(power: int, score: np.float32) -> Any:
 def lower_limit(power: int, score: np.float32, doubts: Any) -> Any:
     share, in_distance, in_score = doubts
     return length(power, score - in_score) * (ONE - share) - in_distance
+
+
+@inline
+def lower_limits(power: int, scores: Any, doubts: Any) -> Any:
+    """``lower_limit`` for a vector of scores."""
+    share, in_distance, in_score = doubts
+    lengths = scores if power == 1 else root(maximum(scores - splat(in_score), splat(ZERO)))
+    return lengths * splat(ONE - share) - splat(in_distance)
 
 
 @inline
