@@ -5,7 +5,9 @@
 """
 
 from gpukmeans.plots.centers import centers
+from gpukmeans.plots.choice import k_scores
 from gpukmeans.plots.clustering import Clustering
+from gpukmeans.plots.comparison import device_times
 from gpukmeans.plots.convergence import convergence
 from gpukmeans.plots.counts import sizes, table
 from gpukmeans.plots.kinds import KINDS, check_kind, draw, overview, wants_costs
@@ -21,9 +23,11 @@ __all__ = [
     "check_kind",
     "check_path",
     "convergence",
+    "device_times",
     "draw",
     "figure_writer",
     "images",
+    "k_scores",
     "lda",
     "mosaic",
     "overview",

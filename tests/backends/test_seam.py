@@ -14,13 +14,14 @@ from tests import reference
 from tests.samples import KINDS, awkward
 
 METRICS = {"euclidean": SQUARED_EUCLIDEAN, "manhattan": MANHATTAN, "cosine": COSINE}
+# Between them, these reach each of the CPU's searches and filters.
 SHAPES = [
     (1, 1, 1),
     (90, 1, 7),
     (1100, 3, 40),
     (150, 17, 70),
-    (80, 40, 9),
     (130, 67, 5),
+    (70, 210, 19),
     (100, 130, 35),
 ]
 
