@@ -1,6 +1,7 @@
 """Dask with 2 workers of one thread each, beside dask-ml and the in-memory fit, from one start."""
 
 import logging
+import os
 import statistics
 import time
 from collections.abc import Callable
@@ -22,7 +23,11 @@ _ITERATIONS, _CHUNKS, _LARGEST_FOR_PEER = 20, 8, 1_000_000
 
 def run(settings: Settings) -> None:
     options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": logging.ERROR}
+    environment = dict(os.environ)
     with Client(n_workers=2, threads_per_worker=1, **options) as client:
+        # Starting workers sets OMP_NUM_THREADS=1 here too, which would slow the in-memory fit.
+        os.environ.clear()
+        os.environ.update(environment)
         rows = [
             compare(client, min(n_rows, settings.n_samples or n_rows), width, k, settings)
             for n_rows, width, k in _SHAPES
@@ -55,7 +60,7 @@ def compare(
     whole = {**shape, "Same labels": same, "gpukmeans, s": f"{ours:.2f}"}
     if n_rows <= _LARGEST_FOR_PEER:
         peer = dask_ml.cluster.KMeans(**params)
-        peer.set_params(max_iter=1).fit(lazy)
+        peer.set_params(max_iter=1).fit(lazy[::100].persist())
         peer.set_params(max_iter=_ITERATIONS)
         theirs = timed(lambda: peer.fit(lazy).labels_.compute()).seconds
         whole |= {"dask-ml, s": f"{theirs:.2f}", "Times faster": f"{theirs / ours:.1f}"}

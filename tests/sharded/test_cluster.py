@@ -11,6 +11,7 @@ from distributed import Client, Future
 
 from bench.gpu.checks import same_fit
 from gpukmeans import PCA, DeviceError, InputError, KMeans, KMedians, metrics, progress
+from gpukmeans.backends.sharded.dask_cluster import shares
 from gpukmeans.estimators.preparation import Preparation
 from gpukmeans.estimators.prepared import Prepared
 from tests.sharded.holdings import assert_nothing_is_held
@@ -54,6 +55,39 @@ def test_the_callers_own_blocks_stay(client):
     held = client.persist(noise())
     kmeans().fit(held)
     assert all(future.status == "finished" for future in client.futures_of(held))
+
+
+def test_blocks_that_lie_on_one_worker_are_shared_out(client):
+    first, held = next(iter(client.nthreads())), {}
+    X = client.persist(noise(), workers=[first])
+
+    def look(event):
+        if event.stage == "iterating":
+            held.update({key: at for key, at in client.who_has().items() if "site" in str(key)})
+
+    with progress.follow(look):
+        kmeans().fit(X)
+    assert len({workers[0] for workers in held.values()}) == 2
+
+
+def test_no_rows_travel_in_the_iterations(client):
+    sent = []
+
+    def look(event):
+        if event.stage == "iterating":
+            counts = client.run(lambda dask_worker: dask_worker.transfer_outgoing_bytes_total)
+            sent.append(sum(counts.values()))
+
+    X = noise(60_000).rechunk(10_000)
+    with progress.follow(look):
+        kmeans(init="random", max_iter=30, tol=0).fit(X)
+    assert len(sent) == 30
+    assert sent[-1] - sent[0] < X.nbytes / 8
+
+
+def test_a_share_follows_the_threads_and_moves_little():
+    holders = [["a"]] * 5 + [["b", "a"], ["gone"], ["b"]]
+    assert shares(holders, {"a": 1, "b": 3}) == {"a": [0, 1], "b": [5, 7, 2, 3, 4, 6]}
 
 
 def test_traffic_does_not_grow_with_the_rows(client, monkeypatch):

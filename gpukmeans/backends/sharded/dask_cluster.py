@@ -1,8 +1,8 @@
 """A Dask array's blocks, worked on by the workers that hold them."""
 
 import functools
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
+import uuid
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -41,14 +41,20 @@ class ClusterShards(DaskShards):
         blocks = sorted(futures_of(held), key=lambda future: future.key[1])
         try:
             wait(blocks)
-            for numbers in self._groups(blocks):
+            for worker, numbers in self._groups(blocks):
                 make = partial(Site, self._binding, [self._members[number] for number in numbers])
                 own = [blocks[number] for number in numbers]
-                self._sites.append(
-                    (numbers, self._client.submit(_make_site, make, *own, pure=False))
+                site = self._client.submit(
+                    _make_site,
+                    make,
+                    *own,
+                    pure=False,
+                    workers=worker,
+                    allow_other_workers=bool(worker),
                 )
+                self._sites.append((numbers, site))
         finally:
-            del held, blocks  # A traceback would keep them, and so the workers' memory.
+            held = blocks = own = []  # A traceback would keep them, and so the workers' memory.
 
     def close(self) -> None:
         for _, site in [] if self._once else self._sites:
@@ -68,23 +74,45 @@ class ClusterShards(DaskShards):
         if self._once:
             futures = self._client.compute([dask.delayed(_ask)(*call) for call in calls])
         else:
-            futures = [self._client.submit(_ask, *call, pure=False) for call in calls]
+            # Each pass is a group of its own. Dask takes a large group with few inputs for one
+            # that may run anywhere, and would send the sites after it.
+            name = f"ask-{uuid.uuid4().hex}"
+            futures = [
+                self._client.submit(_ask, *call, key=(name, number))
+                for number, call in enumerate(calls)
+            ]
         try:
             return functools.reduce(combine, self._client.gather(futures))
         finally:
             for future in futures:
                 future.release()
 
-    def _groups(self, blocks: list[Any]) -> Iterator[list[int]]:
-        """The blocks that each worker holds, in a group or more for each of its threads."""
-        holders, threads = self._client.who_has(blocks), self._client.nthreads()
-        by_worker = defaultdict(list)
-        for number, block in enumerate(blocks):
-            by_worker[min(holders[block.key], default="")].append(number)
+    def _groups(self, blocks: list[Any]) -> Iterator[tuple[str | None, list[int]]]:
+        """Each worker's blocks, in a group or more for each of its threads."""
+        held, threads = self._client.who_has(blocks), self._client.nthreads()
         block_bytes = self._array.nbytes // len(blocks)
-        for worker, numbers in by_worker.items():
+        holders = [held[block.key] for block in blocks]
+        for worker, numbers in shares(holders, threads or {None: 1}).items():
             count = max(threads.get(worker, 1), -(-len(numbers) * block_bytes // _SITE_BYTES))
-            yield from (numbers[first::count] for first in range(min(count, len(numbers))))
+            yield from (
+                (worker, numbers[first::count]) for first in range(min(count, len(numbers)))
+            )
+
+
+def shares(holders: list[Sequence[Any]], threads: dict[Any, int]) -> dict[Any, list[int]]:
+    """Blocks stay with a holder, up to its share. One move costs less than idling on each pass."""
+    taken: dict[Any, list[int]] = {worker: [] for worker in threads}
+    for_a_thread, spare = len(holders) / sum(threads.values()), []
+
+    def load(worker: Any) -> float:
+        return len(taken[worker]) / threads[worker]
+
+    for number, workers in enumerate(holders):
+        able = [worker for worker in workers if worker in taken and load(worker) < for_a_thread]
+        (taken[min(able, key=load)] if able else spare).append(number)
+    for number in spare:
+        taken[min(taken, key=load)].append(number)
+    return taken
 
 
 def _make_site(make: Callable[..., Site], *blocks: Any) -> Site:
