@@ -73,7 +73,7 @@ class Dataset:
     @property
     def standardize(self) -> bool:
         """Whether to standardise by default. A wide table is pixels or an embedding."""
-        return self.is_table and self.X.shape[1] <= WIDEST_STANDARDIZED
+        return self.is_table and not self.image_shape and self.X.shape[1] <= WIDEST_STANDARDIZED
 
     def __repr__(self) -> str:
         return f"<Dataset: {' '.join(self.notes)}>"

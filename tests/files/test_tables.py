@@ -11,7 +11,7 @@ import pytest
 
 from gpukmeans.errors import InputError
 from gpukmeans.files import read
-from gpukmeans.files.tables import delimited
+from gpukmeans.files.tables import bulk, delimited
 
 PLAIN = "name,mass,size\nAnn,1234.5,3\nBob,-2.25,4\nCy,7.0,9\n"
 VALUES = [[1234.5, 3], [-2.25, 4], [7, 9]]
@@ -47,6 +47,14 @@ SAME = {
     "trailing separators": PLAIN.replace("\n", ",\n"),
     "line break in a cell": PLAIN.replace("Bob", '"B\no,b"'),
     "totals": f"{PLAIN}Total,1239.25,16\n",
+    "closing statistics": f"{PLAIN}Mean,413,5\nSD,711,3\nMax,1234.5,9\n",
+    "settings": f"Device,UV-1800,\nPoints,3,\n,,\n{PLAIN}",
+    "long comments": "# key: value\n" * 300 + PLAIN,
+    "footnotes": f"{PLAIN}\nSource: a survey\nNote: in grams,,\n",
+    "Fortran": PLAIN.replace("1234.5", "1.2345D+03"),
+    "reais": EUROPEAN.replace("1234", "R$ 1.234"),
+    "pounds": "name,mass,size\nAnn,£1234.5,3\nBob,-£2.25,4\nCy,£7,9".encode("cp1252"),
+    "UTF-16 without a BOM": PLAIN.encode("utf-16-le"),
     "R's row names": PLAIN.replace("name,", ""),
     "BOM": PLAIN.encode("utf-8-sig"),
     "UTF-16": PLAIN.encode("utf-16"),
@@ -77,6 +85,16 @@ def test_a_table_reads_alike_however_it_was_saved(table, kind):
         ("a;b\n1.234;0,5\n2.000;1\n", [[1234, 0.5], [2000, 1]]),
         ('a,b\n"1,234",0.5\n"2,000",1\n', [[1234, 0.5], [2000, 1]]),
         ("a,b\n1.234,5\n2.000,1\n", [[1.234, 5], [2, 1]]),
+        ("name,a\nAnn,5\nBob,3\nMax,4\n", [[5], [3], [4]]),
+        ("name,a\nAnn,5\nMax,4\nMean,4.5\n", [[5], [4]]),
+        ("gene,1,2\nx,3,7\ny,5,4\n", [[3, 7], [5, 4]]),
+        ("Country,2019\nx,3\ny,5\n", [[3], [5]]),
+        ("x,1,2,3\ny,4,5,6\n", [[1, 2, 3], [4, 5, 6]]),
+        ("400nm,500nm\n1,7\n3,4\n", [[1, 7], [3, 4]]),
+        (",0,1,2\n0,3,1,4\n1,5,9,2\n0,6,5,3\n", [[3, 1, 4], [5, 9, 2], [6, 5, 3]]),
+        ("Device,UV\nPoints,2\n\nnm,Abs\n400,1\n450,3\n500,2\n", [[400, 1], [450, 3], [500, 2]]),
+        ("12,5\n3,05\n", [[12.5], [3.05]]),
+        ("a,b\n$5.50,1\n $ -  ,3\n", [[5.5, 1], [0, 3]]),
         ("firm,a\nBP,5\nTotal,3\nEni,4\n", [[5], [3], [4]]),
     ],
 )
@@ -90,6 +108,7 @@ def test_no_row_is_lost_or_misread(table, text, values):
         ("a,b\n1,2\n\n3,oops\n5,6\n", r"'oops' in row 2 \(line 4\), column 'b'"),
         ("1,oops\n3,4\n5,6\n", "'oops' in row 1"),
         ("x,oops\nx,4\ny,6\n", "'oops' in row 1"),
+        ("a,b,c\nND,ND,4\n1,2,3\n4,5,6\n", "'ND' in row 1"),
         ("a,b\n1,2\n3,inf\n", "'inf' in row 2"),
         ("a,b\n1,2\n3,4\n5\n", "1 cell on line 4"),
         ("a,b\n1,2\n3,4,5\n6,7\n", "3 cells on line 3"),
@@ -127,6 +146,12 @@ def test_options_settle_each_choice(table):
         ("北京 天津 河北", "gbk"),
         ("Lië 東京 ✅", "utf-8"),
         ("Москва", "utf-8"),
+        ("Αθήνα Πάτρα", "utf-8"),
+        ("ÀÉÎÕÜ éàèù 5€", "utf-8"),
+        ("Москва Казань Самара", "cp1251"),
+        ("Łódź Gdańsk Wrocław", "cp1250"),
+        ("東京 さいたま 名古屋", "cp932"),
+        ("서울 부산 대구", "cp949"),
     ],
 )
 def test_encodings_are_guessed_even_far_into_a_file(table, names, encoding):
@@ -140,7 +165,10 @@ def test_ids_and_labels_are_not_features_and_measurements_are(table):
     rng = np.random.default_rng(0)
     distinct = rng.choice(1000, 20, replace=False)
     ids = {"store_id": distinct % 3, "n": range(20), "agent": [f"{i:04}" for i in distinct]}
+    ids |= dict.fromkeys(["userid", "Kundennummer", "Subject"], distinct)
+    ids["date"] = 20240101 + distinct % 28
     measured = {
+        **dict.fromkeys(["NO2", "SNR", "lipid", "sales to date"], distinct),
         "paid": distinct,
         "mass index": distinct,
         "ID (mm)": distinct / 7,
@@ -151,6 +179,24 @@ def test_ids_and_labels_are_not_features_and_measurements_are(table):
     assert list(data.left_out) == ["column 1", *ids, "label"]
     assert data.y.tolist() == list(distinct % 2)
     assert data.standardize
+
+
+@pytest.mark.parametrize(
+    ("names", "shape"),
+    [
+        ([f"pixel{at}" for at in range(16)], (4, 4)),
+        ([f"pixel{at}" for at in range(1, 26)], (5, 5)),
+        ([f"{row}x{at}" for row in range(1, 4) for at in range(1, 7)], (3, 6)),
+        ([f"pixel_{row}_{at}" for row in range(4) for at in range(4)], (4, 4)),
+        (sorted(f"pixel{at}" for at in range(16)), None),
+        ([f"pixel{at}" for at in range(20)], None),
+        ([f"x{at}" for at in range(16)], None),
+    ],
+)
+def test_a_table_holds_images_only_if_it_names_each_pixel_in_order(table, names, shape):
+    pixels = np.random.default_rng(0).integers(0, 256, (4, len(names)))
+    data = table(pd.DataFrame(pixels, columns=names).assign(label=[0, 1, 0, 1]).to_csv())
+    assert (data.image_shape, data.standardize) == (shape, shape is None)
 
 
 def test_missing_cells_are_filled_or_their_rows_left_out(table):
@@ -189,6 +235,15 @@ def test_the_bulk_reader_and_the_scan_agree(table, monkeypatch, sep, ending):
     scanned = outcome()
     monkeypatch.setattr(delimited, "_FEWEST_BULK_BYTES", 0)
     assert outcome() == scanned
+
+
+@pytest.mark.parametrize("late", ["007", "NA", "", "true"])
+@pytest.mark.parametrize("wide", [2, 100])
+def test_the_bulk_reader_keeps_text_as_typed(table, monkeypatch, late, wide):
+    monkeypatch.setattr(bulk, "_WIDE", wide)
+    monkeypatch.setattr(delimited, "_FEWEST_BULK_BYTES", 0)
+    data = table("town,open,a\n" + "x,TRUE,1.5\n" * 20_000 + f"{late},FALSE,2\n")
+    assert [cells.tolist()[-1] for cells in data.identifiers.values()] == [late, "FALSE"]
 
 
 def test_workbooks(tmp_path):

@@ -17,6 +17,7 @@ from gpukmeans.files.tables.column import Column, as_classes
 from gpukmeans.files.tables.grid import Cells, Grid, as_text
 from gpukmeans.files.tables.opening import open_grid
 from gpukmeans.files.tables.scan import Scan
+from gpukmeans.files.tables.totals import totals_among
 from gpukmeans.files.wording import quote, some
 
 _NAMED_LIKE_LABELS = "named like labels"
@@ -43,8 +44,9 @@ def from_table(path: Path, kind: str, options: Options) -> Dataset:
     names = [column.name for column in features]
     choice = ColumnChoice(grid.names and names, [column.place for column in features], grid.width)
     data = Dataset(scan.take_rows(features), None, str(path), choice, names, is_table=True)
+    data.image_shape = roles.image_shape(names)
     data.notes += grid.notes + _number_notes(features)
-    unwanted = {"the values sum up other rows": roles.totals_among(data.X, scan.summaries)}
+    unwanted = {"the values sum up other rows": totals_among(data.X, scan.summaries)}
     if label_file and options.labels is not None:
         y = labels_from_file(options.labels, [n_available, scan.n_rows], path)
         data.y = one_for_each_row(y, options.labels, scan.n_rows, n_available, path)
@@ -74,7 +76,7 @@ def _plan(grid: Grid, options: Options) -> tuple[list[Column], list[int], bool]:
     for column in columns:
         if asked:
             column.reason = _NOT_ASKED_FOR
-        elif roles.names_classes(column.name) or column.name == "cluster":
+        elif roles.names_classes(column.name) or roles.names_clusters(column.name):
             column.reason = _NAMED_LIKE_LABELS
     for place in asked:
         columns[place] = replace(columns[place], reason=None, asked_for=True)
@@ -149,7 +151,7 @@ def _identifies(column: Column, grid: Grid) -> bool:
     if column.reason != _NOT_ASKED_FOR:
         return True
     cells, name = _typed(column), grid.names[column.place] if grid.names else None
-    if not column.holds_numbers(cells) or roles.is_identifier(name, cells):
+    if not column.holds_numbers(cells) or roles.is_identifier(name, cells, column.place):
         return True
     values = column.quick_values(cells)
     return values is not None and roles.counts_rows(values, column.name)

@@ -44,8 +44,12 @@ class Column:
         if not pa.types.is_string(cells.type) or _cast(cells[:_SAMPLE_CELLS]) is not None:
             return True
         self.plain = False
-        sample = present(cells)[:_SAMPLE_CELLS].to_pylist()
-        words = [cell for cell in sample if not is_number(cell)]
+        values = present(cells)[:_SAMPLE_CELLS]
+        if _cast(pc.replace_substring(values, ",", ".")) is not None:
+            return True
+        sample = values.to_pylist()
+        numbers = set(filter(is_number, set(sample)))
+        words = [cell for cell in sample if cell not in numbers]
         if unit := shared_unit(sample) if 2 * len(words) > len(sample) else "":
             self.unit, words = unit, [cell for cell in words if not is_number(cell, unit)]
         n_words = len(set(words))
@@ -95,6 +99,12 @@ def present(cells: Cells) -> Cells:
         return cells.drop_null()
     trimmed = pc.utf8_trim_whitespace(cells)
     return trimmed.filter(pc.invert(_is_gap(trimmed)))
+
+
+def has_words(cells: Cells) -> bool:
+    """Whether a parser that infers types is sure to leave these cells as text."""
+    cells = present(cells[:100]).to_pylist()
+    return any(not is_number(cell) and cell.lower() not in ("true", "false") for cell in cells)
 
 
 def as_classes(cells: Cells) -> tuple[np.ndarray, np.ndarray]:

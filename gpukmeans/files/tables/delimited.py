@@ -1,9 +1,10 @@
 """Delimited text. pyarrow splits regular blocks, and the csv module the few that are not."""
 
 import csv
+import re
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import chain, islice, repeat
+from itertools import chain, repeat
 from pathlib import Path
 from typing import TextIO
 
@@ -16,16 +17,17 @@ from gpukmeans.files.dataset import Options
 from gpukmeans.files.sniff import GZIP_MAGIC, first_bytes
 from gpukmeans.files.tables.bulk import BulkReader
 from gpukmeans.files.tables.grid import Block, Grid, Row, as_block, without_blank_rows
-from gpukmeans.files.tables.layout import SAMPLE_ROWS, find_layout, usual_width
+from gpukmeans.files.tables.layout import SAMPLE_ROWS, find_layout, first_rows, usual_width
 from gpukmeans.files.tables.numbers import is_number, is_quantity
 from gpukmeans.files.tables.text import guess_encoding, open_text
 
 _SEPARATORS = "\t;|, "  # In a tie, the one least likely to be part of a cell wins.
 _SPELT_OUT = {"tab": "\t", "\\t": "\t", "space": " ", "whitespace": " "}
 _BLOCK_CHARS = 1 << 20
-_FEWEST_BULK_BYTES = 4 << 20
 _LONGEST_LINE = 16 << 20
 _MOST_LINES_IN_A_CELL = 1000
+_PADDED_DECIMALS = re.compile(r"-?(0|[1-9]\d*),0\d+")
+_FEWEST_BULK_BYTES = 4 << 20
 
 
 def open_delimited(path: Path, options: Options) -> Grid:
@@ -38,9 +40,9 @@ def open_delimited(path: Path, options: Options) -> Grid:
     hinted = len(lines[0].strip('"')) == 5 and lines[0].strip('"').lower().startswith("sep=")
     hint = lines.pop(0).strip('"')[-1] if hinted else None
     sep = _checked(options.sep) if options.sep else hint or _guess_separator(lines, path)
-    sample = list(islice(_split(lines, sep, 1 + hinted, path), SAMPLE_ROWS))
+    sample = first_rows(_split(lines, sep, 1 + hinted, path))
     names, width, first_line, notes = find_layout(sample, options.header, path, "line")
-    if options.encoding is None and encoding not in ("ascii", "utf_8", "utf_16"):
+    if options.encoding is None and not encoding.startswith(("ascii", "utf")):
         notes.append(f"Guessed the encoding {encoding}. If names look wrong, give --encoding.")
     blocks = _blocks(path, encoding, sep, width, first_line)
     grid = Grid(path, names, width, blocks, notes, "line", expects_commas=sep == ";")
@@ -59,16 +61,17 @@ def _checked(sep: str) -> str:
 
 def _guess_separator(lines: list[str], path: Path) -> str:
     """The one that leaves numbers in the most rows of one length."""
-    typed = [line for line in lines[:SAMPLE_ROWS] if line.strip() and not line.startswith("#")]
+    typed = [line for line in lines if line.strip() and not line.startswith("#")][:SAMPLE_ROWS]
     tables = {}
     for sep in filter("".join(typed).__contains__, _SEPARATORS):
         with suppress(InputError):
-            rows = list(islice(_split(lines, sep, 1, path), SAMPLE_ROWS))
+            rows = first_rows(_split(lines, sep, 1, path))
             if (width := usual_width(rows)) > 1:
                 tables[sep] = [row.cells[:50] for row in rows if len(row.cells) == width]
-    # 1,5 is two cells or one. A heading with no separator in it says one.
+    # 1,5 is two cells or one. A heading with no separator in it says one, and so does 12,05.
     headed = len(typed) > 1 and not is_quantity(typed[0]) and "," not in typed[0]
-    if headed and "," in tables and all(map(is_number, typed[1:])):
+    padded = any(map(_PADDED_DECIMALS.fullmatch, typed)) and is_number(typed[0])
+    if "," in tables and all(map(is_number, typed[1:])) and (headed or padded):
         return "\t"
     scores = {
         sep: sum(any(map(is_quantity, cells)) for cells in table) for sep, table in tables.items()

@@ -16,7 +16,9 @@ from gpukmeans.files.wording import count
 Cells: TypeAlias = Any
 """A pyarrow array: of strings, unless the format gives the column a numeric type."""
 
-_COMMENT = re.compile(r"\s*(#|%|//|```)")
+_FOOTNOTE = r"(?i:(sources?|notes?|quelle|fuente|fonte) ?:)|\(\d+ rows\)$|[-+]{5,}$|\x1a"
+"""Also the rule and the count that psql prints, and the mark that ends a DOS file."""
+_COMMENT = re.compile(rf"\s*(#|%|//|```|{_FOOTNOTE})")
 
 
 class Row(NamedTuple):
@@ -59,8 +61,8 @@ class Grid:
     line_word: str = "row"
     expects_commas: bool = False
     """Semicolons are how the locales with a decimal comma separate cells."""
-    read_bulk: Callable[[list[int], str], Bulk | None] | None = None
-    """A faster way to every row, given the numeric columns and their decimal mark."""
+    read_bulk: Callable[[list[int], list[int], str], Bulk | None] | None = None
+    """A faster way to every row, given the columns of numbers and of words, and the mark."""
 
 
 def as_block(rows: Iterable[Row], width: int, path: Path) -> Block:
@@ -83,7 +85,7 @@ def as_block(rows: Iterable[Row], width: int, path: Path) -> Block:
 
 def without_blank_rows(block: Block) -> Block:
     """Spreadsheets pad blank rows and comments with separators, to the width of the table."""
-    blank = matching(block.columns[0], r"^\s*(#\s|$)")
+    blank = matching(block.columns[0], rf"^\s*(#\s|$|{_FOOTNOTE})")
     for cells in block.columns[1:]:
         if not blank.any():
             break

@@ -2,19 +2,24 @@
 
 import re
 from collections import Counter
-from itertools import pairwise
+from collections.abc import Callable, Iterable
+from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
 
 from gpukmeans.errors import InputError
 from gpukmeans.files.limits import MAX_COLUMNS
 from gpukmeans.files.tables.grid import Row
-from gpukmeans.files.tables.numbers import is_missing, is_number, is_quantity, to_number
-from gpukmeans.files.wording import quote, some
+from gpukmeans.files.tables.numbered import is_header
+from gpukmeans.files.tables.numbers import is_missing, is_number, is_quantity
+from gpukmeans.files.wording import some
 
 SAMPLE_ROWS = 200
 _SAMPLE_COLUMNS = 64
 _HEDGED = re.compile(r"\s*([<>~]=?|about|approx\.?|ca\.?)\s*\d+[.,]\d+\s*")
+
+Numeric = dict[int, Callable[[str], bool]]
+"""The places of the numeric columns, each with the test that its cells pass."""
 
 
 class Layout(NamedTuple):
@@ -22,6 +27,17 @@ class Layout(NamedTuple):
     width: int
     first_line: int
     notes: list[str]
+
+
+def first_rows(rows: Iterable[Row]) -> list[Row]:
+    """Enough rows to show the layout, however many comments come first."""
+    sample, n_counted = [], 0
+    for row in rows:
+        sample.append(row)
+        n_counted += not row.is_comment or any(map(is_number, row.cells[1:2]))
+        if n_counted == SAMPLE_ROWS:
+            break
+    return sample
 
 
 def find_layout(sample: list[Row], header: bool | None, path: Path, line_word: str) -> Layout:
@@ -32,8 +48,10 @@ def find_layout(sample: list[Row], header: bool | None, path: Path, line_word: s
     if width > MAX_COLUMNS:
         raise InputError(f"{path} has over {MAX_COLUMNS:,} columns. Save it as .npy.")
     numeric = _numeric_columns([row for row in rows if len(row.cells) == width])
-    start = next((at for at, row in enumerate(rows) if _is_data(row, numeric, width)), len(rows))
-    above, body = rows[:start], rows[start:]
+    top = _count_settings(rows, numeric, width)
+    data = (at for at in range(top, len(rows)) if _is_data(rows[at], numeric, width))
+    start = next(data, len(rows))
+    above, body = rows[top:start], rows[start:]
     named = _header_among(above, width)
     if named and header is None and _resembles_data(named, body, numeric):
         header = False
@@ -42,7 +60,7 @@ def find_layout(sample: list[Row], header: bool | None, path: Path, line_word: s
         body = [row for row in below if not _is_aside(row, numeric)] + body
     elif named is not None:
         body, named = rows[rows.index(named) :], None
-    if named is None and body and (header or (header is None and _numbered(body, numeric, path))):
+    if named is None and body and (header or (header is None and is_header(body, numeric, path))):
         named, body = body[0], body[1:]
     if not body:
         raise InputError(
@@ -65,27 +83,46 @@ def usual_width(rows: list[Row]) -> int:
     return Counter(len(row.cells) for row in with_numbers or rows).most_common(1)[0][0]
 
 
-def _numeric_columns(rows: list[Row]) -> list[int]:
-    numeric = []
+def _numeric_columns(rows: list[Row]) -> Numeric:
+    numeric: Numeric = {}
     lower = rows[len(rows) // 2 :]
     for place in range(len(rows[0].cells)):
         cells = [row.cells[place] for row in lower[:: 1 + len(lower) // 20]]
         cells = [cell for cell in cells if not is_missing(cell)]
         if cells and 2 * sum(map(is_quantity, cells)) >= len(cells):
-            numeric.append(place)
+            # Above bare numbers, 400nm is a name.
+            numeric[place] = is_number if all(map(is_number, cells)) else is_quantity
         if len(numeric) == _SAMPLE_COLUMNS:
             break
     return numeric
 
 
-def _is_data(row: Row, numeric: list[int], width: int) -> bool:
+def _count_settings(rows: list[Row], numeric: Numeric, width: int) -> int:
+    """How many rows above the header are an instrument's settings, such as "Points,30"."""
+    n_pairs = len(list(takewhile(_is_pair, rows)))
+    as_data = [_is_data(row, numeric, width) for row in rows[: n_pairs + 1]]
+    if n_pairs == len(rows) or not any(as_data[:n_pairs]):
+        return 0
+    # The header follows the pairs, or else it is the last of them, above a column of numbers.
+    headed = any(rows[n_pairs].cells[2:]) and not as_data[-1]
+    if headed or (0 in numeric and not as_data[-2]):
+        return n_pairs - as_data[:n_pairs][::-1].index(True)
+    return 0
+
+
+def _is_pair(row: Row) -> bool:
+    key = row.cells[0]
+    return not (is_quantity(key) or is_missing(key) or any(map(str.strip, row.cells[2:])))
+
+
+def _is_data(row: Row, numeric: Numeric, width: int) -> bool:
     """A doubtful row counts as data: a stray word is then reported, where a lost row is not."""
     if len(row.cells) != width:
         return not row.is_comment and 2 * sum(map(is_number, row.cells)) > len(row.cells)
     if not numeric:
         return False
     cells = [row.cells[place] for place in numeric]
-    n_numbers = sum(map(is_quantity, cells))
+    n_numbers = sum(test(row.cells[place]) for place, test in numeric.items())
     n_words = sum(not is_missing(cell) for cell in cells) - n_numbers
     if row.is_comment and (n_words or not n_numbers):
         return False
@@ -117,7 +154,7 @@ def _header_among(rows: list[Row], width: int) -> Row | None:
     return max(candidates, key=rank, default=None)
 
 
-def _resembles_data(row: Row, body: list[Row], numeric: list[int]) -> bool:
+def _resembles_data(row: Row, body: list[Row], numeric: Numeric) -> bool:
     """Whether the row has no name for any numeric column, or repeats the text below it."""
     if len(row.cells) <= max(numeric, default=len(row.cells)) or row.is_comment:
         return False
@@ -137,56 +174,24 @@ def _resembles_data(row: Row, body: list[Row], numeric: list[int]) -> bool:
 def _uncommented(row: Row, width: int) -> list[str]:
     """numpy.savetxt writes its header as a comment."""
     first, *rest = row.cells
-    if first == "#" and len(rest) == width:
+    if first in ("#", "%") and len(rest) == width:
         return rest
     return [first.removeprefix("# "), *rest]
 
 
-def _is_aside(row: Row, numeric: list[int]) -> bool:
+def _is_aside(row: Row, numeric: Numeric) -> bool:
     """Whether a row without numbers, right below the header, is a comment or holds units."""
     others = [
         cell
         for place, cell in enumerate(row.cells[: max(numeric, default=0)])
         if place not in numeric
     ]
-    n_words = sum(not is_missing(cell) for at, cell in enumerate(row.cells) if at in numeric)
+    places = [at for at in numeric if at < len(row.cells)]
+    n_words = sum(not is_missing(row.cells[at]) for at in places)
     has_units = n_words > 1 or any(cell.strip().startswith(("(", "[")) for cell in row.cells)
+    has_units = has_units and not any(is_number(row.cells[at]) for at in places)
     only_dashes = {cell.strip() for cell in row.cells} == {"", "-"}
     return row.is_comment or ((has_units or only_dashes) and all(map(is_missing, others)))
-
-
-def _numbered(rows: list[Row], numeric: list[int], path: Path) -> bool:
-    """Whether the first row names its columns with numbers, such as 0, 1, 2 or years."""
-    first, *body = (row for row in rows[:30] if len(row.cells) == len(rows[0].cells))
-    places = [at for at in numeric if at < len(first.cells) and is_number(first.cells[at])]
-
-    def values(row: Row) -> list[float]:
-        cells = (row.cells[at] for at in places)
-        return [to_number(cell, ".") or to_number(cell, ",") or 0.0 for cell in cells]
-
-    names, table = values(first), [values(row) for row in body]
-    if len(names) < 2 or not table:
-        return False
-    steps, next_steps = ({b - a for a, b in pairwise(row)} for row in (names, table[0]))
-    whole = all(first.cells[at].strip().isdecimal() for at in places)
-    counts = whole and steps == {1} and names[0] == 0
-    ordered = min(steps) > 0 or max(steps) < 0
-    years = whole and ordered and 1800 <= min(names) <= max(names) <= 2100
-    evenly = whole and ordered and len(steps) == 1 and len(names) >= 5
-    spectrum = len(names) >= 8 and min(steps) > 0 > min(next_steps)
-    if not (counts or years or evenly or spectrum):
-        return False
-    columns = list(zip(*table, strict=True))
-    far = [abs(n - min(c)) > 3 * (max(c) - min(c)) for n, c in zip(names, columns, strict=True)]
-    fractional = all(any(value % 1 for value in column) for column in columns)
-    if (len(table) >= 3 and all(far)) or (counts and fractional):
-        return True
-    if len(names) < 3 or steps == next_steps or (years and not any(far)):
-        return False
-    raise InputError(
-        f"{path} starts with {quote(', '.join(first.cells))}, which could be the names of its "
-        "columns or a row of data. Say which with --header or --no-header."
-    )
 
 
 def _names(header: Row, width: int, body: list[Row], path: Path) -> list[str]:

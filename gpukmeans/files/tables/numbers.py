@@ -7,25 +7,43 @@ from collections import Counter
 from collections.abc import Iterable
 
 _GAPS = ["na", "n/a", "n.a.", "nan", "-nan", "null", "none", "<na>", "missing", "\\n", "#n/a"]
-_SPREADSHEET_ERRORS = ["#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!", "#nv"]
+_SPREADSHEET_ERRORS = [
+    *("#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"),
+    *(
+        "#nv",
+        "#н/д",
+        "#wert!",
+        "#n/d",
+        "#valeur!",
+        "#valor!",
+        "#valore!",
+        "#¡div/0!",
+        "#¡valor!",
+        "#n/b",
+    ),
+]
 MISSING = frozenset(
-    ["", "?", ".", "..", "-", "--", "\u2013", "\u2014", *_GAPS, *_SPREADSHEET_ERRORS]
+    ["", "?", ":", ".", "..", "...", "-", "--", "\u2013", "\u2014", *_GAPS, *_SPREADSHEET_ERRORS]
 )
 """In lower case."""
 
-_SYMBOLS = re.compile(r"\s*[$€£¥₹₩%]\s*")
+# Ł is what £ becomes where the encoding is taken for Central European.
+_SYMBOLS = re.compile(r"\s*(?:(?:R|US|A|C|HK|NZ)?\$|[€£Ł¥₹₩₽₺%]|^(?:CHF|EUR|GBP|USD|Rs\.?) )\s*")
+_ACCOUNTING_ZERO = re.compile(r"[$€£]\s*-|-\s*€")
+_INFINITIES = ("inf", "infinity")
 _NEGATIVE = re.compile(r"\((.+)\)|(.+)-")
 _WITH_UNIT = re.compile(r"([-+]?[\d.,' ]*\d) ?((?:[^\W\d_]|[°%])(?:[^\W\d]|[ ./]){0,11}[23]?)")
 _GRAMMARS = {
     mark: re.compile(
         # Whole digits are ungrouped, in threes, or in the Indian twos that end with a three.
         rf"[-+]?(?=[{mark}]?\d)(?:\d*|[1-9]\d{{0,2}}(?:[{group}' ]\d{{3}})+"
-        rf"|[1-9]\d?(?:[{group}]\d\d)+[{group}]\d{{3}})(?:[{mark}]\d*)?(?:[eE][-+]?\d+)?",
+        rf"|[1-9]\d?(?:[{group}]\d\d)+[{group}]\d{{3}})(?:[{mark}]\d*)?"
+        r"(?:[eE][-+]?\d+|[dD][-+]\d+)?",
         re.ASCII,
     )
     for mark, group in (".,", ",.")
 }
-_TO_PLAIN = {".": str.maketrans("", "", ",' "), ",": str.maketrans(",", ".", ".' ")}
+_TO_PLAIN = {".": str.maketrans("dD", "ee", ",' "), ",": str.maketrans(",dD", ".ee", ".' ")}
 
 
 def is_missing(cell: str) -> bool:
@@ -36,15 +54,21 @@ def to_number(cell: str, mark: str, unit: str = "") -> float | None:
     """The value of a cell whose decimal mark is ``mark``, or ``None`` if it is not a number."""
     text = _tidy(cell).removesuffix(unit).strip()
     if not _GRAMMARS[mark].fullmatch(text):
+        if _ACCOUNTING_ZERO.fullmatch(text):
+            return 0.0
         text = _SYMBOLS.sub("", text)
         if negative := _NEGATIVE.fullmatch(text):
             text = f"-{negative[1] or negative[2]}"
         if not _GRAMMARS[mark].fullmatch(text):
-            return math.inf if text.lower().lstrip("+-") in ("inf", "infinity") else None
+            return math.inf if text.lower().lstrip("+-") in _INFINITIES else None
     return float(text.translate(_TO_PLAIN[mark]))
 
 
 def is_number(cell: str, unit: str = "") -> bool:
+    if _GRAMMARS["."].fullmatch(cell) or _GRAMMARS[","].fullmatch(cell):
+        return True
+    if cell[:1].isalpha() and cell.isalnum():
+        return cell.lower() in _INFINITIES
     return any(to_number(cell, mark, unit) is not None for mark in ".,")
 
 

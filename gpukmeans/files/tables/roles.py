@@ -1,43 +1,96 @@
-"""Numbers that are not measurements: IDs, counters, classes and totals."""
+"""What a column's name and values say that it is: an ID, a date, a class or a pixel."""
 
+import math
 import re
-from collections import Counter
 
 import numpy as np
 
-from gpukmeans.files.gaps import blocks_of
 from gpukmeans.files.labels import LABEL_NAMES
 from gpukmeans.files.tables.grid import Cells, as_text, matching
 
-ID, TEXT, LABELS, EMPTY = "an ID", "text", "the labels", "empty"
+ID, DATE, TEXT, LABELS, EMPTY = "an ID", "a date", "text", "the labels", "empty"
 
 _WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[^\W\d_]+|#")
 _ID_WORDS = {"id", "uid", "uuid", "identifier", "ssn", "sku", "isbn", "ean"}
-_CODE_ENDINGS = {"code", "zip", "zipcode", "postcode", "phone", "key", "编号", "学号"}
+_CODE_ENDINGS = {
+    "code",
+    "zip",
+    "zipcode",
+    "postcode",
+    "plz",
+    "fips",
+    "phone",
+    "key",
+    "编号",
+    "学号",
+}
+_WHO = "subject|participant|respondent|patient"
+_WHAT = f"{_WHO}|account|customer|client|employee|member|student|user|order|product|item|sample"
+_CODE_NAMES = re.compile(rf"{_WHO}|({_WHAT}|movie|store|cust|emp)id|unnamed: 0(\.\d)?")
 # These also name measurements, such as a price index, so they must differ in every row.
-_SERIAL_NAMES = {"index", "idx", "row", "rownames", "unnamed", "serial", "index level", "序号", ""}
-_SERIAL_ENDINGS = {"no", "nr", "number", "#"}
+_SERIAL_NAMES = {"index", "idx", "row", "rownames", "unnamed", "serial", "index level", "序号"}
+_SERIAL_ENDINGS = re.compile(rf"(^({_WHAT})|\b(no|nr|number)|\w{{4}}nr|nummer|#)$")
+_DATE_ENDINGS = {"date", "datetime", "timestamp", "datum", "fecha"}
+_ROW_NAMES = re.compile(rf"({_WHAT}|country|state|region|city|gene)?[ _]?(name|id)?")
 _FEWEST_COUNTED = 10
-_TOTALS = r"(grand |sub-? ?)?totals?|totale|totaal|gesamt|summe|suma|итого|всего|合计|总计|合計"
-_SUMMARIES = rf"(?i)^\s*({_TOTALS}|sum|mean|average|median)\s*:?\s*$"
+_PIXEL = re.compile(r"(?i)(?:pixel|pix|px)[ _.]?(\d+)")
+_PIXEL_AT = re.compile(r"(?i)(?:pixel_)?(\d+)[x_](\d+)")
 
 
 def names_classes(name: str) -> bool:
-    return name.casefold() in LABEL_NAMES
+    return name.casefold() in LABEL_NAMES or name.casefold().endswith(("_label", " label"))
 
 
-def is_identifier(name: str | None, values: Cells) -> bool:
+def names_clusters(name: str) -> bool:
+    return name.casefold() == "cluster"
+
+
+def names_rows(name: str) -> bool:
+    """Whether this is a usual heading for the column that says which row is which."""
+    return bool(name.strip() and _ROW_NAMES.fullmatch(name.strip().casefold()))
+
+
+def is_identifier(name: str | None, values: Cells, place: int) -> bool:
     """Whether a numeric column is an ID, by its heading and the ``values`` that are present."""
-    words = [word.lower() for word in _WORDS.findall(name or "")] or [""]
+    words, lower = _words(name), (name or "").casefold()
     coded = bool(_ID_WORDS & {words[0], words[-1]}) or words[-1] in _CODE_ENDINGS
-    serial = " ".join(words) in _SERIAL_NAMES or words[-1] in _SERIAL_ENDINGS
-    serial = serial and name is not None and (words != [""] or not name)
-    sample = as_text(values[:200]).to_pylist()
+    # pandas gives its index no name, and repeats it where frames were joined.
+    coded = coded or bool(_CODE_NAMES.fullmatch(lower)) or (name == "" and place == 0)
+    numbered = _SERIAL_ENDINGS.search(" ".join(words)) and not lower[-1].isdigit()  # Not NO2.
+    serial = name == "" or numbered or " ".join(words) in _SERIAL_NAMES
+    sample = as_text(values[:200])
     if not (coded or serial):
-        padded = any(cell.startswith("0") for cell in sample if len(cell) > 2)
-        return padded and all(cell.isdecimal() for cell in sample)
-    whole = not any(re.fullmatch(r"-?\d*[.,]\d*[1-9]\d*", cell) for cell in sample)
+        return bool(matching(sample, r"^0\d\d").any() and matching(sample, r"^\d+$").all())
+    whole = not matching(sample, r"^-?\d*[.,]\d*[1-9]\d*$").any()
     return whole and (coded or len(values.unique()) == len(values))
+
+
+def is_date(name: str | None, values: Cells) -> bool:
+    """Whether a column holds dates such as 20240131, or seconds since 1970."""
+    return _words(name)[-1] in _DATE_ENDINGS and all(
+        re.fullmatch(r"(19|20)\d{6}|[12]\d{9,}(\.\d+)?", cell)
+        for cell in as_text(values[:200]).to_pylist()
+    )
+
+
+def image_shape(names: list[str]) -> tuple[int, int] | None:
+    """The shape of the images, where the names list every pixel of one in order."""
+    if len(names) < 16:
+        return None
+    if all(found := [_PIXEL_AT.fullmatch(name) for name in names]):
+        places = np.array([each.groups() for each in found if each], object).astype(float)
+        height, width = (len(set(axis)) for axis in places.T)
+        grid = np.column_stack(np.divmod(np.arange(len(names)), width))
+        whole = height * width == len(names) and np.array_equal(places - places[0], grid)
+        return (height, width) if whole and min(height, width) > 1 else None
+    numbers = [int(each[1]) for each in map(_PIXEL.fullmatch, names) if each]
+    side = math.isqrt(len(names))
+    in_order = any(numbers == list(range(first, first + len(names))) for first in (0, 1))
+    return (side, side) if in_order and side * side == len(names) else None
+
+
+def _words(name: str | None) -> list[str]:
+    return [word.lower() for word in _WORDS.findall(name or "")] or [""]
 
 
 def may_count_rows(first_values: np.ndarray) -> bool:
@@ -50,31 +103,3 @@ def counts_rows(values: np.ndarray, name: str) -> bool:
     if len(values) < (3 if name.lower().endswith("id") else _FEWEST_COUNTED):
         return False
     return bool(values[0].is_integer() and (np.diff(np.sort(values)) == 1).all())
-
-
-def summary_rows(cells: Cells) -> np.ndarray:
-    """The rows that are headed "Total", "Mean" or the like."""
-    return matching(cells, _SUMMARIES)
-
-
-def totals_among(X: np.ndarray, headings: dict[int, str]) -> np.ndarray:
-    """The rows that sum up others. ``headings`` has the rows that ``summary_rows`` found."""
-    totals = np.zeros(len(X), bool)
-    words = Counter(headings.values())
-    for row in sorted(headings, reverse=True):
-        closes = row >= len(X) - 3 and totals[row + 1 :].all() and words[headings[row]] == 1
-        # A firm may be called Total, but a total is no smaller than the row beside it.
-        exceeds = len(X) > 1 and not (abs(X[row]) < abs(X[row - 1 if row else 1])).any()
-        totals[row] = closes or (exceeds and bool(re.match(_TOTALS, headings[row].strip().lower())))
-    if not totals.any():
-        totals[-1] = _ends_with_sums(X)
-    return totals
-
-
-def _ends_with_sums(X: np.ndarray) -> bool:
-    # A sum stands out from the rows just above it, which spares nearly every table a pass.
-    if len(X) <= 5 or (abs(X[-1]) > abs(X[-6:-1]).max(axis=0)).mean() < 0.5:
-        return False
-    sums = sum(np.nansum(X[:-1][rows], axis=0) for rows in blocks_of(X))
-    agrees = np.isclose(X[-1], sums, rtol=1e-6, atol=0) & (sums != 0)
-    return bool(agrees.sum() >= max(2, 0.8 * X.shape[1]))

@@ -3,14 +3,14 @@
 from collections import Counter
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from gpukmeans.errors import InputError
 from gpukmeans.files.limits import check_size
 from gpukmeans.files.tables import roles
-from gpukmeans.files.tables.column import Column, present
+from gpukmeans.files.tables.column import Column, has_words, present
 from gpukmeans.files.tables.grid import Block, Cells, Grid, as_text
+from gpukmeans.files.tables.totals import summary_rows
 from gpukmeans.files.wording import quote
 
 _ID_SAMPLE = 1000
@@ -27,7 +27,7 @@ class Scan:
     def add(self, block: Block) -> None:
         check_size(self.grid.path, (self.n_rows + len(block.lines), self.grid.width), 8)
         cells = dict(enumerate(block.columns))
-        if pa.types.is_string(cells[0].type) and (headed := roles.summary_rows(cells[0])).any():
+        if (headed := summary_rows(cells[0])).any():
             # "Total" below a column of numbers is no stray word.
             block = Block(block.lines, [pc.if_else(headed, "", cells[0]), *block.columns[1:]])
         for column in self.columns:
@@ -47,7 +47,8 @@ class Scan:
         if not self.grid.read_bulk or not numeric or len(marks) > 1 or self.summaries:
             return False
         places, first = self._numbers[0]
-        bulk = self.grid.read_bulk(places, "," if "," in marks else ".")
+        wordy = [c.place for c in self.columns if c.typed and has_words(c.typed[0])]
+        bulk = self.grid.read_bulk(places, wordy, "," if "," in marks else ".")
         if bulk is None or bulk.values.shape[1] < self.n_rows:
             return False
         if not np.allclose(bulk.values[:, : self.n_rows], first, 1e-12, 0, equal_nan=True):
@@ -102,9 +103,8 @@ class Scan:
                 column.typed.append(cells[column.place])
         texts = [column.place for column in self.columns if column.reason == roles.TEXT]
         for place in {0, *texts[:1]} & cells.keys():
-            if pa.types.is_string(cells[place].type):
-                for row in np.flatnonzero(roles.summary_rows(cells[place])).tolist():
-                    self.summaries[self.n_rows + row] = cells[place][row].as_py()
+            for row in np.flatnonzero(summary_rows(cells[place])):
+                self.summaries[self.n_rows + int(row)] = cells[place][row].as_py()
 
     def _classify(self, column: Column, cells: Cells) -> None:
         if not len(values := present(cells[:_ID_SAMPLE])) and not len(values := present(cells)):
@@ -115,8 +115,10 @@ class Scan:
         name = self.grid.names[column.place] if self.grid.names else None
         if not column.holds_numbers(cells) and not column.asked_for:
             column.reason = roles.TEXT
-        elif not column.asked_for and roles.is_identifier(name, values):
+        elif not column.asked_for and roles.is_identifier(name, values, column.place):
             column.reason = roles.ID
+        elif not column.asked_for and roles.is_date(name, values):
+            column.reason = roles.DATE
         else:
             column.typed.clear()
 

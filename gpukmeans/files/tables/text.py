@@ -1,34 +1,32 @@
 """Bytes as text."""
 
+import codecs
 import io
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
 from typing import TextIO
 
-import charset_normalizer
+import chardet
 
 from gpukmeans.errors import InputError
 from gpukmeans.files.sniff import open_unzipped
 
-# With "ascii" in the list, the library stops at text that reads well as UTF-8.
-_ENCODINGS = ["ascii", "utf_8", "utf_16", "cp1252", "gb18030", "cp932"]
-_SAMPLE_BYTES = 1 << 14
+_UNICODE = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"]
+_WINDOWS = ["cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "gb18030", "cp932", "cp949"]
+_SAMPLE_BLOCKS = 8
 _BLOCK_BYTES = 1 << 18
 
 
 def guess_encoding(path: Path) -> str:
-    sample = _sample(path)
-    best = charset_normalizer.from_bytes(
-        sample, steps=1, chunk_size=len(sample), cp_isolation=_ENCODINGS
-    ).best()
-    if best is None:
+    encoding = chardet.detect(_sample(path), include_encodings=_UNICODE + _WINDOWS)["encoding"]
+    if encoding is None:
         raise InputError(
             f"{path} is neither text in a common encoding nor another format that is read. "
             "Save it as CSV in UTF-8, or name its encoding with --encoding."
         )
-    return best.encoding
+    return codecs.lookup(encoding).name
 
 
 @contextmanager
@@ -51,17 +49,14 @@ def open_text(path: Path, encoding: str) -> Iterator[TextIO]:
 
 
 def _sample(path: Path) -> bytes:
-    """The first part that is not ASCII, since the library is slow on a whole large file."""
+    """The first lines that are not ASCII, however far in. Lines of numbers only blur the guess."""
     with open_unzipped(path) as file:
-        head = block = file.read(_BLOCK_BYTES)
-        while block and block.isascii():
-            block = file.read(_BLOCK_BYTES)
-        if not (first := re.search(rb"[^\0-\x7f]", block)):
-            return head[:256]
-        start = first.start() // _SAMPLE_BYTES * _SAMPLE_BYTES
-        sample = (block + file.read(2 * _SAMPLE_BYTES))[start : start + 2 * _SAMPLE_BYTES]
-    if len(sample) < 2 * _SAMPLE_BYTES:
-        return sample
-    # Cut at a line end or a separator, and at an even length, so that no character is split.
-    end = max(map(sample.rfind, b"\n\r\t,;"))
-    return sample[: end + end % 2]
+        head = file.read(_BLOCK_BYTES)
+        if b"\0" in head:  # UTF-16, or no text at all, cannot be cut into lines as bytes.
+            return head
+        file.seek(0)
+        blocks = iter(lambda: file.read(_BLOCK_BYTES), b"")
+        # A block that is not ASCII takes the rest of its line, so that no character is split.
+        telling = (block + file.readline(_BLOCK_BYTES) for block in blocks if not block.isascii())
+        lines = b"".join(islice(telling, _SAMPLE_BLOCKS)).splitlines()
+    return b"\n".join(line for line in lines if not line.isascii())
