@@ -271,7 +271,7 @@ def test_workbooks(tmp_path):
 def test_parquet(tmp_path):
     path = tmp_path / "table.parquet"
     columns = {"id": [7, 9], "kind": pd.Categorical(["u", None]), "a": [1.5, None]}
-    pd.DataFrame({**columns, "v": [[1, 2], [3, 4]]}).to_parquet(path)
+    pd.DataFrame({**columns, "v": [[1, 2], [3, 4]]}, [5, 5]).to_parquet(path)
     data = read(path)
     assert (data.X.tolist(), data.columns) == ([[1.5, 1, 2], [1.5, 3, 4]], ["a", "v[0]", "v[1]"])
     path.write_bytes(path.read_bytes()[:-9])

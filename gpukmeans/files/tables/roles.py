@@ -26,9 +26,11 @@ _CODE_ENDINGS = {
 }
 _WHO = "subject|participant|respondent|patient"
 _WHAT = f"{_WHO}|account|customer|client|employee|member|student|user|order|product|item|sample"
-_CODE_NAMES = re.compile(rf"{_WHO}|({_WHAT}|movie|store|cust|emp)id|unnamed: 0(\.\d)?")
+_CODE_NAMES = re.compile(
+    rf"{_WHO}|({_WHAT}|movie|store|cust|emp)id|unnamed: 0(\.\d)?|__index_level_\d__"
+)
 # These also name measurements, such as a price index, so they must differ in every row.
-_SERIAL_NAMES = {"index", "idx", "row", "rownames", "unnamed", "serial", "index level", "序号"}
+_SERIAL_NAMES = {"index", "idx", "row", "rownames", "unnamed", "serial", "序号"}
 _SERIAL_ENDINGS = re.compile(rf"(^({_WHAT})|\b(no|nr|number)|\w{{4}}nr|nummer|#)$")
 _DATE_ENDINGS = {"date", "datetime", "timestamp", "datum", "fecha"}
 _ROW_NAMES = re.compile(rf"({_WHAT}|country|state|region|city|gene)?[ _]?(name|id)?")
