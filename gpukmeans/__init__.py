@@ -15,6 +15,7 @@ from gpukmeans.estimators.lda import LDA
 from gpukmeans.estimators.minibatch import MiniBatchKMeans
 from gpukmeans.estimators.pca import PCA
 from gpukmeans.estimators.saving import load_model
+from gpukmeans.estimators.seeds import kmeans_plusplus
 from gpukmeans.estimators.spectral import SpectralClustering
 from gpukmeans.files import read
 from gpukmeans.segmentation import segment
@@ -37,6 +38,7 @@ __all__ = [
     "datasets",
     "devices",
     "features",
+    "kmeans_plusplus",
     "load_model",
     "metrics",
     "plots",

@@ -51,7 +51,6 @@ def converge(X: Any, k: int, device: str) -> Race:
 
 def seeding(X: Any, k: int, device: str) -> Race:
     rows, trials = for_peers(X), 2 + int(math.log(k))
-    model = gpukmeans.KMeans(k, n_init=1, max_iter=1, random_state=0, device=device)
 
     def intelex() -> Run:
         import daal4py
@@ -64,12 +63,12 @@ def seeding(X: Any, k: int, device: str) -> Race:
         return sklearn.cluster.kmeans_plusplus(rows, k, random_state=0)[0]
 
     return Race(
-        lambda: model.fit(X).cluster_centers_,
+        lambda: gpukmeans.kmeans_plusplus(X, k, random_state=0, device=device)[0],
         {"scikit-learn": lambda: scikit_learn}
         | ({"intelex": intelex} if "intelex" in PEERS and not issparse(X) else {}),
         partial(peers.cost, X),
         Work.of(X, trials, k),
-        "own seeds; ours includes one iteration",
+        "own seeds",
     )
 
 

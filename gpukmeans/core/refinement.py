@@ -57,7 +57,8 @@ def _add(
     xp, costs = points.xp, points.costs()
     costs.add(centers)
     draws = xp.asarray(rng.random((count, trials)))
-    return xp.concatenate([centers, *(add_greedily(points, costs, each) for each in draws)])
+    added = (points.take(add_greedily(points, costs, each)) for each in draws)
+    return xp.concatenate([centers, *added])
 
 
 def _without_least_useful(points: Points, centers: Array, count: int) -> Array:

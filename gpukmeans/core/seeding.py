@@ -1,4 +1,7 @@
-"""Starting centres. Random numbers come from the host, so a seed means the same everywhere."""
+"""Picking the rows that a run starts from. Each way gives their indices.
+
+Random numbers come from the host, so a seed means the same everywhere.
+"""
 
 import math
 from collections.abc import Callable
@@ -18,7 +21,7 @@ _PARALLEL_ROUNDS = 5
 
 def random_rows(points: Points, k: int, rng: np.random.Generator) -> Array:
     """``k`` rows, drawn by weight without replacement."""
-    return points.take(points.xp.asarray(points.sample(k, rng, replace=False)))
+    return points.xp.asarray(points.sample(k, rng, replace=False))
 
 
 def kmeans_plus_plus(points: Points, k: int, rng: np.random.Generator) -> Array:
@@ -29,20 +32,19 @@ def kmeans_plus_plus(points: Points, k: int, rng: np.random.Generator) -> Array:
     """
     xp = points.xp
     fractions = xp.asarray(rng.random((k, 2 + int(math.log(k)))))
-    centers = xp.empty((k, points.shape[1]))
     costs = points.costs()
-    centers[:1] = points.take(costs.draw(fractions[0, :1]))
-    costs.add(centers[:1])
+    picked = [costs.draw(fractions[0, :1])]
+    costs.add(points.take(picked[0]))
     for chosen in range(1, k):
         progress.report("seeding", chosen, k)
-        centers[chosen : chosen + 1] = add_greedily(points, costs, fractions[chosen])
-    return centers
+        picked.append(add_greedily(points, costs, fractions[chosen]))
+    return xp.concatenate(picked)
 
 
 def add_greedily(points: Points, costs: Costs, fractions: Array) -> Array:
-    """Draw a candidate for each fraction, and add the best. Returns it, with shape (1, d)."""
-    candidates = points.take(costs.draw(fractions))
-    best = costs.gains(candidates).argmax(keepdims=True)
+    """Draw a candidate for each fraction, and add the best. Returns its index, of shape (1,)."""
+    candidates = costs.draw(fractions)
+    best = costs.gains(points.take(candidates)).argmax(keepdims=True)
     costs.keep(best)
     return candidates[best]
 
@@ -63,7 +65,8 @@ def kmeans_parallel(points: Points, k: int, rng: np.random.Generator) -> Array:
         drawn.append(costs.draw(fractions))
     candidates = xp.asarray(np.unique(to_host(xp.concatenate(drawn))))
     weights = join(points.partition(points.take(candidates)).tally().weights)
-    return kmeans_plus_plus(points.subset(candidates, weights), k, rng)
+    picked = kmeans_plus_plus(points.subset(candidates, weights), k, rng)
+    return candidates[picked]
 
 
 SEEDINGS: dict[str, Seeding] = {

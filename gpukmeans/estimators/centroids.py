@@ -101,7 +101,7 @@ class CentroidModel(Transformer):
 
     def _centers_for(self, points: Points) -> np.ndarray:
         # Callers may assign centres of their own, as they do in scikit-learn.
-        centers = np.array(to_host(self.cluster_centers_), np.float64, order="C")
+        centers = np.require(to_host(self.cluster_centers_), np.float64, "CAWE")
         if centers.ndim != 2 or centers.shape[1] != points.shape[1] or not centers.size:
             raise InputError(f"cluster_centers_ has shape {centers.shape}. Fit the model again.")
         check_centers(centers, points, "cluster_centers_")
@@ -127,7 +127,7 @@ class CentroidModel(Transformer):
 
 
 def _lowest(n: int, table: Array) -> Array:
-    """The places and values of each line's ``n`` lowest, of shape (lines, 2, n). Spoils ``table``."""
+    """Places and values of each line's ``n`` lowest, of shape (lines, 2, n). Spoils ``table``."""
     xp = namespace(table)
     if n > _FEWER_THAN_SORTING:
         order = xp.argsort(table, axis=1, kind="stable")[:, :n]

@@ -40,7 +40,7 @@ class Starts:
 
     def next(self, points: Points, rng: np.random.Generator) -> Array:
         if isinstance(self._init, str):
-            return SEEDINGS[self._init](points, self.k, rng)
+            return points.take(SEEDINGS[self._init](points, self.k, rng))
         centers = self._init
         if callable(centers):
             legacy_rng = np.random.RandomState(rng.integers(1 << 32))

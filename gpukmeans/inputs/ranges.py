@@ -41,7 +41,7 @@ def check_fittable(points: Points, weights: np.ndarray | None) -> None:
 
 
 def check_centers(centers: np.ndarray, points: Points, name: str) -> None:
-    largest = float(abs(centers).max())
+    largest = float(np.maximum(centers.max(), -centers.min()))
     if not largest <= _largest_allowed(points, 1.0):
         raise InputError(f"{name} holds {largest:.3g}. Give finite centres on the data's scale.")
 

@@ -61,7 +61,8 @@ def contingency(y: ArrayLike, labels: ArrayLike) -> Contingency:
         )
     shape = len(classes), len(clusters)
     cell_of_row = np.ravel_multi_index((class_of_row, cluster_of_row), shape)
-    cells, counts = np.unique(cell_of_row, return_counts=True)
+    cells, place_of_row = _encode_sortable(cell_of_row)
+    counts = np.bincount(place_of_row)
     class_index, cluster_index = np.unravel_index(cells, shape)
     class_sizes, cluster_sizes = np.bincount(class_of_row), np.bincount(cluster_of_row)
     return Contingency(
@@ -106,7 +107,11 @@ def _encode(labels: Any, name: str) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _encode_sortable(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    return np.unique(values, return_inverse=True)
+    if values.dtype.kind in "iu" and values.min() >= 0 and values.max() < len(values):
+        present = np.bincount(values.astype(np.intp)) > 0  # The usual labels need no sorting.
+        return np.flatnonzero(present).astype(values.dtype), (present.cumsum() - 1)[values]
+    distinct = np.unique(values)
+    return distinct, distinct.searchsorted(values)
 
 
 def _encode_objects(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

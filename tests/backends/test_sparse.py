@@ -85,7 +85,7 @@ def test_every_backend_makes_the_same_fit(bind, metric, update, init, weighted):
     X, weights = ragged().astype("f8" if weighted else "f4"), np.arange(70) % 4 / 3
 
     def fit(points):
-        start = SEEDINGS[init](points, 4, np.random.default_rng(0))
+        start = points.take(SEEDINGS[init](points, 4, np.random.default_rng(0)))
         start[3] = start[0]  # This calls for a refill.
         found = lloyd(points, start, Rule(update, Tolerance.of(1e-4 * points.variance()), 6))
         return [to_host(each).tolist() for each in (found.centers, *found.labelling[:3])], found[2:]

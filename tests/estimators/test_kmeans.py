@@ -5,7 +5,7 @@ import pytest
 import sklearn.cluster
 from scipy.spatial.distance import cdist
 
-from gpukmeans import KMeans, KMedians, datasets, metrics, progress
+from gpukmeans import KMeans, KMedians, datasets, kmeans_plusplus, metrics, progress
 from tests import reference
 from tests.samples import awkward, blobs
 
@@ -96,6 +96,16 @@ def test_seeding_is_as_good_as_scikit_learns(init):
     ours = np.mean([KMeans(30, init=init, **each).fit(X).inertia_ for each in params])
     theirs = np.mean([sklearn.cluster.KMeans(30, **each).fit(X).inertia_ for each in params])
     assert ours < 1.15 * theirs
+
+
+def test_seeding_alone_gives_a_fits_start():
+    X = blobs(500, 3, 20)
+    centers, indices = kmeans_plusplus(X, 7, random_state=2)
+    assert (centers == X[indices]).all()
+    assert (
+        KMeans(7, init=centers).fit(X).inertia_
+        == KMeans(7, n_init=1, random_state=2).fit(X).inertia_
+    )
 
 
 def test_more_starts_never_do_worse_and_sometimes_better():

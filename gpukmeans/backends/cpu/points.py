@@ -12,10 +12,9 @@ from gpukmeans.backends.cpu.medians import RunningMedians, count_bytes
 from gpukmeans.backends.cpu.reference import CHAINS, all_distances, own_distances
 from gpukmeans.backends.cpu.search.assigner import Assigner
 from gpukmeans.backends.cpu.steps import take_steps
-from gpukmeans.backends.cpu.storage import ABSENT, KernelData, for_kernels, round_up
+from gpukmeans.backends.cpu.storage import ABSENT, KernelData, for_kernels
 from gpukmeans.backends.cpu.sums import RunningSums
 from gpukmeans.backends.cpu.tasks import is_small, row_ranges
-from gpukmeans.backends.cpu.tiles import TILE_ROWS, panels_of
 from gpukmeans.backends.cpu.variance import variance_limits
 from gpukmeans.backends.threads import for_each
 from gpukmeans.core.caching import cached_property
@@ -24,6 +23,7 @@ from gpukmeans.core.radix import Question
 from gpukmeans.core.step import Rule, State, means
 from gpukmeans.core.sums import Extent, Tally
 
+_FEW_ROWS = 32
 _MOST_STEPS = 64
 _PRUNED_SHARE = 0.25
 
@@ -49,7 +49,12 @@ class CpuPoints(ArrayPoints):
         return super().measure()
 
     def nearest_labels(self, centers: np.ndarray) -> np.ndarray:
-        return self._assigner_for(centers).labels(centers)
+        if self.shape[0] > _FEW_ROWS:
+            return self._assigner_for(centers).labels(centers)
+        # A filter would take longer to set up than this. The distance is the same either way round.
+        everyone, rows = slice(0, len(centers)), self.take(slice(None))
+        table = all_distances(for_kernels(centers), ABSENT, everyone, rows, self.metric.power)
+        return table.argmin(axis=0).astype(np.int32)
 
     def own_distances(self, centers: np.ndarray, labels: np.ndarray, metric: Metric) -> np.ndarray:
         (n_rows, n_columns), (rows, scales, _) = self.shape, self.kernel_data
@@ -64,13 +69,8 @@ class CpuPoints(ArrayPoints):
         return out
 
     def distances(self, block: slice, centers: np.ndarray) -> np.ndarray:
-        (rows, scales, _), panels = self.kernel_data, panels_of(centers)
-        count = block.stop - block.start
-        out = np.empty((round_up(count, TILE_ROWS), panels[:, 0].size))
-        widened = np.zeros((min(len(out), 4 * TILE_ROWS), self.shape[1]))
-        span = rows, scales, block.start, block.stop
-        all_distances(*span, panels, self.metric.power, widened, out)
-        return out[:count, : len(centers)]
+        rows, scales, _ = self.kernel_data
+        return all_distances(rows, scales, block, centers, self.metric.power)
 
     def sum_rows(self, labels: np.ndarray, k: int) -> Tally:
         return self._sums_for(k).update(labels)

@@ -3,8 +3,8 @@
 import numpy as np
 
 from gpukmeans.backends.cpu.jit import inline, kernel, unordered
-from gpukmeans.backends.cpu.storage import cell, factor
-from gpukmeans.backends.cpu.tiles import TILE_ROWS, add_magnitude, add_square, store_tile
+from gpukmeans.backends.cpu.storage import cell, factor, round_up
+from gpukmeans.backends.cpu.tiles import TILE_ROWS, add_magnitude, add_square, panels_of, store_tile
 
 CHAINS = 8
 """Sums that ``own_distances`` adds side by side."""
@@ -63,8 +63,18 @@ def own_distances(
         out[row] = reference(rows, row, factor(scales, row), centers, labels[row], power)
 
 
-@kernel
 def all_distances(
+    rows: np.ndarray, scales: np.ndarray, block: slice, centers: np.ndarray, power: int
+) -> np.ndarray:
+    panels, count = panels_of(centers), block.stop - block.start
+    out = np.empty((round_up(count, TILE_ROWS), panels[:, 0].size))
+    widened = np.zeros((min(len(out), 4 * TILE_ROWS), rows.shape[1]))
+    _fill_table(rows, scales, block.start, block.stop, panels, power, widened, out)
+    return out[:count, : len(centers)]
+
+
+@kernel
+def _fill_table(
     rows: np.ndarray,
     scales: np.ndarray,
     start: int,

@@ -36,6 +36,7 @@ def search(
             prefetch(rows, scratch.active[min(done + line + _AHEAD, count - 1)])
             records[line].row = scratch.active[done + line]
             stage(sieve, rows, scales, records[line], staged[line], scratch.spare)
+        for line in range(n_lines):
             begin(sieve, bounds, records[line], staged[line])
         for group in range(len(bounds.lower)):
             n_scores += _search_group(sieve, bounds, scratch, n_lines, group) * sieve.group_size

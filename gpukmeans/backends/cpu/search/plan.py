@@ -15,6 +15,7 @@ from gpukmeans.backends.cpu.vectors import MULTIPLIES_PAIRS
 
 _MOST_GROUPS = 32
 _BOUNDS_BYTES = 1 << 28  # Or a sixteenth of the rows' size, if that is more.
+_TERMS_FOR_A_BOUND = 4096
 _WIDE = 48
 _SAMPLE_ROWS = 15
 _LEAST_EXPONENT = -440  # The filter must not see differences that underflow in the reference.
@@ -46,13 +47,15 @@ def plan_for(rows: np.ndarray, scales: np.ndarray, power: int, k: int) -> Plan:
     may_round = MULTIPLIES_PAIRS and power == 2 and n_columns <= integers.MOST_COLUMNS
     most_groups = min(_MOST_GROUPS, max(_BOUNDS_BYTES, rows.nbytes // 16) // (4 * len(rows)))
     # A bound must save more than it costs, so narrow rows get fewer.
-    if n_columns >= _WIDE and k <= min(most_groups, rows[0].nbytes // 10):
+    if n_columns >= _WIDE and k <= min(most_groups, rows[0].nbytes // 8):
         # Rounding a row of floats repays itself on so few scores only if it is long.
         return Plan(ForFew, 1, may_round and (of_bytes or n_columns >= 128), of_bytes)
-    # Lanes count slots in float32.
-    if (n_columns < 16 and k < 1 << 23) or (n_columns < _WIDE and k <= 2 * _MOST_GROUPS):
+    # Lanes spend least on each row and most on each term. They count slots in float32.
+    if (n_columns < 16 and k < 1 << 23) or (
+        n_columns <= 64 and k * n_columns <= _TERMS_FOR_A_BOUND
+    ):
         return Plan(ForLanes, round_up(k, TILE_ROWS), False, of_bytes)
-    n_groups = max(1, min(most_groups, n_columns // 4))
+    n_groups = max(1, min(most_groups, n_columns // 4, k * n_columns // _TERMS_FOR_A_BOUND))
     return Plan(ForPanels, round_up(-(-k // n_groups), LANES), may_round, of_bytes)
 
 

@@ -1,0 +1,39 @@
+"""Seeding by itself."""
+
+from typing import Any
+
+from gpukmeans import backends
+from gpukmeans.core.arrays import Array
+from gpukmeans.core.metric import SQUARED_EUCLIDEAN
+from gpukmeans.core.points import Points
+from gpukmeans.core.seeding import kmeans_plus_plus
+from gpukmeans.estimators.kmeans import KMeans
+from gpukmeans.estimators.starts import Starts
+from gpukmeans.inputs.arrays import as_rows, as_weights
+from gpukmeans.inputs.parameters import Seed
+from gpukmeans.inputs.ranges import check_fittable
+
+
+def kmeans_plusplus(
+    X: Any,
+    n_clusters: int,
+    *,
+    sample_weight: Any = None,
+    random_state: Seed = None,
+    device: str = "auto",
+) -> tuple[Array, Array]:
+    """The centres that ``KMeans`` with this seed would first start from, and their indices."""
+    rows = as_rows(X, lazy=True)
+    weights = as_weights(sample_weight, rows.shape[0])
+    starts = Starts(KMeans(n_clusters, random_state=random_state), rows)
+
+    def job(points: Points) -> tuple[Array, Array]:
+        check_fittable(points, weights)
+        indices = kmeans_plus_plus(points, starts.k, starts.new_rng())
+        return points.take(indices), indices
+
+    work = 4 * rows.shape[0] * rows.shape[1] * starts.k
+    centers, indices = backends.run(
+        job, rows, weights, SQUARED_EUCLIDEAN, device=device, work=work, reads="often"
+    )
+    return backends.like_input(centers, rows), backends.like_input(indices, rows)
