@@ -31,6 +31,15 @@ def centred_bytes(block: np.ndarray) -> np.ndarray:
     return block - np.float32(BYTE_MIDDLE)
 
 
+def byte_products(block: np.ndarray) -> np.ndarray:
+    """The exact products of each pair of columns of ``centred_bytes``, at float32's speed."""
+    products = np.zeros((block.shape[1],) * 2)
+    for part in slices(len(block), EXACT_BYTE_TERMS):
+        rows = centred_bytes(block[part])
+        products += rows.T @ rows
+    return products
+
+
 def row_squares(block: Array) -> Array:
     """Each row's squared length."""
     if is_csr(block):

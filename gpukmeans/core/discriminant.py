@@ -21,6 +21,7 @@ _FLAT_SPREAD = 1e-3
 class Discriminant(NamedTuple):
     mean: np.ndarray
     class_means: np.ndarray
+    class_sizes: np.ndarray
     axes: np.ndarray
     """Rows, scaled so that the shrunk variance within the classes is 1 along each."""
     shares: np.ndarray
@@ -63,7 +64,9 @@ def discriminant_axes(points: Points, codes: np.ndarray, shrinkage: float | None
         solved = conjugate_gradients(times, apart)
 
     axes, shares = _best_mixes(apart, solved, min(len(found.counts) - 1, n_columns))
-    return Discriminant(mean, found.means, with_fixed_signs((scales * axes).T), shares, shrinkage)
+    return Discriminant(
+        mean, found.means, found.counts, with_fixed_signs((scales * axes).T), shares, shrinkage
+    )
 
 
 def _automatic_shrinkage(n_columns: int, freedom: int) -> float:

@@ -10,17 +10,16 @@ import numpy as np
 
 from gpukmeans.core.arrays import Array, namespace, slices, to_host
 from gpukmeans.core.batches import (
+    BATCH_CELLS,
     BYTE_MIDDLE,
-    EXACT_BYTE_TERMS,
     are_wide_host_bytes,
-    centred_bytes,
     dense,
     is_csr,
     sum_by_group,
 )
 from gpukmeans.core.points import Parts, Points
 
-_BYTE_BATCH_CELLS = 1 << 23
+_BYTE_BATCH_CELLS = 1 << 24
 
 
 @dataclass(frozen=True)
@@ -71,8 +70,10 @@ def moments(points: Points, codes: np.ndarray | None, *, full: bool) -> Moments:
             return sums, dense(rows.T @ rows)
         return sums, (rows * rows).sum(axis=0)
 
+    multiply = points.byte_products  # By itself, so that only it travels with the task.
+
     def of_bytes(batch: np.ndarray, groups: np.ndarray) -> Parts:
-        return _byte_sums(batch, groups, len(counts))
+        return _byte_sums(batch, groups, len(counts)), multiply(batch)
 
     if full and points.device == "cpu" and are_wide_host_bytes(stored):
         sums, products = points.reduce(of_bytes, codes, max(cells, _BYTE_BATCH_CELLS))
@@ -92,30 +93,21 @@ def _census(codes: np.ndarray | None, n_rows: int) -> tuple[np.ndarray, np.ndarr
     """Each group's size and first row."""
     if codes is None:
         return np.array([n_rows]), np.zeros(1, np.intp)
-    counts = np.bincount(codes)
-    firsts = np.full(len(counts), len(codes))
-    np.minimum.at(firsts, codes, np.arange(len(codes)))
+    counts = np.zeros(int(codes.max()) + 1, np.int64)
+    firsts = np.full(len(counts), n_rows)
+    for part in slices(n_rows, BATCH_CELLS):
+        counts += np.bincount(codes[part], minlength=len(counts))
+        np.minimum.at(firsts, codes[part], np.arange(part.start, part.stop))
     return counts, firsts
 
 
-def _byte_sums(batch: np.ndarray, codes: np.ndarray, n_groups: int) -> Parts:
-    """Exact sums and products of bytes less 128, at float32's speed."""
-    # Images have blank margins, and a constant column's products follow from the sums.
-    varies = batch.min(axis=0) < batch.max(axis=0)
-    columns, first = np.flatnonzero(varies), batch[0] - np.float64(BYTE_MIDDLE)
-    sums, products = np.zeros((n_groups, len(columns))), np.zeros((len(columns), len(columns)))
-    for part in slices(len(batch), EXACT_BYTE_TERMS):
-        rows = centred_bytes(batch[part] if varies.all() else batch[part].take(columns, axis=1))
-        sums += sum_by_group(rows, codes[part], n_groups)
-        products += rows.T @ rows
-    all_sums = np.outer(np.bincount(codes, minlength=n_groups), first)
-    all_sums[:, columns] = sums
-    totals = all_sums.sum(axis=0)
-    all_products = np.outer(first, totals)
-    lines = np.outer(totals[columns], first)
-    lines[:, columns] = products
-    all_products[columns] = lines
-    return all_sums, all_products
+def _byte_sums(batch: np.ndarray, codes: np.ndarray, n_groups: int) -> np.ndarray:
+    """Each group's exact sum of bytes less 128."""
+    sums = np.zeros((n_groups, batch.shape[1]))
+    for group in np.flatnonzero(np.bincount(codes)).tolist():
+        members = batch if n_groups == 1 else batch[codes == group]
+        sums[group] = members.sum(axis=0, dtype=np.uint32) - float(BYTE_MIDDLE * len(members))
+    return sums
 
 
 def scatter_times(

@@ -64,7 +64,7 @@ class LDA(Projection):
             scalings_=found.axes[:count].T.copy(),
             xbar_=found.mean,
             means_=found.class_means,
-            priors_=np.bincount(codes) / len(codes),
+            priors_=found.class_sizes / len(codes),
             explained_variance_ratio_=found.shares[:count],
         )
         self.classes_, self.n_components_, self.shrinkage_ = classes, count, found.shrinkage

@@ -7,6 +7,7 @@ import numpy as np
 
 from gpukmeans.errors import InputError
 from gpukmeans.files.archive import Archive
+from gpukmeans.files.blocks import map_blocks
 from gpukmeans.files.columns import ColumnChoice, Index
 from gpukmeans.files.dataset import Dataset, Options
 from gpukmeans.files.idx import idx_shape, read_idx
@@ -17,20 +18,20 @@ from gpukmeans.files.wording import count, show_shape, some
 
 
 def from_npy(path: Path, options: Options) -> Dataset:
-    values = _checked(read_npy(path), path)
-    return _as_dataset(values, len(values), path, options)
+    values = checked_array(read_npy(path), path)
+    return array_dataset(values, len(values), path, options)
 
 
 def from_idx(path: Path, options: Options) -> Dataset:
     n_available = idx_shape(path)[0]
     values = read_idx(path, rows_to_take(options.n_samples, n_available, path))
-    return _as_dataset(_checked(values, path), n_available, path, options)
+    return array_dataset(checked_array(values, path), n_available, path, options)
 
 
 def from_archive(archive: Archive, options: Options) -> Dataset:
     """A variable of a .mat or .npz file, with its labels where they lie beside it."""
     path, name = archive.path, options.variable or archive.only_data()
-    values = _checked(archive.load(name), path)
+    values = checked_array(archive.load(name), path)
     notes, y = [f"The data is the variable {name} ({show_shape(values.shape)})."], None
     if label_name := _label_variable(archive, name, options.labels):
         y = as_labels(archive.load(label_name), f"{label_name} in {path}")
@@ -39,7 +40,7 @@ def from_archive(archive: Archive, options: Options) -> Dataset:
         y = labels_from_file(options.labels, [len(values), values.shape[-1]], path)
     if not isinstance(archive, Npz):
         values = _samples_first(values, None if y is None else len(y), path)
-    data = _as_dataset(values, len(values), path, replace(options, labels=None))
+    data = array_dataset(values, len(values), path, replace(options, labels=None))
     if y is not None:
         data.y = one_for_each_row(y, label_name or options.labels, len(data.X), len(values), path)
     data.notes += notes
@@ -52,7 +53,7 @@ def from_folder(folder: Path, options: Options) -> Dataset:
     images, others = list_images(folder)
     taken = images[: rows_to_take(options.n_samples, len(images), folder)]
     names = [name.as_posix() for name in images]
-    data = _as_dataset(read_images(folder, taken), len(images), folder, options, names)
+    data = array_dataset(read_images(folder, taken), len(images), folder, options, names)
     data.identifiers["file"] = np.array(names[: len(taken)], object)
     classes = [name.parent.name for name in taken]
     if data.y is None and all(classes) and len(set(classes)) > 1:
@@ -98,7 +99,7 @@ def _samples_first(values: np.ndarray, n_labels: int | None, path: Path) -> np.n
     return np.moveaxis(values, -1, 0) if along_last else values
 
 
-def _checked(values: np.ndarray, path: Path) -> np.ndarray:
+def checked_array(values: np.ndarray, path: Path) -> np.ndarray:
     if values.dtype.kind not in "biuf":
         raise InputError(
             f"{path} holds values of type {values.dtype}, which cannot be clustered. "
@@ -112,7 +113,7 @@ def _checked(values: np.ndarray, path: Path) -> np.ndarray:
     return values
 
 
-def _as_dataset(
+def array_dataset(
     values: np.ndarray,
     n_available: int,
     path: Path,
@@ -152,7 +153,9 @@ def _choose_columns(data: Dataset, index: Index, options: Options) -> None:
     if not places:
         raise InputError(f"No column of {data.source} is left to cluster. Exclude fewer.")
     if places != list(range(width)):
-        in_a_run = places == list(range(places[0], places[-1] + 1))  # A slice copies nothing.
-        data.X = data.X[:, places[0] : places[-1] + 1] if in_a_run else data.X[:, places]
+        if places == list(range(places[0], places[-1] + 1)):  # A slice copies nothing.
+            data.X = data.X[:, places[0] : places[-1] + 1]
+        else:
+            data.X = map_blocks(lambda block, _: block[:, places], data.X)
         data.choice = ColumnChoice(None, places, width)
         data.columns = [index.names[place] for place in places]

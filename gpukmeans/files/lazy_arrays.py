@@ -11,7 +11,7 @@ import numpy as np
 from gpukmeans.backends.sharded.workers import check_workers
 from gpukmeans.core.arrays import to_host
 from gpukmeans.errors import InputError
-from gpukmeans.files.arrays import _as_dataset, _checked
+from gpukmeans.files.arrays import array_dataset, checked_array
 from gpukmeans.files.blocks import stretch_rows
 from gpukmeans.files.dataset import Dataset, Options
 from gpukmeans.files.npy import read_npy
@@ -24,7 +24,7 @@ def from_stored_array(path: Path, kind: str, options: Options) -> Dataset:
         opener: Callable[[Path], Any] = partial(_open_zarr, variable=options.variable)
     else:
         opener = read_npy
-    values: Any = _checked(opener(path), path)
+    values: Any = checked_array(opener(path), path)
     check_workers(["zarr"] * (kind == "zarr"), [path])
     size = stretch_rows(values.size // values.shape[0])
     if kind == "zarr":  # A stored chunk is unpacked whole, so it should be read only once.
@@ -32,7 +32,7 @@ def from_stored_array(path: Path, kind: str, options: Options) -> Dataset:
     stored = _Stored(opener, path.resolve(), values)
     chunks, meta = (size, *values.shape[1:]), np.empty((0,) * values.ndim, stored.dtype)
     lazy = da.from_array(stored, chunks, name=False, fancy=False, meta=meta)
-    data = _as_dataset(lazy, len(lazy), path, options)
+    data = array_dataset(lazy, len(lazy), path, options)
     data.y = None if data.y is None else to_host(data.y)
     return data
 

@@ -108,8 +108,10 @@ def _encode(labels: Any, name: str) -> tuple[np.ndarray, np.ndarray]:
 
 def _encode_sortable(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     if values.dtype.kind in "iu" and values.min() >= 0 and values.max() < len(values):
-        present = np.bincount(values.astype(np.intp)) > 0  # The usual labels need no sorting.
-        return np.flatnonzero(present).astype(values.dtype), (present.cumsum() - 1)[values]
+        present = np.zeros(int(values.max()) + 1, bool)  # The usual labels need no sorting.
+        present[values] = True
+        places = present.cumsum(dtype=np.int32 if len(present) < 1 << 31 else np.intp) - 1
+        return np.flatnonzero(present).astype(values.dtype), places[values]
     distinct = np.unique(values)
     return distinct, distinct.searchsorted(values)
 

@@ -14,8 +14,9 @@ import numpy as np
 import pytest
 
 import gpukmeans
-from gpukmeans import KMeans, datasets, progress
-from gpukmeans.backends.cpu import CpuPoints
+from gpukmeans import KMeans, KMedians, datasets, progress
+from gpukmeans.backends.array import ArrayPoints, partition
+from gpukmeans.backends.cpu import CpuPoints, medians
 from gpukmeans.core.lloyd import lloyd
 from gpukmeans.core.metric import SQUARED_EUCLIDEAN
 from gpukmeans.core.step import Rule, Tolerance, means
@@ -145,3 +146,29 @@ def test_portable_vectors_with_nowhere_to_cache(tmp_path):
     printed = subprocess.check_output(command, cwd=tmp_path, env=environment, text=True)
     assert list(map(float, printed.split())) == [fit(X, k).inertia_ for k in (5, 40)]
     assert not list(tmp_path.rglob("*.nbi"))
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (301, 49), (70_001, 33)])
+def test_products_of_bytes_are_exact(shape):
+    X = np.random.default_rng(0).choice(np.uint8([0, 0, 0, 7, 255]), shape)
+    centred = X - 128.0
+    for backend in ArrayPoints, CpuPoints:
+        assert (backend.byte_products(X) == centred.T @ centred).all()
+
+
+def test_medians_of_a_file_too_large_to_sort(monkeypatch):
+    X, weights = blobs(500, 3, 4).astype(np.float32), np.arange(500) % 3 / 7
+    model = KMedians(4, n_init=1, random_state=0)
+    expected = model.fit(X, sample_weight=weights).cluster_centers_
+    monkeypatch.setattr(medians, "_BEYOND_MEMORY", 0)
+    monkeypatch.setattr(medians, "medians_by_sorting", None)
+    assert (model.fit(X, sample_weight=weights).cluster_centers_ == expected).all()
+
+
+def test_costs_totalled_in_parts_are_the_same_bits(monkeypatch):
+    X, weights = blobs(500, 3, 4), np.arange(500) % 3 / 7
+    X[7] = 0
+    model = KMeans(4, metric="cosine", n_init=1, random_state=0)
+    expected = model.fit(X, sample_weight=weights).cluster_inertia_
+    monkeypatch.setattr(partition, "_ROWS_AT_ONCE", 64)
+    assert (model.fit(X, sample_weight=weights).cluster_inertia_ == expected).all()

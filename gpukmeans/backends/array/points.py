@@ -14,6 +14,7 @@ from gpukmeans.backends.array.nearest import nearest_centers
 from gpukmeans.backends.array.partition import ArrayPartition
 from gpukmeans.backends.array.sampling import Sampler
 from gpukmeans.core.arrays import Array, namespace, slices, to_host
+from gpukmeans.core.batches import byte_products
 from gpukmeans.core.caching import cached_property
 from gpukmeans.core.metric import SQUARED_EUCLIDEAN, Metric
 from gpukmeans.core.points import Parts, add_parts
@@ -87,6 +88,8 @@ class ArrayPoints:
 
     def count_bytes(self, labels: Array, question: Question) -> Array:
         return count_bytes(self, labels, question)
+
+    byte_products = staticmethod(byte_products)
 
     def advance(self, state: State, rule: Rule, limit: int) -> State:
         return step(self, state, rule)

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from gpukmeans.backends.cpu.points import CpuPoints
 
 _SLAB = 32
+_ROWS_AT_ONCE = 1 << 20
 _CELLS_AT_ONCE = 1 << 24
 _BEYOND_MEMORY = 1 << 30
 
@@ -28,7 +29,7 @@ class RunningMedians:
     def __init__(self, points: CpuPoints, k: int) -> None:
         self.k = k
         n_rows, n_columns = points.shape
-        self._counted = np.full(n_rows, NOWHERE, np.int32)
+        self._counted = np.full(n_rows, NOWHERE, np.min_scalar_type(-k))
         self._medians = np.zeros((k, n_columns))
         # Bytes keep running counts, where those take less room than the rows.
         shape = len(points.grids.weights), k, n_columns, 256
@@ -36,34 +37,35 @@ class RunningMedians:
         self._counts = np.zeros(shape) if counts_pay else None
 
     def update(self, points: CpuPoints, labels: np.ndarray) -> np.ndarray:
-        moved = np.flatnonzero(labels != self._counted)
-        sources, targets = self._counted[moved], labels[moved]
-        self._counted[moved] = targets
-        changed = np.zeros(self.k, bool)
-        changed[sources[sources != NOWHERE]] = changed[targets] = True
         if self._counts is None and points.rows.nbytes > _BEYOND_MEMORY and self.k <= 256:
             # Sorting gathers each cluster by itself, which would read a file k times or more.
             count = functools.partial(points.count_bytes, labels)
-            self._medians = medians_by_radix(count, points.rows.dtype, *self._medians.shape)
-        elif self._counts is None:
+            return medians_by_radix(count, points.rows.dtype, *self._medians.shape)
+        changed = np.zeros(self.k, bool)
+        for part in slices(len(labels), _ROWS_AT_ONCE):
+            moved = part.start + np.flatnonzero(labels[part] != self._counted[part])
+            sources, targets = self._counted[moved].astype(np.int32), labels[moved]
+            self._counted[moved] = targets
+            changed[sources[sources != NOWHERE]] = changed[targets] = True
+            if self._counts is not None:
+                _recount(points, self._counts, moved, sources, targets)
+        if (counts := self._counts) is None:
             self._medians[changed] = medians_by_sorting(points, labels, self.k, changed)[changed]
-        else:
-            self._recount(points, self._counts, (moved, sources, targets), changed)
-        return self._medians
+            return self._medians
 
-    def _recount(
-        self, points: CpuPoints, counts: np.ndarray, moves: tuple, changed: np.ndarray
-    ) -> None:
-        (rows, _, weights), (moved, sources, targets) = points.kernel_data, moves
-
-        def task(slab: slice) -> None:
-            columns = slab.start, slab.stop
-            _move_rows(
-                rows, weights, points.grids.weights, moved, sources, targets, *columns, counts
-            )
+        def find(slab: slice) -> None:
             self._medians[changed, slab] = median_of_counts(counts[:, changed, slab])
 
-        for_each(task, slices(points.shape[1], _SLAB))
+        for_each(find, slices(points.shape[1], _SLAB))
+        return self._medians
+
+
+def _recount(points: CpuPoints, counts: np.ndarray, *moves: np.ndarray) -> None:
+    (rows, _, weights), grid = points.kernel_data, points.grids.weights
+    for_each(
+        lambda slab: _move_rows(rows, weights, grid, *moves, slab.start, slab.stop, counts),
+        slices(points.shape[1], _SLAB),
+    )
 
 
 def count_bytes(points: CpuPoints, labels: np.ndarray, question: Question) -> np.ndarray:

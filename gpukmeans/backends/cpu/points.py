@@ -6,6 +6,7 @@ import numpy as np
 
 from gpukmeans.backends.array import ArrayPoints
 from gpukmeans.backends.array.points import significant
+from gpukmeans.backends.cpu import gram
 from gpukmeans.backends.cpu.costs import CpuCosts
 from gpukmeans.backends.cpu.extent import extent_of
 from gpukmeans.backends.cpu.medians import RunningMedians, count_bytes
@@ -16,6 +17,7 @@ from gpukmeans.backends.cpu.storage import ABSENT, KernelData, for_kernels
 from gpukmeans.backends.cpu.sums import RunningSums
 from gpukmeans.backends.cpu.tasks import is_small, row_ranges
 from gpukmeans.backends.cpu.variance import variance_limits
+from gpukmeans.backends.cpu.vectors import MULTIPLIES_PAIRS
 from gpukmeans.backends.threads import for_each
 from gpukmeans.core.caching import cached_property
 from gpukmeans.core.metric import Metric
@@ -84,6 +86,9 @@ class CpuPoints(ArrayPoints):
         if self.rows.dtype != question.keys.dtype or not self.rows.flags.aligned:
             return super().count_bytes(labels, question)
         return count_bytes(self, labels, question)
+
+    if MULTIPLIES_PAIRS:
+        byte_products = staticmethod(gram.byte_products)
 
     def advance(self, state: State, rule: Rule, limit: int) -> State:
         (n_rows, n_columns), k = self.shape, len(state.centers)
