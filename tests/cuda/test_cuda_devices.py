@@ -151,6 +151,12 @@ def test_device_rows_stay_on_their_own_card():
         same_fit(fit(rows, "cuda:0", weights, init=start), expected)
 
 
+def test_strided_rows_are_copied_to_another_card():
+    with fake_gpu.installed(devices=2) as gpu:
+        rows = gpu.cupy.asarray(ROWS)[::2]
+        same_fit(fit(rows, "cuda:1"), fit(ROWS[::2], "cpu"))
+
+
 def test_a_tensor_is_used_in_place_and_in_stream_order():
     with fake_gpu.installed(devices=2) as gpu:
         tensor = fake_gpu.ForeignTensor(ROWS, device=1, requires_grad=True)

@@ -52,6 +52,13 @@ def test_subnormal_cells_are_not_flushed(metric, d):
     checks.same(*(p.nearest_labels(p.take(slice(0, 5))) for p in (gpu, cpu)), "labels")
 
 
+@pytest.mark.parametrize("weights", [None, checks.uneven_weights(40)])
+def test_medians_of_subnormal_cells(weights):
+    gpu, cpu = checks.on_both((1e-41 * blobs(40, 5, 3)).astype(np.float32), weights, MANHATTAN)
+    labels = np.arange(40, dtype=np.int32) % 3
+    checks.same(gpu.medians(gpu.xp.asarray(labels), 3), cpu.medians(labels, 3), "medians")
+
+
 @every_kind
 @pytest.mark.parametrize("weighted", [False, True])
 def test_sums_and_medians(kind, weighted):

@@ -88,6 +88,12 @@ def test_cuda_empty_is_poisoned(cp):
     assert cp.empty_like(cp.arange(2)).tolist() == [-1, -1]
 
 
+def test_cuda_casts_flush_subnormals(cp):
+    cells = cp.asarray(np.float32([1e-40, 1]))
+    assert cells.astype("f8").tolist() == [0, 1]
+    assert cells.astype("f4").get()[0] > 0
+
+
 def test_cuda_float_sums_are_not_repeatable(cp):
     values = cp.asarray(np.random.default_rng(0).normal(size=500))
     bins = cp.zeros(500, "i4")
@@ -108,7 +114,9 @@ def test_cuda_devices_keep_their_own_arrays_and_memory(gpu, cp):
         view = cp.zeros(1000, "u1")[::2]
     with pytest.raises(ValueError, match="different from the current device"):
         view + 1
-    assert cp.asarray(view).device.id == 0
+    with pytest.raises(NotImplementedError, match="between devices"):
+        cp.asarray(view)
+    assert cp.asarray(view[:1]).device.id == 0
     assert [card.used for card in gpu.devices] == [0, 1024]
     del view
     assert (gpu.devices[1].used, gpu.devices[1].peak) == (0, 1024)

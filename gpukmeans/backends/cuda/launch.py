@@ -78,7 +78,9 @@ def _converter(kernel_name: str, parameter: str) -> Callable[[Any], Any]:
     dtype = _NUMBERS.get(c_type[:-1])
 
     def check(array: Array) -> Array:
-        if array is None or (array.flags.c_contiguous and dtype in (None, array.dtype)):
+        if array is None:
+            return np.uintp(0)  # For None itself, some releases of CuPy pass a wild pointer.
+        if array.flags.c_contiguous and dtype in (None, array.dtype):
             return array
         raise TypeError(f"{kernel_name} needs a C-ordered {c_type} as {name}, not {array.dtype}")
 

@@ -21,11 +21,12 @@ from gpukmeans.backends.cuda.stepper import Stepper
 from gpukmeans.backends.cuda.totals import RunningCounts, RunningSums
 from gpukmeans.core.arrays import Array, slices, to_host
 from gpukmeans.core.caching import cached_property
-from gpukmeans.core.metric import Metric
+from gpukmeans.core.metric import SQUARED_EUCLIDEAN, Metric
 from gpukmeans.core.step import Rule, State, means, step, unit_means
 from gpukmeans.core.sums import Extent, Tally
 
 _TALLEST_GRID = 65_535
+_LEAST_NORMAL_SINGLE = 2.0**-126
 
 
 class CudaPoints(ArrayPoints):
@@ -87,6 +88,10 @@ class CudaPoints(ArrayPoints):
     def medians(self, labels: Array, k: int) -> Array:
         (n_rows, n_columns), labels = self.shape, self._as_labels(labels)
         width = self.block_cells // (256 * k * len(self.grids.weights))
+        if self.rows.dtype == np.float32 and self.extent.smallest < _LEAST_NORMAL_SINGLE:
+            widened = _Widened(self.rows, self.weights, SQUARED_EUCLIDEAN)
+            widened.grids = self.grids
+            return medians_by_sorting(widened, labels, k)
         if self.rows.dtype != np.uint8 or not width:
             return medians_by_sorting(self, labels, k)
         selftest.require(self, selftest.medians)
@@ -167,3 +172,10 @@ class CudaPoints(ArrayPoints):
 
     def _as_labels(self, labels: Array) -> Array:
         return self.xp.ascontiguousarray(labels, np.int32)
+
+
+class _Widened(ArrayPoints):
+    """Gives its cells in float64, where CuPy's own kernels flush no subnormal."""
+
+    def stored(self, indices: Array | slice, columns: slice = slice(None)) -> Array:
+        return CudaPoints(self.rows[:, columns], None, self.metric).take(indices)

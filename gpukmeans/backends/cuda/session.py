@@ -74,12 +74,23 @@ def upload(rows: Array) -> Array:
     """Rows on the current card. Those from the host go in pieces, so no whole copy is made."""
     cupy = driver.load_cupy()
     if namespace(rows) is not np:
-        return cupy.asarray(rows)
+        return rows if rows.device.id == cupy.cuda.Device().id else _from_another_card(rows)
     dtype = device_dtype(rows)
     on_card = cupy.empty(rows.shape, dtype)
     for piece in slices(len(rows), UPLOAD_BYTES // (rows.shape[1] * dtype.itemsize)):
         on_card[piece].set(np.ascontiguousarray(rows[piece], dtype))
     return on_card
+
+
+def _from_another_card(rows: Array) -> Array:
+    """CuPy copies only contiguous arrays between cards, and does not order the cards' streams."""
+    cupy = driver.load_cupy()
+    with cupy.cuda.Device(rows.device.id):
+        packed = rows if rows.flags.f_contiguous else cupy.ascontiguousarray(rows)
+        cupy.cuda.get_current_stream().synchronize()
+    copied = cupy.asarray(packed)
+    cupy.cuda.get_current_stream().synchronize()  # Before the other card can reuse `packed`.
+    return copied
 
 
 @contextmanager

@@ -68,7 +68,7 @@ class Kernel:
         self._parameters = self._entry.parameters[: self._entry.count]
 
     def check(self, grid, block, arguments):
-        """Arguments are Pointers, None for a null pointer, and NumPy scalars."""
+        """Arguments are Pointers and NumPy scalars. A null pointer is np.uintp(0)."""
         for shape, limits in ((grid, MAX_GRID), (block, MAX_BLOCK)):
             if not all(1 <= size <= limit for size, limit in zip(shape, limits, strict=True)):
                 raise KernelFault(f"{self.name}: launch limit: {shape} is not within 1..{limits}")
@@ -135,7 +135,7 @@ def _accepts(parameter, argument):
     if not parameter.is_pointer:
         return isinstance(argument, np.generic) and _fits(wanted, argument.dtype)
     if not isinstance(argument, Pointer):
-        return argument is None
+        return argument.dtype == np.uintp and argument == 0
     if parameter.kind == b"V" or argument.dtype is None:  # void, vectors and structs
         return True
     # CUDA adds 64-bit integers atomically only as unsigned.
@@ -148,12 +148,10 @@ def _fits(wanted, dtype):
 
 
 def _type_name(argument):
-    if argument is None:
-        return "None"
     return f"{argument.dtype}*" if isinstance(argument, Pointer) else str(argument.dtype)
 
 
 def _as_bytes(argument):
     if isinstance(argument, np.generic):
         return np.array(argument)
-    return np.array(argument.address if argument else 0, np.uintp)
+    return np.array(argument.address, np.uintp)

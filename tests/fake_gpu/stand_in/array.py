@@ -141,10 +141,12 @@ class ndarray:
         return compute(np.ndarray.flatten, self, order)
 
     def copy(self, order="C"):
-        return to_device(self._host.copy(order), keep_order=True)  # may cross devices
+        if self.device != Device() and order == "K" and not self.flags.forc:
+            raise NotImplementedError("CuPy cannot copy non-contiguous array between devices.")
+        return to_device(self._host.copy(order), keep_order=True)
 
     def astype(self, dtype, order="K", *, copy=True):
-        return compute(np.ndarray.astype, self, dtype, order, copy=copy, keep_order=True)
+        return compute(_flushing_cast, self, dtype, order, copy=copy, keep_order=True)
 
     def fill(self, value):
         self[...] = value
@@ -168,6 +170,14 @@ class ndarray:
         if any(_is_array_of(part, "b") for part in key) and not is_plain_fill:
             machine().sync("boolean mask")
         update(operator.setitem, self, key, value)
+
+
+def _flushing_cast(host, dtype, order, copy):
+    """CuPy compiles with flush-to-zero, which a cast to or from float32 obeys."""
+    result = host.astype(dtype, order, copy=copy)
+    if result.dtype != host.dtype and np.float32 in (host.dtype, result.dtype):
+        result[np.abs(host) < np.finfo(np.float32).tiny] = 0
+    return result
 
 
 def _is_array_of(part, kinds):

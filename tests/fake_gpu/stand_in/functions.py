@@ -10,7 +10,6 @@ from tests.fake_gpu.stand_in.array import (
     compute,
     ndarray,
     require_operand,
-    to_device,
     update,
     upload,
 )
@@ -146,7 +145,7 @@ def asarray(a, dtype=None, order=None, *, copy=None, blocking=False):
         a = FUNCTIONS["stack"](a)
     if isinstance(a, ndarray):
         if a.device.id != machine().card().id:
-            a = to_device(a._host, keep_order=True)
+            a = a.copy(order or "K")
         return a.astype(a.dtype if dtype is None else dtype, order or "K", copy=bool(copy))
     if copy is False:
         raise ValueError("Unable to avoid copy while creating an array as requested.")

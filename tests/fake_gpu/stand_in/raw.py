@@ -78,7 +78,12 @@ class RawKernel:
             return PYTHON_SCALARS[type(argument)](argument)
         if isinstance(argument, np.ndarray) and argument.size == 1:  # passed by value
             return argument.flatten()[0]
-        if argument is None or isinstance(argument, np.bool_ | np.number):
+        if argument is None:
+            raise KernelFault(
+                f"{self.name}: argument {index} is None, which some releases of CuPy pass as a "
+                "wild pointer; pass np.uintp(0)"
+            )
+        if isinstance(argument, np.bool_ | np.number):
             return argument
         raise TypeError(f"Unsupported type {type(argument)}")
 
