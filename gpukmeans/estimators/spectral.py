@@ -12,7 +12,7 @@ from gpukmeans.errors import InputError
 from gpukmeans.estimators.base import Estimator
 from gpukmeans.estimators.kmeans import KMeans
 from gpukmeans.inputs.arrays import as_rows
-from gpukmeans.inputs.parameters import Seed, generator, positive_integer
+from gpukmeans.inputs.parameters import Seed, checked_clusters, generator, positive_integer
 from gpukmeans.inputs.ranges import check_fittable
 
 _MOST_CELLS = 1 << 28
@@ -58,8 +58,8 @@ class SpectralClustering(Estimator):
         """Cluster the rows of ``X``. ``y`` is ignored."""
         from gpukmeans.estimators.spectral_steps import SpectralSteps  # SciPy is slow to import.
 
-        k = positive_integer("n_clusters", self.n_clusters)
         n_neighbors, rows = positive_integer("n_neighbors", self.n_neighbors), as_rows(X)
+        k = checked_clusters(self.n_clusters, rows.shape[0])
         _check_sizes(rows.shape[0], k, n_neighbors)
         seed = generator(self.random_state).integers(1 << 63)
 
@@ -83,11 +83,6 @@ class SpectralClustering(Estimator):
 
 
 def _check_sizes(n_rows: int, k: int, n_neighbors: int) -> None:
-    if k > n_rows:
-        raise InputError(
-            f"n_clusters={k} is more than the number of rows, n_samples={n_rows}. "
-            "Ask for fewer clusters."
-        )
     for name, count in ("n_clusters", k), ("n_neighbors", min(n_neighbors, n_rows // k)):
         if n_rows * count > _MOST_CELLS:
             raise InputError(

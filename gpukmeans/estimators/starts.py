@@ -11,18 +11,13 @@ from gpukmeans.core.restarts import automatic_starts
 from gpukmeans.core.seeding import SEEDINGS
 from gpukmeans.errors import InputError
 from gpukmeans.inputs.arrays import as_rows, is_sparse
-from gpukmeans.inputs.parameters import generator, one_of, positive_integer
+from gpukmeans.inputs.parameters import checked_clusters, generator, one_of, positive_integer
 from gpukmeans.inputs.ranges import check_centers
 
 
 class Starts:
     def __init__(self, model: Any, rows: Array) -> None:
-        self.k = positive_integer("n_clusters", model.n_clusters)
-        if self.k > rows.shape[0]:
-            raise InputError(
-                f"n_clusters={self.k} is more than the number of rows, n_samples={rows.shape[0]}. "
-                "Ask for fewer clusters."
-            )
+        self.k = checked_clusters(model.n_clusters, rows.shape[0])
         self._seed = generator(model.random_state).integers(1 << 63)
         self._init, self._rows = model.init, rows
         if isinstance(model.n_init, str) and model.n_init == "auto":

@@ -19,6 +19,16 @@ def positive_integer(name: str, value: Any, alternative: str = "") -> int:
     return int(value)
 
 
+def checked_clusters(n_clusters: Any, n_rows: int) -> int:
+    k = positive_integer("n_clusters", n_clusters)
+    if k > n_rows:
+        raise InputError(
+            f"n_clusters={k} is more than the number of rows, n_samples={n_rows}. "
+            "Ask for fewer clusters."
+        )
+    return k
+
+
 def non_negative(name: str, value: Any) -> float:
     if isinstance(value, bool) or not isinstance(value, Real) or not 0 <= float(value) < math.inf:
         raise InputError(f"{name} must be a finite number of 0 or more, not {value!r}.")
