@@ -1,20 +1,16 @@
 """A folder of images of one size. Subfolders are classes."""
 
 import re
-import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageOps
 
 from gpukmeans.errors import InputError
+from gpukmeans.files.images import opened
 from gpukmeans.files.limits import check_size
-from gpukmeans.files.sniff import damaged
 
 _SUFFIXES = {".bmp", ".gif", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
-_FORMATS = ("BMP", "GIF", "JPEG", "PNG", "PPM", "TIFF", "WEBP")
 _DEEP_GREYS = {"I;16": "uint16", "I;16B": "uint16", "I": "int32", "F": "float32"}
 
 
@@ -38,7 +34,7 @@ def read_images(folder: Path, names: list[Path]) -> np.ndarray:
     dtypes: dict[str, Path] = {}
     colour = False
     for name in names:
-        with _opened(folder / name) as image:
+        with opened(folder / name) as image:
             dtypes.setdefault(_DEEP_GREYS.get(image.mode, "uint8"), name)
             colour = colour or not _is_grey(image)
             check_size(folder, (len(names), *image.size), 3 if colour else 1)
@@ -66,7 +62,7 @@ def _is_grey(image: Image.Image) -> bool:
 
 
 def _pixels(path: Path, colour: bool) -> np.ndarray:
-    with _opened(path) as stored:
+    with opened(path) as stored:
         image = ImageOps.exif_transpose(stored)
         if image.mode in _DEEP_GREYS:
             return np.asarray(image)
@@ -74,20 +70,3 @@ def _pixels(path: Path, colour: bool) -> np.ndarray:
             white = Image.new("RGBA", image.size, "white")
             image = Image.alpha_composite(white, image.convert("RGBA"))
         return np.asarray(image.convert("RGB" if colour else "L"))
-
-
-@contextmanager
-def _opened(path: Path) -> Iterator[Image.Image]:
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("error", Image.DecompressionBombWarning)
-            with Image.open(path, formats=_FORMATS) as image:
-                yield image
-    except InputError:
-        raise
-    except (Image.DecompressionBombError, Image.DecompressionBombWarning):
-        raise InputError(
-            f"{path} claims over {Image.MAX_IMAGE_PIXELS:,} pixels. Scale it down."
-        ) from None
-    except (OSError, SyntaxError, ValueError):
-        raise damaged(path, "it cannot be read as an image") from None

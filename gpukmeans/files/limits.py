@@ -10,6 +10,7 @@ from gpukmeans.files.wording import show_shape
 
 MAX_BYTES = 32 << 30
 MAX_COLUMNS = 200_000
+MAX_PIXELS = 120_000_000
 MAX_DEFLATE_RATIO = 1032  # Deflate spends at least 2 bits on a run of 258 bytes.
 
 
@@ -19,6 +20,10 @@ def check_size(path: StrPath, shape: Sequence[int], itemsize: int) -> None:
             f"{path} claims {show_shape(shape)} values, and at most {MAX_BYTES >> 30} GiB are read "
             "into memory. Save it as .npy, which is mapped and has no limit."
         )
+
+
+def too_many_pixels(name: StrPath) -> InputError:
+    return InputError(f"{name} has over {MAX_PIXELS:,} pixels, which is the limit. Scale it down.")
 
 
 def rows_to_take(n_samples: int | None, n_available: int, source: StrPath) -> int:

@@ -7,37 +7,24 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageCms, ImageOps
 
-from gpukmeans.errors import ClusteringWarning, InputError
-from gpukmeans.files.sniff import damaged, first_bytes, wrong_format
-from gpukmeans.segmentation.picture import MAX_PIXELS, too_many_pixels
+from gpukmeans.errors import ClusteringWarning
+from gpukmeans.files.images import opened
+from gpukmeans.files.sniff import first_bytes
 
-_FORMATS = ("BMP", "GIF", "JPEG", "PNG", "PPM", "TIFF", "WEBP")
-_CURE = "Give a PNG, JPEG, TIFF, WebP, GIF, BMP or PPM image, or a .mat, .npy or .npz file."
 _SPACE = slice(16, 20)  # Where an ICC profile names its colour space.
 
 
-def decode(source: Path | Image.Image, name: str, gray: bool) -> tuple[np.ndarray, bytes | None]:
+def decode(source: Path | Image.Image, gray: bool) -> tuple[np.ndarray, bytes | None]:
     """The pixels, with any alpha last, and the profile that describes them."""
-    head = first_bytes(source) if isinstance(source, Path) else b""
-    try:
-        with warnings.catch_warnings():
-            # Our own limit applies, and flaws in metadata do not touch the pixels.
-            warnings.filterwarnings("ignore", module="PIL")
-            if not isinstance(source, Path):
-                return _decode(source, name, gray)
-            with Image.open(source, formats=_FORMATS) as image:
-                if image.format != "MPO" and getattr(image, "is_animated", False):
-                    message = f"{name} holds several frames. Only the first was segmented."
-                    warnings.warn(message, ClusteringWarning, stacklevel=4)
-                return _decode(image, name, gray)
-    except InputError:
-        raise
-    except Image.DecompressionBombError:
-        raise too_many_pixels(name) from None
-    except Image.UnidentifiedImageError:
-        raise wrong_format(Path(name), head, "an image that can be read", _CURE) from None
-    except (OSError, SyntaxError, ValueError, EOFError):
-        raise damaged(Path(name), "its pixels cannot be read") from None
+    if not isinstance(source, Path):
+        with opened(source):
+            return _decode(source, gray)
+    first_bytes(source)  # Refuses a missing file, a folder or a pipe.
+    with opened(source) as image:
+        if image.format != "MPO" and getattr(image, "is_animated", False):
+            message = f"{source} holds several frames. Only the first was segmented."
+            warnings.warn(message, ClusteringWarning, stacklevel=4)
+        return _decode(image, gray)
 
 
 def in_srgb(image: Image.Image, profile: bytes) -> Image.Image:
@@ -53,9 +40,7 @@ def in_srgb(image: Image.Image, profile: bytes) -> Image.Image:
     return converted or image.convert("RGB")
 
 
-def _decode(stored: Image.Image, name: str, gray: bool) -> tuple[np.ndarray, bytes | None]:
-    if stored.width * stored.height > MAX_PIXELS:
-        raise too_many_pixels(name)
+def _decode(stored: Image.Image, gray: bool) -> tuple[np.ndarray, bytes | None]:
     image = ImageOps.exif_transpose(stored)
     is_grey = Image.getmodebase(image.mode) == "L" and image.mode != "PA"
     space = b"GRAY" if is_grey else b"CMYK" if image.mode == "CMYK" else b"RGB "

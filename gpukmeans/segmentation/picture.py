@@ -10,10 +10,9 @@ import numpy as np
 from gpukmeans.core.arrays import to_host
 from gpukmeans.errors import InputError
 from gpukmeans.files import read_array
+from gpukmeans.files.limits import MAX_PIXELS, too_many_pixels
 from gpukmeans.files.wording import show_shape
 from gpukmeans.inputs.arrays import as_numbers
-
-MAX_PIXELS = 120_000_000
 
 _ARRAY_FILES = (".mat", ".npy", ".npz")
 _LARGEST = np.float64(1e100)
@@ -38,7 +37,7 @@ def as_picture(image: Any, gray: bool, variable: str | None) -> Picture:
     elif is_path or (pillow and isinstance(image, pillow.Image)):
         from gpukmeans.segmentation.decoding import decode
 
-        image, profile = decode(Path(image) if is_path else image, name, gray)
+        image, profile = decode(Path(image) if is_path else image, gray)
 
     bands = _as_bands(to_host(as_numbers(image, name)), name)
     alpha = bands[..., -1] if bands.shape[2] in (2, 4) else None
@@ -52,10 +51,6 @@ def as_picture(image: Any, gray: bool, variable: str | None) -> Picture:
 
 def in_dtype(values: np.ndarray, dtype: np.dtype) -> np.ndarray:
     return (values if dtype.kind == "f" else np.rint(values)).astype(dtype)
-
-
-def too_many_pixels(name: str) -> InputError:
-    return InputError(f"{name} has over {MAX_PIXELS:,} pixels, which is the limit. Scale it down.")
 
 
 def _as_bands(array: np.ndarray, name: str) -> np.ndarray:

@@ -193,6 +193,8 @@ def test_a_huge_image_is_refused_from_its_header(side, tmp_path):
     (tmp_path / "in.png").write_bytes(data)
     with pytest.raises(InputError, match="over 120,000,000 pixels"):
         segment("in.png", 2)
+    with pytest.raises(InputError, match="over 120,000,000 pixels"):
+        files.read(tmp_path)
 
 
 def test_damaged_files(tmp_path):
