@@ -1,6 +1,7 @@
 """The options that commands share, each declared once. The reading options are in ``reading``."""
 
 import logging
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
@@ -12,6 +13,7 @@ from typer import Argument, Option
 from gpukmeans import devices, files
 from gpukmeans.backends.names import parse_device
 from gpukmeans.backends.sharded.workers import connect
+from gpukmeans.errors import InputError
 from gpukmeans_cli import console
 from gpukmeans_cli.rewording import errors_in_option_names
 from gpukmeans_cli.work import watch
@@ -63,6 +65,13 @@ Seed = Annotated[
     int, Option("--seed", metavar="SEED", min=0, help="The same seed gives the same answer.")
 ]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
+Sizes = Annotated[
+    str | None,
+    Option("--sizes", metavar="LIST", help="How many of the first rows to take, as in 100,1000."),
+]
+Repeats = Annotated[
+    int, Option("--repeats", metavar="R", min=1, help="How many runs to make of each case.")
+]
 Plot = Annotated[
     Path | None, Option("--plot", metavar="FILE", help="Draw a figure (.png, .svg or .pdf).")
 ]
@@ -150,6 +159,17 @@ class Fitting:
         if self.start_file:
             params["init"] = files.read(self.start_file).X
         return params
+
+
+def parse_sizes(sizes: str | None) -> list[int] | None:
+    if sizes is None:
+        return None
+    # A leading zero shows a comma that groups thousands, as in 60,000.
+    if not re.fullmatch(r" *\d{1,12} *(, *[1-9]\d{0,11} *)*", sizes):
+        raise InputError(
+            f"--sizes must be whole numbers joined by commas, as in 100,1000, not {sizes!r}."
+        )
+    return [int(size) for size in sizes.split(",")]
 
 
 def check_device(device: str) -> None:

@@ -16,6 +16,11 @@ from gpukmeans_cli import console
 from gpukmeans_cli.rewording import errors_in_option_names
 from gpukmeans_cli.work import watch
 
+Variable = Annotated[
+    str | None,
+    Option("--variable", metavar="NAME", help="The array to take from a file that holds several."),
+]
+
 
 class Missing(StrEnum):
     mean = "mean"
@@ -55,10 +60,7 @@ class FileOptions:
             help="Fill a missing cell with its column's mean (a table's default), or drop its row.",
         ),
     ] = None
-    variable: Annotated[
-        str | None,
-        Option("--variable", metavar="NAME", help="The array to take from .mat, .npz or Zarr."),
-    ] = None
+    variable: Variable = None
     sheet: Annotated[
         str | None,
         Option("--sheet", metavar="NAME", help="A workbook's sheet, by name or number from 1."),

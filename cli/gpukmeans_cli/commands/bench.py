@@ -1,4 +1,3 @@
-import re
 from dataclasses import asdict
 from typing import Annotated
 
@@ -6,7 +5,6 @@ from typer import Option
 
 from gpukmeans import files, plots
 from gpukmeans.comparing import Comparison, compare_devices
-from gpukmeans.errors import InputError
 from gpukmeans.methods import cluster_count
 from gpukmeans.plots.comparison import device_times
 from gpukmeans_cli import console, options
@@ -14,14 +12,6 @@ from gpukmeans_cli.reading import Reading
 from gpukmeans_cli.rewording import errors_in_option_names
 from gpukmeans_cli.work import watch
 
-Sizes = Annotated[
-    str | None,
-    Option(
-        "--sizes",
-        metavar="LIST",
-        help="Numbers of rows, as in 1000,60000. By default, steps from 100 to all of them.",
-    ),
-]
 Clusters = Annotated[
     int | None,
     Option(
@@ -30,9 +20,6 @@ Clusters = Annotated[
 ]
 MethodName = Annotated[
     str, Option("--method", metavar="NAME", help="kmeans, kmedians or minibatch.")
-]
-Repeats = Annotated[
-    int, Option("--repeats", metavar="R", min=1, help="Time R fits, and take the median.")
 ]
 Against = Annotated[
     str,
@@ -49,20 +36,21 @@ _CLUSTERS_WITHOUT_CLASSES = 10
 def bench(
     data: options.Data = options.DEFAULT_DATA,
     *,
-    sizes: Sizes = None,
+    sizes: options.Sizes = None,
     k: Clusters = None,
     method: MethodName = "kmeans",
-    repeats: Repeats = 3,
+    repeats: options.Repeats = 3,
     plot: options.Plot = None,
     as_json: options.Json = False,
     device: Against = "auto",
     seed: options.Seed = options.DEFAULT_SEED,
     reading: Reading,
 ) -> None:
-    """Time the same fit on the CPU and on each GPU."""
-    if sizes is not None and not re.fullmatch(r" *\d{1,12} *(, *[1-9]\d{0,11} *)*", sizes):
-        raise InputError(f"--sizes is {sizes!r}. Give whole numbers, as in 1000,60000.")
-    wanted = None if sizes is None else [int(size) for size in sizes.split(",")]
+    """Time the same fit on the CPU and on each GPU.
+
+    Each time is the median of the runs. Without --sizes, it takes steps from 100 rows to all.
+    """
+    wanted = options.parse_sizes(sizes)
     if plot:
         plots.check_path(plot)
     reading.check_outputs(data, [plot])

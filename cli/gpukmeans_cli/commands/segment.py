@@ -8,6 +8,7 @@ from gpukmeans import files, segmentation
 from gpukmeans.files.atomic import Writer
 from gpukmeans.segmentation import Segmentation
 from gpukmeans_cli import console, options
+from gpukmeans_cli.reading import Variable
 from gpukmeans_cli.rewording import errors_in_option_names
 from gpukmeans_cli.work import watch
 
@@ -31,10 +32,6 @@ LabelMap = Annotated[
 ]
 Palette = Annotated[
     Path | None, Option("--palette", metavar="FILE", help="Write the k values (.csv or .npy).")
-]
-Variable = Annotated[
-    str | None,
-    Option("--variable", metavar="NAME", help="The image to take from a .mat or .npz file."),
 ]
 
 

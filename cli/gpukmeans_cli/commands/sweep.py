@@ -11,15 +11,6 @@ from gpukmeans_cli.records import as_table
 from gpukmeans_cli.rewording import errors_in_option_names
 from gpukmeans_cli.work import watch
 
-Sizes = Annotated[
-    str | None,
-    Option(
-        "--sizes", metavar="LIST", help="How many rows to take, as in 100,1000. By default, all."
-    ),
-]
-Repeats = Annotated[
-    int, Option("--repeats", metavar="R", min=1, help="The runs for each size and method.")
-]
 Methods = Annotated[
     str,
     Option(
@@ -34,8 +25,8 @@ RunsOut = Annotated[Path | None, Option("--out", metavar="FILE", help="Write eve
 def sweep(
     data: options.Data = options.DEFAULT_DATA,
     *,
-    sizes: Sizes = None,
-    repeats: Repeats = 10,
+    sizes: options.Sizes = None,
+    repeats: options.Repeats = 10,
     methods: Methods = "kmeans",
     k: options.Clusters = None,
     out: RunsOut = None,
@@ -55,8 +46,9 @@ def sweep(
     """Repeat runs over sizes and methods, and compare their purity and time.
 
     A run is one start on the first rows of DATA, which needs true classes.
+    Without --sizes, it takes all of the rows.
     """
-    counts = None if sizes is None else _parse_sizes(sizes)
+    counts = options.parse_sizes(sizes)
     if out and out.suffix.lower() not in ("", ".csv", ".txt"):
         raise InputError(f"Cannot write the runs as {out}. End the name in .csv.")
     if plot:
@@ -98,12 +90,3 @@ def sweep(
     if unfinished := sum(not run.converged for run in result.runs):
         console.note(f"{console.count(unfinished, 'run')} stopped before converging.")
     options.hint_at_idle_gpu(device)
-
-
-def _parse_sizes(sizes: str) -> list[int]:
-    try:
-        return [int(size) for size in sizes.split(",")]
-    except ValueError:
-        raise InputError(
-            f"--sizes must be whole numbers joined by commas, as in 100,1000, not {sizes!r}."
-        ) from None
