@@ -19,6 +19,7 @@ class _Stopped(BaseException):
 
 
 def main() -> NoReturn:
+    gc.set_threshold(100_000)  # Importing and compiling make many objects, and little garbage.
     try:
         _stop_on_signals()
         _survive_any_encoding()

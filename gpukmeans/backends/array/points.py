@@ -20,8 +20,20 @@ from gpukmeans.core.metric import SQUARED_EUCLIDEAN, Metric
 from gpukmeans.core.points import Parts, add_parts
 from gpukmeans.core.radix import Question
 from gpukmeans.core.step import Rule, State, step
-from gpukmeans.core.sums import BYTES, ONES, Extent, Grids, Sizes, Tally, join, round_limbs, split
+from gpukmeans.core.sums import (
+    BYTES,
+    ONES,
+    Extent,
+    Grids,
+    Sizes,
+    Tally,
+    grid_for,
+    join,
+    round_limbs,
+    split,
+)
 
+_VALUES_WORTH_A_PASS = 1 << 17  # Fewer are totalled sooner than a backend can set up its sums.
 _HOST_BLOCK_CELLS = 1 << 19
 _DEVICE_BLOCK_CELLS = 1 << 24  # Each call costs a launch, so a GPU wants fewer, larger blocks.
 
@@ -200,8 +212,11 @@ class ArrayPoints:
 
     def limbs(self, values: Array, weights: Array | None, labels: Array, k: int) -> np.ndarray:
         """Host limbs of the total, for each label, of one weighted value a row."""
-        column = self.column(values if weights is None else values * weights)
-        return to_host(column.sum_rows(labels, k).sums)[:, :, 0]
+        values = values if weights is None else values * weights
+        if self.xp is np and len(values) < _VALUES_WORTH_A_PASS:
+            pieces = split(values, grid_for(Extent.of(values), len(values)))
+            return np.stack([np.bincount(labels, piece, k) for piece in pieces])
+        return to_host(self.column(values).sum_rows(labels, k).sums)[:, :, 0]
 
     def column(self, values: Array) -> "ArrayPoints":
         return type(self)(values[:, None], None, SQUARED_EUCLIDEAN)
