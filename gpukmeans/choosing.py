@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from gpukmeans import metrics, progress
-from gpukmeans.core.arrays import namespace, to_host
+from gpukmeans.core.arrays import namespace, on_card_of, to_host
 from gpukmeans.errors import ClusteringWarning, InputError, InputTypeError
 from gpukmeans.estimators.kmeans import KMeans, KMedians
 from gpukmeans.files.wording import count
@@ -125,8 +125,10 @@ def choose_k(
     tried = np.array([k for k in wanted if k in models])
     labellings = [to_host(models[k].labels_) for k in tried if k > 1]
     sample = _sample(n_rows, size, labellings, rng)
+    with on_card_of(rows):
+        sampled = rows if len(sample) == n_rows else rows[namespace(rows).asarray(sample)]
     silhouettes = metrics.silhouettes(
-        rows if len(sample) == n_rows else rows[namespace(rows).asarray(sample)],
+        sampled,
         [labels[sample] for labels in labellings],
         metric=model.metric,
         device=device,

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterator
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -31,6 +32,11 @@ def to_host(array: Array) -> np.ndarray:
 
 def to_namespace(xp: Namespace, array: Array) -> Array:
     return to_host(array) if xp is np else xp.asarray(array)
+
+
+def on_card_of(array: Array) -> AbstractContextManager[Any]:
+    """Make the GPU that holds an array, if one does, the current one."""
+    return nullcontext() if namespace(array) is np else array.device
 
 
 def slices(length: int, size: int) -> Iterator[slice]:

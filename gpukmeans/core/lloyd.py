@@ -7,7 +7,7 @@ import numpy as np
 from gpukmeans import progress
 from gpukmeans.core.arrays import Array, to_host
 from gpukmeans.core.points import Labelling, Partition, Points
-from gpukmeans.core.step import CONVERGED, EMPTY_CLUSTER, Rule, State
+from gpukmeans.core.step import CONVERGED, EMPTY_CLUSTER, Rule, State, medians
 
 _REAL_GAIN = 1e-9
 
@@ -42,7 +42,9 @@ def lloyd(points: Points, start: Array, rule: Rule) -> Solution:
         progress.report("iterating", n_iter, rule.max_iter, cost)
 
         converged = status == CONVERGED or n_distinct is not None
-        spent = n_iter >= rule.max_iter or (rule.may_cycle and cycle.closes(state.centers, n_iter))
+        # Refills too can go round in circles, where rows differ by no more than a mean's rounding.
+        watched = rule.may_cycle or status == EMPTY_CLUSTER
+        spent = n_iter >= rule.max_iter or (watched and cycle.closes(state.centers))
         if not (converged or spent):
             continue
         partition = points.partition(state.centers)
@@ -69,7 +71,9 @@ def _step_with_refill(points: Points, centers: Array, rule: Rule) -> tuple[Array
     """The next centres, and the number of distinct rows if they cannot fill every cluster."""
     partition = points.partition(centers)
     unfilled = refill(partition, np.flatnonzero(to_host(partition.counts()) == 0).tolist())
-    moved, occupied = rule.update(partition)
+    # If each cluster is copies of one row, its median is that row, where a weighted mean may round.
+    update = medians if unfilled and not points.metric.unit_rows else rule.update
+    moved, occupied = update(partition)
     n_distinct = len(centers) - unfilled if unfilled else None
     return points.xp.where(occupied[:, None], moved, centers), n_distinct
 
@@ -78,10 +82,11 @@ class _CycleWatch:
     """Brent's method: compare with one earlier state, renewed at each power of two."""
 
     def __init__(self, start: Array) -> None:
-        self._earlier = start
+        self._earlier, self._seen = start, 0
 
-    def closes(self, centers: Array, n_iter: int) -> bool:
+    def closes(self, centers: Array) -> bool:
         repeated = bool((centers == self._earlier).all())
-        if n_iter.bit_count() == 1:
+        self._seen += 1
+        if self._seen.bit_count() == 1:
             self._earlier = centers.copy()
         return repeated

@@ -13,7 +13,7 @@ from gpukmeans import progress
 from gpukmeans.core.arrays import slices, to_host, to_namespace
 from gpukmeans.core.lloyd import Solution, lloyd, refill
 from gpukmeans.core.metric import unit_length
-from gpukmeans.core.points import Points
+from gpukmeans.core.points import Partition, Points
 from gpukmeans.core.step import Rule, Tolerance
 from gpukmeans.core.sums import join
 
@@ -31,7 +31,7 @@ class Stream(NamedTuple):
 
     def absorb(self, batch: Points, starved_share: float) -> "Stream":
         """A centre with no more than ``starved_share`` of the largest weight starts afresh."""
-        partition = batch.partition(to_namespace(batch.xp, self.centers))
+        partition = self.partition(batch)
         earlier = self.weights
         if (starved := earlier <= starved_share * earlier.max()).any():
             starved &= to_host(partition.counts()) == 0
@@ -45,12 +45,13 @@ class Stream(NamedTuple):
             centers = unit_length(centers, otherwise=self.centers)
         return Stream(centers, earlier + added)
 
-    def label(self, points: Points, n_iter: int, settled: bool) -> Solution:
-        centers = to_namespace(points.xp, self.centers)
-        return Solution(centers, points.partition(centers).labelling(), n_iter, settled)
+    def partition(self, points: Points) -> Partition:
+        return points.partition(to_namespace(points.xp, self.centers))
 
 
 class Schedule(NamedTuple):
+    n_rows: int
+    """Those that have any weight."""
     sample_size: int
     batch_size: int
     max_steps: int
@@ -75,7 +76,7 @@ def fit_in_batches(
     rng: np.random.Generator,
 ) -> Outcome:
     """Fit a sample, go on in batches, and label every row. ``rule`` is for the sample."""
-    n_rows, n_columns = points.shape
+    n_rows, n_columns = schedule.n_rows, points.shape[1]
     whole = schedule.sample_size >= n_rows
     sample = points if whole else _draw(points, schedule.sample_size, rng)
     variance = sample.variance()
@@ -100,10 +101,12 @@ def fit_in_batches(
         if settled := bool(idle == schedule.patience or shifts.sum() < schedule.tol * variance):
             break
 
-    solution = stream.label(points, -(-n_steps * schedule.batch_size // n_rows), settled)
-    if not bool(solution.labelling.sizes.all()):
-        # Only a look at every row can find one to fill the gap, or show that there is none.
-        solution = lloyd(points, solution.centers, rule)
+    partition = stream.partition(points)
+    if bool(partition.counts().all()):
+        n_iter = -(-n_steps * schedule.batch_size // n_rows)
+        solution = Solution(partition.centers, partition.labelling(), n_iter, settled)
+    else:  # Only a look at every row can find one to fill the gap, or show that there is none.
+        solution = lloyd(points, partition.centers, rule)
     return Outcome(solution, stream.weights, n_steps)
 
 
@@ -115,7 +118,7 @@ def _draw(points: Points, count: int, rng: np.random.Generator) -> Points:
 def _batches(points: Points, schedule: Schedule, rng: np.random.Generator) -> Iterator[Points]:
     # Fetching rows may be slow to start, so one fetch serves several steps.
     size = schedule.batch_size
-    at_once = min(_BATCHES_AT_ONCE, points.shape[0] // size // 8)
+    at_once = min(_BATCHES_AT_ONCE, schedule.n_rows // size // 8)
     for steps in slices(schedule.max_steps, at_once):
         drawn = _draw(points, (steps.stop - steps.start) * size, rng)
         for batch in slices(drawn.shape[0], size):

@@ -70,8 +70,8 @@ class Points(Protocol):
     def map_distances(self, centers: Array, f: Callable[[Array], Array]) -> Array:
         """Stack ``f`` of each block of the table of reference distances to the centres."""
 
-    @staticmethod
-    def byte_products(block: np.ndarray) -> np.ndarray:
+    @property
+    def byte_products(self) -> Callable[[np.ndarray], np.ndarray]:
         """The quickest equal of ``batches.byte_products`` for host blocks."""
 
     def map(self, f: Callable[[Array], Array]) -> Array:

@@ -14,9 +14,10 @@ from gpukmeans.core.metric import Metric
 from gpukmeans.core.points import Points
 from gpukmeans.errors import ClusteringWarning, InputError
 from gpukmeans.estimators.transformer import Transformer
+from gpukmeans.files.wording import count
 from gpukmeans.inputs.arrays import as_weights
 from gpukmeans.inputs.parameters import positive_integer
-from gpukmeans.inputs.ranges import check_centers, check_finite
+from gpukmeans.inputs.ranges import check_finite, usable_centers
 
 Result = TypeVar("Result")
 
@@ -33,6 +34,7 @@ class CentroidModel(Transformer):
         cluster_inertia_: the weighted cost of each cluster.
         n_iter_: the iterations of the run that was kept.
         converged_: whether that run stopped because its centres did.
+        metric_: the metric of the fit, which predictions keep to.
         device_: where the fit ran, such as "cpu" or "cuda:0".
     """
 
@@ -84,7 +86,7 @@ class CentroidModel(Transformer):
     def _n_outputs(self) -> int:
         return len(self.cluster_centers_)
 
-    def _metric(self) -> Metric:
+    def _fitted_metric(self) -> Metric:
         raise NotImplementedError
 
     def _apply(
@@ -96,23 +98,28 @@ class CentroidModel(Transformer):
 
         work = rows.shape[0] * rows.shape[1] * self._n_outputs()
         return backends.run(
-            checked_job, rows, weights, self._metric(), device=self.device, work=work, reads="once"
+            checked_job,
+            rows,
+            weights,
+            self._fitted_metric(),
+            device=self.device,
+            work=work,
+            reads="once",
         )
 
     def _centers_for(self, points: Points) -> np.ndarray:
         # Callers may assign centres of their own, as they do in scikit-learn.
-        centers = np.require(to_host(self.cluster_centers_), np.float64, "CAWE")
+        centers = np.require(to_host(self.cluster_centers_), np.float64, ["C", "A", "W", "E"])
         if centers.ndim != 2 or centers.shape[1] != points.shape[1] or not centers.size:
             raise InputError(f"cluster_centers_ has shape {centers.shape}. Fit the model again.")
-        check_centers(centers, points, "cluster_centers_")
-        return centers
+        return usable_centers(centers, points, "cluster_centers_")
 
     def _keep(self, solution: Solution, device: str, rows: Array) -> None:
         labelling = solution.labelling
         if solution.n_distinct is not None:
             warnings.warn(
-                f"There are only {solution.n_distinct} distinct rows for {len(solution.centers)} "
-                "clusters, so some clusters are empty. Ask for fewer.",
+                f"The data has only {count(solution.n_distinct, 'distinct row')} for "
+                f"{len(solution.centers)} clusters, so some clusters are empty. Ask for fewer.",
                 ClusteringWarning,
                 stacklevel=3,
             )

@@ -44,7 +44,8 @@ class LloydModel(CentroidModel):
         variant, tol = self._variant(), non_negative("tol", self.tol)
         max_iter = positive_integer("max_iter", self.max_iter)
         rows = as_rows(X, lazy=True)
-        weights, starts = as_weights(sample_weight, rows.shape[0]), Starts(self, rows)
+        weights = as_weights(sample_weight, rows.shape[0])
+        starts = Starts(self, rows, weights)
 
         def job(points: Points) -> Solution:
             check_fittable(points, weights)
@@ -68,12 +69,13 @@ class LloydModel(CentroidModel):
     ) -> tuple[Result, str]:
         """The job's result and its device. ``passes`` is about its distances for each row."""
         flag("refine", self.refine)
+        one_of("algorithm", getattr(self, "algorithm", "lloyd"), ("lloyd", "elkan"))
         with progress.follow(_print_iteration, costs=True) if self.verbose else nullcontext():
             return backends.run(
                 lambda points: (job(points), points.device),
                 rows,
                 weights,
-                self._metric(),
+                self._variant().metric,
                 device=self.device,
                 work=rows.shape[0] * rows.shape[1] * passes,
                 reads="often",
@@ -82,8 +84,12 @@ class LloydModel(CentroidModel):
     def _variant(self) -> Variant:
         return self._variants[one_of("metric", self.metric, self._variants)]
 
-    def _metric(self) -> Metric:
-        return self._variant().metric
+    def _fitted_metric(self) -> Metric:
+        return self._variants[self.metric_].metric
+
+    def _keep(self, solution: Solution, device: str, rows: Array) -> None:
+        super()._keep(solution, device, rows)
+        self.metric_ = self.metric
 
 
 class KMeans(LloydModel):

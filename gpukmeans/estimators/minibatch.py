@@ -7,12 +7,14 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from gpukmeans.core.arrays import Array, to_host
+from gpukmeans.core.lloyd import Solution
 from gpukmeans.core.minibatch import Outcome, Schedule, Stream, fit_in_batches
 from gpukmeans.core.points import Points
 from gpukmeans.core.step import Rule, Tolerance
+from gpukmeans.errors import InputError
 from gpukmeans.estimators.kmeans import KMeans, LloydModel
 from gpukmeans.estimators.starts import Starts
-from gpukmeans.inputs.arrays import as_rows, as_weights
+from gpukmeans.inputs.arrays import as_rows, as_weights, count_held
 from gpukmeans.inputs.parameters import Seed, non_negative, positive_integer
 from gpukmeans.inputs.ranges import check_finite, check_fittable
 
@@ -74,9 +76,10 @@ class MiniBatchKMeans(LloydModel):
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Cluster the rows of ``X``, which are drawn into batches by their weight."""
         rows = as_rows(X, lazy=True)
-        weights, starts = as_weights(sample_weight, rows.shape[0]), Starts(self, rows)
-        schedule, variant = self._schedule(rows.shape[0], starts.k), self._variant()
-        whole = schedule.sample_size >= rows.shape[0]
+        weights = as_weights(sample_weight, rows.shape[0])
+        starts, variant = Starts(self, rows, weights), self._variant()
+        schedule = self._schedule(count_held(rows, weights), starts.k)
+        whole = schedule.sample_size >= schedule.n_rows
         max_iter = self.max_iter if whole else min(self.max_iter, _SAMPLE_ITERATIONS)
         rule = Rule(variant.update, Tolerance.of(0), max_iter, variant.may_cycle)
 
@@ -88,7 +91,7 @@ class MiniBatchKMeans(LloydModel):
             if whole or weights is None:
                 return outcome
             # Batches count drawn rows, whereas partial_fit counts weight.
-            return outcome._replace(weights=outcome.weights * weights.mean())
+            return outcome._replace(weights=outcome.weights * weights.sum() / schedule.n_rows)
 
         self._run(job, rows, weights, starts.k)
         self._remember_columns(X, rows)
@@ -97,9 +100,12 @@ class MiniBatchKMeans(LloydModel):
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Take one step with all of ``X``. ``labels_`` and ``inertia_`` then describe ``X``."""
         rows = self._rows_like_fitted(X) if self.__sklearn_is_fitted__() else as_rows(X, lazy=True)
-        starts = None if self.__sklearn_is_fitted__() else Starts(self, rows)
         weights = as_weights(sample_weight, rows.shape[0])
-        starved_share = non_negative("reassignment_ratio", self.reassignment_ratio)
+        starts = None if self.__sklearn_is_fitted__() else Starts(self, rows, weights)
+        k = starts.k if starts else self._n_outputs()
+        if starts is None and (self.n_clusters, self.metric) != (k, self.metric_):
+            raise InputError("n_clusters or metric has changed since the last batch. Call fit.")
+        starved_share = self._schedule(rows.shape[0], k).starved_share
 
         def job(points: Points) -> Outcome:
             if starts is None:
@@ -113,9 +119,11 @@ class MiniBatchKMeans(LloydModel):
                 centers = to_host(starts.next(points, starts.new_rng()))
                 stream, n_steps = Stream(centers, np.zeros(starts.k)), 0
             stream = stream.absorb(points, starved_share)
-            return Outcome(stream.label(points, 1, False), stream.weights, n_steps + 1)
+            partition = stream.partition(points)
+            solution = Solution(partition.centers, partition.labelling(), 1, converged=False)
+            return Outcome(solution, stream.weights, n_steps + 1)
 
-        self._run(job, rows, weights, starts.k if starts else self._n_outputs())
+        self._run(job, rows, weights, k)
         if starts:
             self._remember_columns(X, rows)
         return self
@@ -127,6 +135,7 @@ class MiniBatchKMeans(LloydModel):
 
         batch_size = min(positive_integer("batch_size", self.batch_size), n_rows)
         return Schedule(
+            n_rows=n_rows,
             sample_size=max(optional("init_size") or 3 * batch_size, 10 * k),
             batch_size=batch_size,
             max_steps=positive_integer("max_iter", self.max_iter) * n_rows // batch_size,

@@ -21,6 +21,7 @@ class PCA(Projection):
             ``None`` keeps as many as there are rows or columns, whichever is fewer.
         whiten: scale each output to a variance of 1.
         device: "auto", "cpu", "cuda" or a card such as "cuda:1".
+        svd_solver, random_state: scikit-learn's, and of no effect: every solver converges.
 
     Attributes:
         components_: orthonormal rows, each with its largest entry positive.
@@ -42,7 +43,13 @@ class PCA(Projection):
     singular_values_: Array
 
     def __init__(
-        self, n_components: int | float | None = None, *, whiten: bool = False, device: str = "auto"
+        self,
+        n_components: int | float | None = None,
+        *,
+        whiten: bool = False,
+        device: str = "auto",
+        svd_solver: str = "auto",
+        random_state: Any = None,
     ) -> None:
         self._store_params(locals())
 

@@ -71,6 +71,12 @@ class Preparation(Estimator):
         self._check_fitted()
         return ColumnChoice(self.input_names_, self.places_.tolist(), self.input_width_)
 
+    @property
+    def does_nothing(self) -> bool:
+        """Whether it was fitted to a whole array, which it passed on as it was."""
+        plain = self.features == "raw" and self.scale_ is None and not self.expects_gaps_
+        return plain and self.input_names_ is None and _takes_all(self.choice)
+
     def _fit(self, X: Any) -> np.ndarray:
         one_of("features", self.features, FEATURES)
         data = X if isinstance(X, Dataset) else _as_dataset(X)
@@ -82,6 +88,7 @@ class Preparation(Estimator):
             raise _without_a_mean(data, fill)
         self.image_shape_ = _image_shape(data, self.features)
         self.fill_ = fill
+        self.expects_gaps_ = bool(gaps or data.is_table or data.filled is not None)
         self.input_names_, places, self.input_width_ = data.choice
         self.places_ = np.array(places)
         rows = self._featured(filled(data.X, fill) if gaps else data.X)
@@ -100,13 +107,18 @@ class Preparation(Estimator):
 
     def _chosen(self, X: Any) -> np.ndarray:
         names: list[str] | None
+        as_stored = not isinstance(X, Dataset) or _takes_all(X.choice)
         if isinstance(X, Dataset):
             names, source, X = X.choice.names, X.source, _with_its_gaps(X)
         else:
             names, source = _names_of(X), "X"
             X = X if hasattr(X, "columns") else _flattened(X)
         by_name = names is not None and self.input_names_ is not None
-        if by_name or X.shape[1] != self.n_features_in_:
+        if (
+            by_name
+            or X.shape[1] != self.n_features_in_
+            or (as_stored and X.shape[1] == self.input_width_)
+        ):
             places = self.choice.locate(names, X.shape[1], source)
             if places is None:
                 listed = f": {some(self.input_names_)}" if self.input_names_ else ""
@@ -145,6 +157,10 @@ class Preparation(Estimator):
             return np.divide(block - mean, scale, out=np.empty(block.shape, dtype))
 
         return map_blocks(standardized, rows)
+
+
+def _takes_all(choice: ColumnChoice) -> bool:
+    return list(choice.places) == list(range(choice.width))
 
 
 def _without_a_mean(data: Dataset, means: np.ndarray) -> InputError:

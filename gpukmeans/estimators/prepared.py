@@ -48,6 +48,10 @@ class Prepared(Estimator):
     def nearest(self, X: Any, n: int = 1) -> tuple[Array, Array]:
         return self._method("nearest")(self.preparation.transform(X), n)
 
+    def inverse_transform(self, X: Any) -> np.ndarray:
+        """For a projection: the chosen columns, in their original units."""
+        return self.preparation.inverse_transform(self._method("inverse_transform")(X))
+
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         return self._method("score")(self.preparation.transform(X), y, sample_weight)
 
@@ -78,16 +82,21 @@ class Prepared(Estimator):
     def writer(self) -> Writer:
         """A writer of the saved model, for ``write_together``."""
         self.check_savable()
-        return lambda file: write_model(self, file)
+        return lambda file: write_model(self.model if self.preparation.does_nothing else self, file)
 
     def save(self, path: StrPath) -> None:
-        """Write the preparation and the model to one ``.npz`` file, which ``load_model`` opens."""
+        """Write the preparation and the model to one ``.npz`` file, which ``load_model`` opens.
+
+        A preparation that does nothing is left out.
+        """
         write = self.writer()
         with atomic_write(path) as file:
             write(file)
 
     def __getattr__(self, name: str) -> Any:
-        if name.startswith("_") or not name.endswith("_"):
+        """The model's fitted attributes and parameters."""
+        private = name.startswith("_") or name == "model"
+        if private or not (name.endswith("_") or name in self.model._defaults()):
             raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
         return getattr(self.preparation if name == "n_features_in_" else self.model, name)
 

@@ -6,7 +6,7 @@ from typing import TypeVar
 import numpy as np
 
 from gpukmeans import backends
-from gpukmeans.core.arrays import Array, namespace, to_namespace
+from gpukmeans.core.arrays import Array, namespace, on_card_of, to_namespace
 from gpukmeans.core.batches import is_csr
 from gpukmeans.core.metric import EUCLIDEAN
 from gpukmeans.core.points import Points
@@ -71,7 +71,8 @@ class Projection(Transformer):
     def _keep(self, rows: Array, **arrays: np.ndarray) -> None:
         """Set fitted arrays, which lie on a GPU only if the rows came from one."""
         xp = namespace(rows)
-        vars(self).update({name: to_namespace(xp, array) for name, array in arrays.items()})
+        with on_card_of(rows):
+            vars(self).update({name: to_namespace(xp, array) for name, array in arrays.items()})
 
 
 def check_components(count: int, most: int, reason: str) -> int:

@@ -102,7 +102,13 @@ def _describe(value: Any, name: str, arrays: dict[str, Any]) -> Any:
     if isinstance(value, list | tuple):
         return [_describe(item, f"{name}.{place}", arrays) for place, item in enumerate(value)]
     if isinstance(value, np.ndarray) and value.dtype == object:
-        return {"objects": _describe(value.tolist(), name, arrays)}
+        # Classes may be anything, such as dates. What JSON lacks is kept as text.
+        plain = [v if isinstance(v, str | int | float | np.number) else str(v) for v in value.flat]
+        return {
+            "objects": _describe(
+                np.array(plain, object).reshape(value.shape).tolist(), name, arrays
+            )
+        }
     if is_sparse(value):
         value = value.toarray()
     elif not isinstance(value, namespace(value).ndarray):

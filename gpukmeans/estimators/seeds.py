@@ -25,7 +25,7 @@ def kmeans_plusplus(
     """The centres that ``KMeans`` with this seed would first start from, and their indices."""
     rows = as_rows(X, lazy=True)
     weights = as_weights(sample_weight, rows.shape[0])
-    starts = Starts(KMeans(n_clusters, random_state=random_state), rows)
+    starts = Starts(KMeans(n_clusters, random_state=random_state), rows, weights)
 
     def job(points: Points) -> tuple[Array, Array]:
         check_fittable(points, weights)

@@ -5,23 +5,22 @@ from typing import Any
 import numpy as np
 
 from gpukmeans.core.arrays import Array, to_host, to_namespace
-from gpukmeans.core.metric import unit_length
 from gpukmeans.core.points import Points
 from gpukmeans.core.restarts import automatic_starts
 from gpukmeans.core.seeding import SEEDINGS
 from gpukmeans.errors import InputError
-from gpukmeans.inputs.arrays import as_rows, is_sparse
+from gpukmeans.inputs.arrays import as_rows, count_held, is_sparse
 from gpukmeans.inputs.parameters import checked_clusters, generator, one_of, positive_integer
-from gpukmeans.inputs.ranges import check_centers
+from gpukmeans.inputs.ranges import usable_centers
 
 
 class Starts:
-    def __init__(self, model: Any, rows: Array) -> None:
+    def __init__(self, model: Any, rows: Array, weights: np.ndarray | None) -> None:
         self.k = checked_clusters(model.n_clusters, rows.shape[0])
         self._seed = generator(model.random_state).integers(1 << 63)
         self._init, self._rows = model.init, rows
         if isinstance(model.n_init, str) and model.n_init == "auto":
-            self.count = automatic_starts(rows.shape, self.k)
+            self.count = automatic_starts((count_held(rows, weights), rows.shape[1]), self.k)
         else:
             self.count = positive_integer("n_init", model.n_init, "'auto'")
         if isinstance(self._init, str) or self._init is None:
@@ -40,10 +39,7 @@ class Starts:
         if callable(centers):
             legacy_rng = np.random.RandomState(rng.integers(1 << 32))
             centers = self._given(centers(self._rows, self.k, random_state=legacy_rng))
-        check_centers(centers, points, "init")
-        if points.metric.unit_rows:
-            centers = unit_length(centers, otherwise=np.zeros_like(centers))
-        return to_namespace(points.xp, centers)
+        return to_namespace(points.xp, usable_centers(centers, points, "init"))
 
     def _given(self, init: Any) -> np.ndarray:
         centers = as_rows(init, "init")

@@ -6,7 +6,7 @@ import numpy as np
 
 from gpukmeans import backends
 from gpukmeans.backends.stages import run_stage
-from gpukmeans.core.arrays import Array, namespace, slices
+from gpukmeans.core.arrays import Array, namespace, on_card_of, slices
 from gpukmeans.core.metric import EUCLIDEAN
 from gpukmeans.core.points import Points
 from gpukmeans.errors import InputError
@@ -60,7 +60,8 @@ def gradient(images: Any, *, device: str = "auto") -> Array:
         run_stage("features", xp, describe, slices(n, size))
         return features
 
-    rows = stack.reshape(n, -1)
+    with on_card_of(stack):
+        rows = stack.reshape(n, -1)
     features = backends.run(job, rows, None, EUCLIDEAN, device=device, work=50 * n * cells)
     return backends.like_input(features, rows)
 

@@ -28,6 +28,7 @@ from gpukmeans.files.tables import roles
 from gpukmeans.files.tables.assembly import from_table
 from gpukmeans.files.tables.column import as_classes, present
 from gpukmeans.files.tables.grid import as_text
+from gpukmeans.files.tables.totals import summary_rows, totals_among
 from gpukmeans.files.wording import quote
 
 _HEAD_ROWS = 10_000
@@ -50,7 +51,7 @@ def from_parquet(path: Path, parts: list[Path], options: Options) -> Dataset:
     for name in first.identifiers:
         whole_numbers = first.left_out[name] == _COUNTER
         data.identifiers[name] = _lazy(pieces, partial(_texts, name, whole_numbers), object)
-    unwanted = {"the values sum up other rows": roles.totals_among(X, _summaries(data, pieces))}
+    unwanted = {"the values sum up other rows": totals_among(X, _summaries(data, pieces))}
     if in_a_file and labels is not None:
         y = labels_from_file(labels, [n_available, len(X)], path)
         data.y = one_for_each_row(y, labels, len(X), n_available, path)
@@ -172,5 +173,5 @@ def _texts(name: str, whole_numbers: bool, piece: Piece) -> np.ndarray:
 
 
 def _headings(cells: Any, start: int) -> dict[int, str]:
-    rows = np.flatnonzero(roles.summary_rows(texts := _as_texts(cells)))[: _MOST_SUMMARIES + 1]
+    rows = np.flatnonzero(summary_rows(texts := _as_texts(cells)))[: _MOST_SUMMARIES + 1]
     return {start + row: texts[row].as_py() for row in rows.tolist()}

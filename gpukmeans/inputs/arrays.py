@@ -62,6 +62,11 @@ def as_weights(sample_weight: Any, n_rows: int) -> np.ndarray | None:
     return None if (weights == 1).all() else weights
 
 
+def count_held(rows: Array, weights: np.ndarray | None) -> int:
+    """The rows that have any weight."""
+    return rows.shape[0] if weights is None else int(np.count_nonzero(weights))
+
+
 def column_names(data: Any) -> np.ndarray | None:
     """A data frame's column names, if all are strings."""
     names = list(getattr(data, "column_names", None) or getattr(data, "columns", ()))
@@ -132,11 +137,11 @@ def _check_real(dtype: np.dtype, name: str) -> None:
 def _from_objects(array: np.ndarray, name: str) -> np.ndarray:
     try:
         return array.astype(np.float64)
-    except (TypeError, ValueError) as error:
+    except (OverflowError, TypeError, ValueError) as error:
         for place, value in np.ndenumerate(array):
             try:
                 float(value)
-            except (TypeError, ValueError):
+            except (OverflowError, TypeError, ValueError):
                 raise InputTypeError(
                     f"{name}{list(place)} is {value!r:.60}, which is not a number ({error!s:.200})."
                     " Mend the cell, or leave out its column."

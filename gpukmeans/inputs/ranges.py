@@ -5,6 +5,7 @@ import sys
 
 import numpy as np
 
+from gpukmeans.core.metric import unit_length
 from gpukmeans.core.points import Points
 from gpukmeans.errors import InputError
 
@@ -36,14 +37,28 @@ def check_fittable(points: Points, weights: np.ndarray | None) -> None:
             f"The largest value in X is {largest:.3g}, so its squared distances would underflow. "
             "Scale the data up."
         )
+    heaviest = 1.0 if weights is None else float(weights.max())
+    if math.sqrt(heaviest) * min(largest or 1, 1) < _SMALLEST_SCALE:
+        raise InputError(
+            f"The largest weight is {heaviest:.3g}, so the weighted costs would underflow. "
+            "Scale the weights up."
+        )
     if not points.holds_weight():
         raise InputError("Every row of X is all zeros, and has no direction. Use another metric.")
 
 
-def check_centers(centers: np.ndarray, points: Points, name: str) -> None:
+def usable_centers(centers: np.ndarray, points: Points, name: str) -> np.ndarray:
+    """A caller's centres, at length 1 if the metric needs that."""
     largest = float(np.maximum(centers.max(), -centers.min()))
     if not largest <= _largest_allowed(points, 1.0):
         raise InputError(f"{name} holds {largest:.3g}. Give finite centres on the data's scale.")
+    if not points.metric.unit_rows:
+        return centers
+    squares = np.einsum("ij,ij->i", centers, centers)
+    if not squares.all():
+        raise InputError(f"{name} has a centre of zeros, which has no direction. Give it one.")
+    # Scaling a fitted centre once more could change its last digits.
+    return centers if (abs(squares - 1) < 1e-12).all() else unit_length(centers, centers)
 
 
 def _largest_allowed(points: Points, heaviest: float) -> float:

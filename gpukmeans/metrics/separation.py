@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gpukmeans import backends
-from gpukmeans.core.arrays import Array, namespace, to_namespace
+from gpukmeans.core.arrays import Array, namespace, on_card_of, to_namespace
 from gpukmeans.core.metric import EUCLIDEAN, MANHATTAN
 from gpukmeans.core.moments import moments
 from gpukmeans.core.points import Points
@@ -58,7 +58,8 @@ def silhouette_samples(
 ) -> Array:
     """The silhouette of each row."""
     rows = as_rows(X)
-    return to_namespace(namespace(rows), _silhouettes(rows, [labels], metric, device)[0])
+    with on_card_of(rows):
+        return to_namespace(namespace(rows), _silhouettes(rows, [labels], metric, device)[0])
 
 
 def calinski_harabasz(X: Any, labels: ArrayLike, *, device: str = "auto") -> float:

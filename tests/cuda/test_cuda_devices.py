@@ -7,10 +7,12 @@ import pytest
 from scipy.sparse import csr_array
 
 from bench.gpu.checks import same, same_fit
-from gpukmeans import DeviceError, DeviceWarning, InputError, KMeans, devices
+from gpukmeans import PCA, DeviceError, DeviceWarning, InputError, KMeans, choose_k, devices
 from gpukmeans.backends import cuda
 from gpukmeans.backends.cuda import driver, selftest, session
 from gpukmeans.backends.cuda.faults import SWITCH
+from gpukmeans.features import gradient
+from gpukmeans.metrics import silhouette_samples
 from tests import fake_gpu
 from tests.samples import awkward
 
@@ -149,6 +151,19 @@ def test_device_rows_stay_on_their_own_card():
         assert isinstance(model.predict(rows), gpu.cupy.ndarray)
         same_fit(model, expected)
         same_fit(fit(rows, "cuda:0", weights, init=start), expected)
+
+
+def test_array_code_follows_the_rows_to_their_card(monkeypatch):
+    monkeypatch.setenv(SWITCH, "plain")
+    with fake_gpu.installed(devices=2) as gpu:
+        with gpu.cupy.cuda.Device(1):
+            rows = gpu.cupy.asarray(ROWS)
+            cropped = gpu.cupy.asarray(awkward("bytes", 2, 144)).reshape(2, 12, 12)[:, 1:, 1:]
+        assert PCA(2).fit(rows).components_.device.id == 1
+        assert silhouette_samples(rows, np.arange(40) % 3).device.id == 1
+        assert gradient(cropped).device.id == 1
+        found, expected = (choose_k(X, [2, 3], n_init=1, sample_size=20) for X in (rows, ROWS))
+        np.testing.assert_allclose(found.silhouette, expected.silhouette)
 
 
 def test_strided_rows_are_copied_to_another_card():

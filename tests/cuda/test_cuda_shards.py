@@ -71,3 +71,8 @@ def test_a_dask_array_on_a_gpu(blocks_on_gpu, gpu, monkeypatch):
         model = KMeans(3, device="auto" if blocks_on_gpu else "cuda", **params).fit(lazy)
         assert model.device_ == "cuda"
         checks.same_fit(model, KMeans(3, device="cpu", **params).fit(X))
+
+
+def test_medians_of_eight_byte_cells_on_two_cards():
+    with fake_gpu.installed(devices=2):
+        checks.sharded("float64", "k-medians", (30, 2, 2), None)

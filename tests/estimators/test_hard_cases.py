@@ -146,3 +146,17 @@ def test_an_empty_document_under_cosine(device):
     assert model.labels_.tolist() == model.predict(X).tolist() == [1, 0, 0, 0]
     assert model.inertia_ == 1
     assert model.transform(X)[1].tolist() == [1, 1]
+
+
+def test_too_few_distinct_rows_with_weights(device):
+    model = KMeans(4, n_init=1, random_state=0, device=device)
+    with pytest.warns(ClusteringWarning, match="only 2 distinct"):
+        model.fit(column([0.3] * 5 + [0.7] * 5), sample_weight=[3] * 10)
+    assert model.inertia_ == 0
+
+
+def test_refills_that_go_round_in_circles_end(device):
+    model = KMeans(3, n_init=1, max_iter=1000, random_state=0, device=device)
+    model.fit(column([0.3, 0.1 + 0.2, 0.7, 0.3, 0.7]), sample_weight=[6, 7, 1, 7, 4])
+    assert model.n_iter_ < 10
+    assert model.inertia_ < 1e-30

@@ -81,3 +81,16 @@ def test_a_starved_centre_moves_only_on_request():
         model = MiniBatchKMeans(2, init=column([0, 100]), reassignment_ratio=ratio)
         model.partial_fit(column([0] * 9 + [100])).partial_fit(column([0, 3]))
         assert model.cluster_centers_[1, 0] == expected
+
+
+@pytest.mark.parametrize("init", ["random", "k-means++"])
+def test_weight_zero_equals_removing_the_row(init):
+    X, model = blobs(4000, 3, 9), MiniBatchKMeans(4, init=init, batch_size=64, random_state=0)
+    expected = model.fit(X[::2]).cluster_centers_
+    assert (model.fit(X, sample_weight=1 - np.arange(4000) % 2).cluster_centers_ == expected).all()
+
+
+def test_a_cluster_of_weightless_rows_counts_as_empty():
+    X, weights = column([3, 8, 100]).repeat(5000, axis=0), np.repeat([1, 1, 0], 5000)
+    with pytest.warns(ClusteringWarning, match="only 2 distinct"):
+        MiniBatchKMeans(3, init=X[::5000]).fit(X, sample_weight=weights)

@@ -110,3 +110,18 @@ def test_a_map_is_passed_on_or_copied_once(tmp_path):
 def test_a_method_that_cannot_predict_is_not_saved():
     with pytest.raises(InputError, match="cannot predict"):
         Prepared(SpectralClustering()).check_savable()
+
+
+def test_reordered_columns_of_an_array_are_reordered_again(tmp_path):
+    X, path = np.random.default_rng(0).normal(size=(60, 3)) * [1, 9, 3], tmp_path / "X.npy"
+    np.save(path, X)
+    Prepared(KMeans(3)).fit(read(path, columns="3,1,2")).save(tmp_path / "model.npz")
+    loaded = load_model(tmp_path / "model.npz")
+    assert loaded.n_clusters == 3
+    for rows in X, read(path), loaded.read(path):
+        assert (loaded.predict(rows) == loaded.labels_).all()
+
+
+def test_a_preparation_that_does_nothing_is_not_saved(tmp_path):
+    Prepared(KMeans(2)).fit(np.eye(3)).save(tmp_path / "model.npz")
+    assert type(load_model(tmp_path / "model.npz")) is KMeans

@@ -112,3 +112,15 @@ def test_a_failed_save_leaves_the_earlier_file(saved, monkeypatch):
     with pytest.raises(OSError, match="No space"):
         model.save(saved)
     assert [path.read_bytes() for path in saved.parent.iterdir()] == [before]
+
+
+def test_classes_that_json_lacks_are_kept_as_text(tmp_path):
+    model = LDA().fit(FRAME, pd.cut(FRAME["a"], 3))
+    model.save(tmp_path / "model.npz")
+    assert load_model(tmp_path / "model.npz").classes_.tolist() == list(map(str, model.classes_))
+
+
+def test_a_prepared_model_in_the_first_format_still_opens():
+    model = load_model(FIRST_FORMAT / "Prepared.npz")  # The same rows, standardised.
+    np.testing.assert_allclose(model.original_centers_, [[1, 0], [10, 5]], atol=1e-12)
+    assert model.predict(pd.DataFrame({"y": [9, None], "x": [9, 0]})).tolist() == [1, 0]

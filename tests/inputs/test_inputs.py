@@ -50,6 +50,7 @@ def test_booleans_count_as_0_and_1():
         (np.zeros((4, 2, 2)), r"reshape\(len\(X\), -1\)"),
         ([[1, 2], [3]], "one length"),
         ([["a"], ["b"]], "Convert them to numbers"),
+        ([[10**400], [1]], "too large"),
         ([[1j], [2]], "Complex"),
         ([[1], [None]], "NaN at row 1, column 0"),
         (pd.DataFrame({"a": [1, 2], "b": [3, "n/a"]}), r"X\[1, 1\] is 'n/a'"),
@@ -71,6 +72,7 @@ def test_bad_data(data, message):
         ([1, -1, 1], r"sample_weight\[1\] is -1"),
         ([1, 1, np.nan], r"sample_weight\[2\] is nan"),
         ([0, 0, 0], "Every weight"),
+        ([5e-324] * 3, "Scale the weights up"),
         ([1, 1], "each of the 3 rows"),
         ([1e307, 1, 1], "or the weights down"),
     ],
@@ -87,6 +89,7 @@ def test_bad_weights(weights, message):
         *((KMeans, "init", value) for value in ("kmeans", None, [[0, 0, 0]], [[np.nan] * 3] * 8)),
         *((KMeans, "tol", value) for value in (-1, np.nan, "0")),
         *((KMeans, "device", value) for value in ("gpu", "cuda:", "cuda:-1", None)),
+        (KMeans, "algorithm", "fast"),
         (KMeans, "n_init", 0),
         (KMeans, "max_iter", 0),
         (KMeans, "refine", "no"),
@@ -112,3 +115,18 @@ def test_bad_requests_of_a_fitted_model():
 def test_cosine_needs_a_direction():
     with pytest.raises(InputError, match="no direction"):
         KMeans(1, metric="cosine").fit(np.zeros((3, 2)))
+    with pytest.raises(InputError, match="init has a centre of zeros"):
+        KMeans(1, metric="cosine", init=[[0, 0]]).fit(np.ones((3, 2)))
+
+
+def test_assigned_centres_count_by_their_direction_under_cosine():
+    model = KMeans(2, metric="cosine").fit(X)
+    model.cluster_centers_ = [[10, 0, 0], [0, 0.5, 0]]
+    assert model.transform([[3, 0, 0]]).tolist() == [[0, 1]]
+
+
+def test_predictions_keep_to_the_metric_of_the_fit():
+    model = KMeans(3).fit(X).set_params(metric="cosine")
+    assert (model.predict(X) == model.labels_).all()
+    with pytest.raises(InputError, match="has changed since the last batch"):
+        MiniBatchKMeans(3).partial_fit(X).set_params(metric="cosine").partial_fit(X)

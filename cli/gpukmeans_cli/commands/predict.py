@@ -95,6 +95,10 @@ def _read_for_bare_model(model: Any, path: str, **choices: Any) -> Dataset:
     """A model from Python has no preparation, but it may know the names of its columns."""
     # They are matched here, so the model need not warn that its rows come without them.
     names = vars(model).pop("feature_names_in_", None)
-    if names is not None and choices["columns"] is None:
+    if names is not None:
+        if choices["columns"] is not None:
+            raise InputError(
+                "The model knows its columns by name, and finds them itself. Leave out --columns."
+            )
         choices["columns"] = ColumnChoice(names.tolist(), range(len(names)), len(names))
     return files.read(path, **choices)

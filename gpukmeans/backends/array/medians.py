@@ -41,7 +41,8 @@ def count_bytes(points: ArrayPoints, labels: Array, question: Question) -> Array
     for block in slices(points.shape[0], points.block_cells // prefixes.shape[2]):
         cells = xp.ascontiguousarray(points.stored(block, columns), keys.dtype)
         bits = cells.view(keys.bits).astype(np.uint64)
-        bits ^= xp.where(bits >= keys.flip, np.uint64(keys.flip_if_negative), np.uint64(keys.flip))
+        flip = np.uint64(keys.flip)  # CuPy cannot compare with a Python int of 2**63.
+        bits ^= xp.where(bits >= flip, np.uint64(keys.flip_if_negative), flip)
         bits >>= np.uint64(shift)
         places = labels[block, None], xp.arange(prefixes.shape[2]), (bits & 255).astype(np.intp)
         for side in range(2):

@@ -11,7 +11,9 @@ class Sampler:
         if weights is not None:
             chances = weights / weights.sum()
             self._held = np.flatnonzero(chances)
-            self._n_held, self._chances = len(self._held), chances[self._held]
+            self._n_held, chances = len(self._held), chances[self._held]
+            # NumPy draws in another way when it is given chances, even equal ones.
+            self._chances = None if (chances == chances[0]).all() else chances
         self.first_held = 0 if weights is None else int((weights > 0).argmax())
 
     def sample(self, count: int, rng: np.random.Generator, replace: bool) -> np.ndarray:

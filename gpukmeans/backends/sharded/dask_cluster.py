@@ -102,7 +102,8 @@ class ClusterShards(DaskShards):
 def shares(holders: list[Sequence[Any]], threads: dict[Any, int]) -> dict[Any, list[int]]:
     """Blocks stay with a holder, up to its share. One move costs less than idling on each pass."""
     taken: dict[Any, list[int]] = {worker: [] for worker in threads}
-    for_a_thread, spare = len(holders) / sum(threads.values()), []
+    spare: list[int] = []
+    for_a_thread = len(holders) / sum(threads.values())
 
     def load(worker: Any) -> float:
         return len(taken[worker]) / threads[worker]

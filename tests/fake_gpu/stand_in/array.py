@@ -198,6 +198,8 @@ def _uploaded_index(index):
 def require_operand(value):
     if not isinstance(value, (ndarray, *SCALARS)):
         raise TypeError(f"Unsupported type {type(value)}")
+    if isinstance(value, int) and value >= 2**63:
+        raise OverflowError("int too big to convert")
 
 
 def view_of(host, allocation):
