@@ -39,6 +39,7 @@ def test_a_model_from_python_finds_its_columns_too(cli):
     outcome = cli("predict m.npz birds.csv --out out.npy")
     assert np.load("out.npy").tolist() == [0, 0, 0, -1, 1, 1, 1]
     assert "Note" not in outcome.err
+    assert "Leave out --columns" in cli("predict m.npz birds.csv --columns length,mass").err
 
 
 @pytest.mark.parametrize(
