@@ -27,7 +27,7 @@ def both(model, X, chunks, weights=None):
     return sharded
 
 
-@pytest.mark.parametrize("name", MODELS.keys() - {"refined"})
+@pytest.mark.parametrize("name", [name for name in MODELS if name != "refined"])
 @pytest.mark.parametrize("weighted", [False, True])
 def test_every_model(name, weighted):
     X = awkward("float32", 120, 3)
