@@ -1,6 +1,7 @@
 """One column: whether it holds numbers, and their values."""
 
 import math
+import unicodedata
 from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -117,7 +118,7 @@ def as_classes(cells: Cells) -> tuple[np.ndarray, np.ndarray]:
         whole = (numbers == numbers.round()).all()
         return (numbers.astype(np.int64) if whole else numbers)[codes], gaps[codes]
     # Among words, "None" and "NA" may well be classes.
-    names = np.array(pc.utf8_normalize(texts, "NFKC").to_pylist(), object)
+    names = np.array([unicodedata.normalize("NFKC", text) for text in texts.to_pylist()], object)
     return (names.astype(str) if max(map(len, names)) < 64 else names)[codes], (names == "")[codes]
 
 
