@@ -138,7 +138,7 @@ class ArrayPoints:
         return self._sampler.sample(count, rng, replace)
 
     def stored_rows(self, indices: np.ndarray) -> Array:
-        return self.rows[self.xp.asarray(indices)]
+        return self.stored_block(self.xp.asarray(indices))
 
     def take(self, indices: Array | slice) -> Array:
         rows = self.stored(indices).astype(np.float64, copy=False)
@@ -237,7 +237,7 @@ class ArrayPoints:
     def stored_blocks(self, cells: int = 0) -> Iterator[slice]:
         return slices(self.shape[0], max(cells, self.block_cells) // self.shape[1])
 
-    def stored_block(self, block: slice) -> Array:
+    def stored_block(self, block: Array | slice) -> Array:
         return self.rows[block]
 
     def _stack(self, f: Callable[[slice], Array], blocks: Iterator[slice]) -> Array:

@@ -117,9 +117,6 @@ class SparsePoints(ArrayPoints):
     def map_distances(self, centers: Array, f: Callable[[Array], Array]) -> Array:
         return super().map_distances(_Weighed(self.weigh(centers, self.metric.power)), f)
 
-    def stored_rows(self, indices: np.ndarray) -> Array:
-        return self.stored_block(self.xp.asarray(indices))
-
     # What the passes share.
 
     def seen(self, indices: Array | slice) -> SparseRows:
