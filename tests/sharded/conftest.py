@@ -20,7 +20,9 @@ def loopback():
 def running(loopback):
     with (
         LocalCluster(n_workers=2, threads_per_worker=1, **loopback) as cluster,
-        Client(cluster, set_as_default=False) as client,
+        # By address: a client that holds the cluster waits for workers by overwriting the cluster's
+        # list of them, which then trips over the news of a worker that a test has killed.
+        Client(cluster.scheduler_address, set_as_default=False) as client,
     ):
         yield client
 
