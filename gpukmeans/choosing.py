@@ -151,7 +151,11 @@ def _usable(ks: Iterable[int], n_rows: int) -> list[int]:
         raise InputTypeError(f"ks is {ks!r}. Give the numbers to try, such as range(2, 16).")
     given = [positive_integer("Each k", k) for k in itertools.islice(ks, MOST_KS + 1)]
     if len(given) > MOST_KS:
-        raise InputError(f"At most {MOST_KS:,} values of k are tried. Take larger steps.")
+        cure = "End the range sooner" if n_rows <= MOST_KS else "Narrow it, or take larger steps"
+        raise InputError(
+            f"The range is too long. At most {MOST_KS:,} values of k are tried, each below the "
+            f"{count(n_rows, 'row')} of X. {cure}."
+        )
     usable = sorted({k for k in given if k < n_rows})
     if not usable or usable[-1] < 2:
         raise InputError(

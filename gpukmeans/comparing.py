@@ -1,7 +1,6 @@
 """``compare_devices``: time the same fit on the CPU and on each GPU."""
 
 import statistics
-import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -14,6 +13,7 @@ from gpukmeans import datasets, devices, progress
 from gpukmeans.backends.cuda.faults import gpu_count
 from gpukmeans.backends.cuda.session import on_gpu, upload
 from gpukmeans.backends.names import parse_device
+from gpukmeans.clock import timed
 from gpukmeans.core.arrays import to_host
 from gpukmeans.errors import DeviceError, InputError
 from gpukmeans.files.wording import count
@@ -141,10 +141,10 @@ def _start(device: str) -> tuple[dict[str, Contender], list[str]]:
     # A survey starts every card, so they are timed before it. It then names any fault.
     started: dict[str, float] = {}
     with suppress(DeviceError):
-        loading, n_cards = _timed(gpu_count)
+        loading, n_cards = timed(gpu_count)
         for name in map("cuda:{}".format, range(n_cards)):
             with suppress(DeviceError):
-                started[name] = loading + _timed(partial(devices.check, name))[0]
+                started[name] = loading + timed(partial(devices.check, name))[0]
     found = devices.survey()
     cpu = Contender("cpu", f"{found.cpu.name}, {count(found.cpu.threads, 'thread')}", 0.0)
     if kind == "cpu":
@@ -192,11 +192,5 @@ def _timing(device: str, run: _Run, cpu: _Run) -> Timing:
 
 def _repeated(work: Callable[[], object], repeats: int) -> tuple[float, float]:
     """The time of a first call, and the median of the rest."""
-    first, *rest = (_timed(work)[0] for _ in range(1 + repeats))
+    first, *rest = (timed(work)[0] for _ in range(1 + repeats))
     return first, statistics.median(rest)
-
-
-def _timed(work: Callable[[], Result]) -> tuple[float, Result]:
-    began = time.perf_counter()
-    result = work()
-    return time.perf_counter() - began, result

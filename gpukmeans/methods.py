@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from gpukmeans.core.arrays import Array, is_dask
+from gpukmeans.core.arrays import Array, is_dask, to_host
 from gpukmeans.core.seeding import SEEDINGS
 from gpukmeans.errors import InputError
 from gpukmeans.estimators.kmeans import KMeans, KMedians
@@ -61,6 +61,20 @@ class Fit(NamedTuple):
         is_placed = getattr(self.model.model, "metric", "cosine") != "cosine"
         is_raw = self.model.preparation.features == "raw"
         return self.model.original_centers_ if is_placed and is_raw else None
+
+    def center_table(self) -> np.ndarray:
+        """The centres to write out, with any standardisation undone.
+
+        Under cosine a centre has length 1, which would be no place in the original units. So it
+        keeps its direction, and goes as far from the columns' means as its cluster's mean is.
+        """
+        model, preparation = self.model.model, self.model.preparation
+        if preparation.scale_ is None or model.metric != "cosine":
+            return self.model.original_centers_
+        centers = to_host(model.cluster_centers_)
+        means = cluster_means(self.rows, gathered(model.labels_), len(centers))
+        lengths = np.nan_to_num(np.linalg.norm(means, axis=1, keepdims=True), nan=1.0)
+        return preparation.original_centers(centers * lengths)
 
 
 @dataclass(frozen=True)

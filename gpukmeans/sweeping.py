@@ -1,7 +1,6 @@
 """Repeated runs over sizes and methods, scored against the true classes."""
 
 import statistics
-import time
 import warnings
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -13,6 +12,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from gpukmeans import metrics, progress
+from gpukmeans.clock import timed
 from gpukmeans.core.arrays import to_host
 from gpukmeans.errors import ClusteringWarning, InputError
 from gpukmeans.estimators.preparation import Preparation
@@ -124,10 +124,10 @@ def sweep(
 
     runs: list[Run] = []
     for n, method in product(counts, chosen):
-        prepared, preparing = _timed(partial(prepare, method, n), first=True)
+        preparing, prepared = _timed_warm(partial(prepare, method, n), first=True)
         for number, seed in enumerate(seeds, 1):
             progress.report("start", len(runs), total)
-            model, seconds = _timed(partial(fit, method, prepared, seed), first=number == 1)
+            seconds, model = _timed_warm(partial(fit, method, prepared, seed), first=number == 1)
             outcome = _outcome(model, classes.tolist(), codes[:n])
             runs.append(Run(n, str(method), number, seed, seconds=preparing + seconds, **outcome))
     return Sweep(runs)
@@ -175,16 +175,14 @@ def _warn_of_missing_classes(codes: np.ndarray, n_classes: int) -> None:
         )
 
 
-def _timed(work: Callable[[], Result], first: bool) -> tuple[Result, float]:
+def _timed_warm(work: Callable[[], Result], first: bool) -> tuple[float, Result]:
     """Work is done again if it compiled a kernel, or if loading one may have swamped its time."""
     stages: set[str] = set()
     with progress.muted(), progress.follow(lambda event: stages.add(event.stage)):
-        began = time.perf_counter()
-        result = work()
-        if "compiled" in stages or (first and time.perf_counter() - began < _BRIEF_SECONDS):
-            began = time.perf_counter()
-            result = work()
-        return result, time.perf_counter() - began
+        seconds, result = timed(work)
+        if "compiled" in stages or (first and seconds < _BRIEF_SECONDS):
+            return timed(work)
+        return seconds, result
 
 
 def _outcome(model: Any, classes: Sequence[Any], codes: np.ndarray) -> dict[str, Any]:

@@ -29,7 +29,7 @@ def test_the_first_fit_counts_as_start_up_and_the_rest_give_a_median(monkeypatch
     monkeypatch.setattr(
         comparing, "_start", lambda _: ({"cpu": comparing.Contender("cpu", "", 0)}, [])
     )
-    monkeypatch.setattr(comparing, "_timed", lambda work: (next(durations), work()))
+    monkeypatch.setattr(comparing, "timed", lambda work: (next(durations), work()))
     found = compare_devices(ROWS, 3)
     assert [each.fit_seconds for each in found.timings] == [2, 3]
     assert found.contenders[0].startup_seconds == 8

@@ -65,6 +65,15 @@ class Preparation(Estimator):
         rows = to_host(as_rows(rows))
         return rows if self.scale_ is None else rows * self.scale_ + self.mean_
 
+    def original_centers(self, centers: Array) -> np.ndarray:
+        """``inverse_transform``, less the rounding that would turn 2 into 1.9999999999999998."""
+        restored = self.inverse_transform(centers)
+        if self.scale_ is None or self.mean_ is None:
+            return restored
+        size = self.scale_ * (1 + abs(to_host(centers)))
+        noise = np.finfo(self.dtype_).eps * size + np.finfo(float).eps * (size + abs(self.mean_))
+        return _tidied(restored, 2 * noise)
+
     @property
     def choice(self) -> ColumnChoice:
         """The fitted columns, as ``read`` takes them for ``columns``."""
@@ -185,6 +194,14 @@ def _moments(rows: Array) -> tuple[np.ndarray, np.ndarray]:
     span = np.where(constant, 1.0, high - low)  # Keeps the squares within float64's range.
     squares = fold(lambda block, _: (((block - mean) / span) ** 2).sum(axis=0), operator.add, rows)
     return mean, np.where(constant, 1.0, span * np.sqrt(squares / len(rows)))
+
+
+def _tidied(values: np.ndarray, noise: np.ndarray) -> np.ndarray:
+    """Take a decimal that is within the noise and too short to be so by chance."""
+    # Only these powers of ten are exact in float64.
+    places = np.floor(-np.log10(np.clip(1000 * noise, 1e-22, 1)))
+    short = np.rint(values * 10.0**places) / 10.0**places + 0.0  # The sum turns -0.0 into 0.0.
+    return np.where(abs(short - values) <= noise, short, values)
 
 
 def _image_shape(data: Dataset, features: str) -> list[int] | None:

@@ -4,7 +4,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from gpukmeans.core.arrays import Array, to_host
+from gpukmeans.core.arrays import Array
 from gpukmeans.errors import InputError
 from gpukmeans.estimators.base import Estimator
 from gpukmeans.estimators.preparation import Preparation
@@ -68,8 +68,11 @@ class Prepared(Estimator):
 
     @property
     def original_centers_(self) -> np.ndarray:
-        """The centres before standardisation, under ``preparation.columns_``."""
-        return self.preparation.inverse_transform(to_host(self.model.cluster_centers_))
+        """The centres before standardisation, under ``preparation.columns_``.
+
+        Under cosine only their directions from the columns' means count: see ``Fit.center_table``.
+        """
+        return self.preparation.original_centers(self.model.cluster_centers_)
 
     def check_savable(self) -> None:
         """Raise InputError, even before the fit, if the model could not be applied to new rows."""

@@ -143,11 +143,8 @@ def array_dataset(
 
 def _choose_columns(data: Dataset, index: Index, options: Options) -> None:
     width = data.choice.width
-    if isinstance(options.columns, ColumnChoice):
-        asked = options.columns.locate(None, width, data.source)
-    else:
-        asked = index.select(options.columns, data.source)
-    for place in index.select(options.exclude, data.source):
+    asked, excluded = index.choose(options.columns, options.exclude, False, data.source)
+    for place in excluded:
         data.left_out[index.names[place]] = "excluded"
     places = [place for place in asked or range(width) if index.names[place] not in data.left_out]
     if not places:

@@ -67,6 +67,25 @@ class Index:
                 places += found
         return list(dict.fromkeys(places))
 
+    def choose(
+        self,
+        columns: Selection | ColumnChoice | None,
+        exclude: Selection | None,
+        has_header: bool,
+        source: str,
+    ) -> tuple[list[int], list[int]]:
+        """The places that are asked for, or none where the reader decides, and those excluded."""
+        excluded = self.select(exclude, source)
+        if not isinstance(columns, ColumnChoice):
+            return self.select(columns, source), excluded
+        asked = columns.locate(self.names if has_header else None, len(self.names), source) or ()
+        if needed := [quote(self.names[place]) for place in sorted({*asked} & {*excluded})]:
+            raise InputError(
+                f"The model was fitted on column {some(needed)} of {source}, and needs it. "
+                "Take it out of --exclude, or fit a model without it."
+            )
+        return list(asked), excluded
+
 
 def distinct(names: Sequence[str]) -> list[str]:
     """Number the repeats, so that each name means one column."""

@@ -33,7 +33,6 @@ from gpukmeans.files.wording import quote
 
 _HEAD_ROWS = 10_000
 _MOST_SUMMARIES = 16
-_COUNTER = "a row number"
 
 
 def from_parquet(path: Path, parts: list[Path], options: Options) -> Dataset:
@@ -49,7 +48,7 @@ def from_parquet(path: Path, parts: list[Path], options: Options) -> Dataset:
     X = _lazy(pieces, partial(Piece.numbers, names=first.columns), float, len(first.columns))
     data = Dataset(X, None, str(path), first.choice, first.columns, first.left_out, is_table=True)
     for name in first.identifiers:
-        whole_numbers = first.left_out[name] == _COUNTER
+        whole_numbers = first.left_out[name] in (roles.ROW_NUMBER, roles.R_INDEX)
         data.identifiers[name] = _lazy(pieces, partial(_texts, name, whole_numbers), object)
     unwanted = {"the values sum up other rows": totals_among(X, _summaries(data, pieces))}
     if in_a_file and labels is not None:
@@ -110,10 +109,10 @@ def _check_roles(first: Dataset, pieces: list[Piece], path: Path, excluded: set[
 
     for name in _left_out(first, roles.EMPTY):
         if name not in excluded and any(
-            _from_each(pieces, name, lambda cells, _: len(present(as_text(cells))))
+            _from_each(pieces, name, lambda cells, _: len(present(_as_texts(cells))))
         ):
             raise refuse(name, "is empty in the first rows, but not later")
-    counters = _left_out(first, _COUNTER)
+    counters = _left_out(first, roles.ROW_NUMBER)
     starts = zip(first.columns, first.X[:100].T, strict=True)
     suspects = [name for name, start in starts if roles.may_count_rows(start)]
     for name in (*counters, *suspects) if len(counters) + len(first.columns) > 1 else ():

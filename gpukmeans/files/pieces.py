@@ -14,6 +14,7 @@ import pyarrow.parquet as pq
 from gpukmeans.errors import InputError
 from gpukmeans.files.limits import rows_to_take
 from gpukmeans.files.sniff import damaged
+from gpukmeans.files.tables.parquet import list_lengths, ragged
 from gpukmeans.files.wording import quote
 
 _PIECE_CELLS = 1 << 22
@@ -37,10 +38,15 @@ class Piece(NamedTuple):
             fields = [name if name in known else re.sub(r"\[\d+\]$", "", name) for name in names]
             table = file.read_row_groups(self.groups, list(dict.fromkeys(fields)))[: self.n_rows]
             whole = {field: table[field].combine_chunks() for field in table.column_names}
-            return [
-                whole[field] if field == name else pc.list_element(whole[field], _item(name))
-                for field, name in zip(fields, names, strict=True)
-            ]
+        pairs = list(zip(fields, names, strict=True))
+        last_items = dict(sorted((field, _item(name)) for field, name in pairs if field != name))
+        for field, last in last_items.items():
+            if len(lengths := list_lengths(whole[field])) > 1 or any(n <= last for n in lengths):
+                raise ragged(self.path, field)
+        return [
+            whole[field] if field == name else pc.list_element(whole[field], _item(name))
+            for field, name in pairs
+        ]
 
     def numbers(self, names: Sequence[str]) -> np.ndarray:
         """Float64 rows, with NaN for a missing cell."""

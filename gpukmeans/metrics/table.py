@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from gpukmeans.core.arrays import to_host
 from gpukmeans.errors import InputError, InputTypeError
 
 
@@ -82,9 +83,7 @@ def encode_rows(labels: Any, name: str, n_rows: int) -> tuple[np.ndarray, np.nda
 
 def _encode(labels: Any, name: str) -> tuple[np.ndarray, np.ndarray]:
     """The distinct labels, sorted where they can be, and each row's index among them."""
-    if hasattr(labels, "__cuda_array_interface__") and hasattr(labels, "get"):
-        labels = labels.get()  # CuPy refuses to copy to the host unless asked.
-    values = np.asarray(labels)
+    values = np.asarray(to_host(labels))
     if values.size == 0 or values.shape not in [(values.size,), (values.size, 1)]:
         raise InputError(
             f"{name} has shape {values.shape}. Give a flat list with one label for each row."

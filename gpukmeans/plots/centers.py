@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from gpukmeans.metrics import contingency
-from gpukmeans.plots.clustering import Clustering, dense, spread
+from gpukmeans.plots.clustering import Clustering, as_floats, spread
 from gpukmeans.plots.grids import MOST_CLUSTERS, draw_grid, grid_width
 from gpukmeans.plots.mosaics import as_tiles
 from gpukmeans.plots.style import new_figure, short, styled
@@ -65,7 +65,7 @@ def _draw_profiles(ax: Any, clustering: Clustering, title: str) -> None:
     values = clustering.centers(shown)
     contrast = values.std(axis=0) / clustering.units()
     columns = np.sort(np.argsort(-contrast, kind="stable")[:_MOST_COLUMNS])
-    rows, values = dense(clustering.X[:, columns]), values[:, columns]
+    rows, values = as_floats(clustering.X[:, columns]), values[:, columns]
     shades = ((values - rows.mean(axis=0)) / spread(rows) / _DEVIATIONS).T
     texts = [[_rounded(value) for value in line] for line in values.T]
     names = [short(clustering.column(each)) for each in columns]

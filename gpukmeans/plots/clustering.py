@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from gpukmeans.core.arrays import to_host
+from gpukmeans.core.batches import dense
 from gpukmeans.errors import InputError
 from gpukmeans.inputs.arrays import as_rows, column_names, is_sparse
 from gpukmeans.plots.groups import Groups
@@ -69,10 +70,10 @@ class Clustering:
         """What to divide each column by, to see the rows as the fit saw them."""
         if not self.standardize:
             return np.ones(self.X.shape[1])
-        return spread(dense(self.X))
+        return spread(as_floats(self.X))
 
     def _in_cluster_order(self, centers: Any) -> np.ndarray:
-        centers, used = dense(to_host(as_rows(centers, "centers"))), self.clusters.values
+        centers, used = as_floats(to_host(as_rows(centers, "centers"))), self.clusters.values
         are_places = used.dtype.kind in "iu" and used[0] >= 0 and used[-1] < len(centers)
         if centers.shape[1] != self.X.shape[1] or not are_places:
             raise InputError(
@@ -98,8 +99,8 @@ def rows_and_shape(X: Any, image_shape: Sequence[int] | None) -> tuple[Any, tupl
     return rows, tuple(image_shape)
 
 
-def dense(rows: Any) -> np.ndarray:
-    return np.asarray(rows.toarray() if is_sparse(rows) else rows, float)
+def as_floats(rows: Any) -> np.ndarray:
+    return np.asarray(dense(rows), float)
 
 
 def spread(rows: np.ndarray) -> np.ndarray:

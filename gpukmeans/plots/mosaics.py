@@ -8,7 +8,7 @@ import numpy as np
 
 from gpukmeans.errors import InputError
 from gpukmeans.inputs.parameters import positive_integer
-from gpukmeans.plots.clustering import Clustering, dense, rows_and_shape
+from gpukmeans.plots.clustering import Clustering, as_floats, rows_and_shape
 from gpukmeans.plots.style import new_figure, styled
 
 if TYPE_CHECKING:
@@ -69,7 +69,7 @@ def as_tiles(rows: Any, shape: tuple[int, ...] | None) -> np.ndarray:
             "These rows are not images. Give their image_shape, or choose another plot."
         )
     stride = math.ceil(max(shape[:2]) / _LONGEST_SIDE)
-    tiles = dense(rows).reshape(-1, *shape[:2], math.prod(shape[2:]))[:, ::stride, ::stride]
+    tiles = as_floats(rows).reshape(-1, *shape[:2], math.prod(shape[2:]))[:, ::stride, ::stride]
     tiles = tiles[..., :3] if tiles.shape[3] >= 3 else tiles[..., :1].repeat(3, axis=3)
     return (tiles - tiles.min()) / (np.ptp(tiles) or 1)
 

@@ -11,7 +11,7 @@ from gpukmeans.estimators.lda import LDA
 from gpukmeans.estimators.pca import PCA
 from gpukmeans.inputs.arrays import as_rows
 from gpukmeans.inputs.parameters import one_of
-from gpukmeans.plots.clustering import Clustering, dense
+from gpukmeans.plots.clustering import Clustering, as_floats
 from gpukmeans.plots.groups import Groups
 from gpukmeans.plots.style import INK, new_figure, palette, short, styled
 
@@ -62,7 +62,7 @@ def scatter(
     title: str = "",
 ) -> "Figure":
     """Points that are already projected, by their first three coordinates or fewer."""
-    shown = dense(to_host(as_rows(points, "points"))[:, :3])
+    shown = as_floats(to_host(as_rows(points, "points"))[:, :3])
     classes = None if y is None else Groups.of(y, "y", len(shown))
     clusters = None if labels is None else Groups.of(labels, "labels", len(shown))
     view = View(shown, [f"x{place}" for place in range(3)] if axes is None else axes)
@@ -74,10 +74,10 @@ def principal_view(clustering: Clustering, dims: int) -> View:
         raise InputError(f"dims must be 2 or 3, not {dims!r}.")
     rows = clustering.X
     if rows.shape[1] <= dims or rows.shape[0] == 1:
-        shown = dense(rows[:, :dims])
+        shown = as_floats(rows[:, :dims])
         return View(shown, [clustering.column(place) for place in range(shown.shape[1])])
     if clustering.standardize:
-        rows = dense(rows) / clustering.units()
+        rows = as_floats(rows) / clustering.units()
     model = PCA(min(dims, rows.shape[0]), device=clustering.device).fit(rows)
     return View(model.transform(rows), _axis_names("PC", model.explained_variance_ratio_))
 

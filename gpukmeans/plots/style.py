@@ -1,6 +1,7 @@
 """The look that all figures share."""
 
 import colorsys
+import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,14 +17,11 @@ INK, MUTED, FAINT = "#24292f", "#6e7781", "#d8dee4"
 
 _COLORS = "2f6fbd f28e2b 35a04a d9363e 8d62c4 8c5a3c ec7fc4 707b86 c2c01f 1fbfd0"
 _GOLDEN_RATIO = 0.618034
-_WIDE_FONTS = (
-    "Noto Sans CJK JP",
-    "Hiragino Sans",
-    "PingFang SC",
-    "Microsoft YaHei",
-    "Yu Gothic",
-    "Malgun Gothic",
-    "Arial Unicode MS",
+# How the names of fonts for Chinese, Japanese and Korean begin: on Linux, macOS and Windows.
+_WIDE_FONTS = re.compile(
+    r"(Noto|Source Han) (Sans|Serif) (CJK|SC|TC|JP|KR|CN)|Source Han|WenQuanYi|Droid Sans Fallback"
+    r"|IPA\w*Gothic|Takao|Nanum|AR PL|Hiragino Sans|PingFang|Heiti|Apple SD Gothic|Arial Unicode"
+    r"|Microsoft (YaHei|JhengHei)|SimHei|SimSun|Yu Gothic|Meiryo|MS Gothic|Malgun Gothic"
 )
 _SETTINGS = {
     # Names come from users' files, and "$" or "_" in one is not a formula.
@@ -94,5 +92,5 @@ def short(name: object, most: int = 22) -> str:
 def _fonts() -> list[str]:
     from matplotlib.font_manager import fontManager
 
-    installed = set(fontManager.get_font_names())
-    return ["DejaVu Sans", *(name for name in _WIDE_FONTS if name in installed)]
+    # matplotlib takes each letter from the first font that has it.
+    return ["DejaVu Sans", *sorted(filter(_WIDE_FONTS.match, fontManager.get_font_names()))]

@@ -103,7 +103,9 @@ def _encode(
 
     from gpukmeans.segmentation.decoding import in_srgb
 
-    palette, alpha, profile = _storable(path, result, kind), _opacity(result), result.profile
+    palette, alpha, profile = _storable(result.palette, kind), _opacity(result), result.profile
+    if palette is None:
+        raise _too_shallow(path, result.palette, alpha)
     if profile and "profile" not in kind.holds:
         palette, profile = np.asarray(in_srgb(Image.fromarray(palette[None]), profile))[0], None
     options: dict[str, Any] = {"icc_profile": profile} if profile else {}
@@ -112,8 +114,10 @@ def _encode(
     if palette.dtype != np.uint8:
         levels = palette[labels]
         if alpha is not None:
-            if kind.name != "PNG" or not np.isin(alpha, (0, 255)).all():
-                raise _cannot_hold(path, "this transparency at this depth", ".npy")
+            if not _holds_deep_alpha(kind, alpha):
+                in_png = palette.dtype == np.uint16 and _holds_deep_alpha(_FORMATS[".png"], alpha)
+                cure = ".png" if in_png else ".npy"
+                raise _cannot_hold(path, "this transparency at this depth", cure)
             options["transparency"] = int(np.setdiff1d(np.arange(len(palette) + 1), palette)[0])
             levels[alpha == 0] = options["transparency"]
         return Image.fromarray(levels), options
@@ -156,9 +160,9 @@ def _indexed(
     return image
 
 
-def _storable(path: StrPath, result: Segmentation, kind: _Format) -> np.ndarray:
+def _storable(palette: np.ndarray, kind: _Format) -> np.ndarray | None:
     """The palette in a dtype that the format holds. Floats from 0 to 1 run from black to white."""
-    palette, is_grey = result.palette, result.palette.ndim == 1
+    is_grey = palette.ndim == 1
     if palette.dtype == np.uint8:
         return palette
     if is_grey and palette.dtype == np.uint16 and "uint16" in kind.holds:
@@ -173,8 +177,27 @@ def _storable(path: StrPath, result: Segmentation, kind: _Format) -> np.ndarray:
             rounded = np.rint(values).astype(dtype)
             if len(np.unique(rounded, axis=0)) == len(np.unique(palette, axis=0)):
                 return rounded
-    what = f"{len(palette):,} values from {palette.min():g} to {palette.max():g}"
-    raise _cannot_hold(path, what, ".tif" if is_grey else ".npy")
+    return None
+
+
+def _too_shallow(path: StrPath, palette: np.ndarray, alpha: np.ndarray | None) -> InputError:
+    bits = 16 if palette.ndim == 1 and "uint16" in _FORMATS[_suffix(path)].holds else 8
+    suffixes = [
+        suffix
+        for suffix in (".png", ".tif")
+        if _storable(palette, _FORMATS[suffix]) is not None
+        and (alpha is None or _holds_deep_alpha(_FORMATS[suffix], alpha))
+    ]
+    return InputError(
+        f"{path} would have {bits} bits a channel, which cannot hold these {len(palette):,} values "
+        f"from {palette.min():g} to {palette.max():g}. "
+        f"End the name in {' or '.join(suffixes or ['.npy'])}."
+    )
+
+
+def _holds_deep_alpha(kind: _Format, alpha: np.ndarray) -> bool:
+    """Beyond 8 bits, all that can be written is PNG's one transparent level."""
+    return kind.name == "PNG" and bool(np.isin(alpha, (0, 255)).all())
 
 
 def _opacity(result: Segmentation) -> np.ndarray | None:

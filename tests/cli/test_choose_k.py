@@ -31,3 +31,10 @@ def test_bad_ranges(cli, span):
     done = cli(f"choose-k groups.csv --range {span}")
     assert (done.status, len(done.messages)) == (1, 1)
     assert "as in 2:15" in done.err
+
+
+@pytest.mark.parametrize("span", ["2:5000", "2:99999999999999999999999"])
+def test_a_huge_range_is_called_too_long(cli, span):
+    done = cli(f"choose-k groups.csv --range {span}")
+    assert done.status == 1
+    assert "each below the 90 rows of groups.csv. End the range sooner." in done.err

@@ -73,3 +73,31 @@ def test_centres_far_from_zero_are_told_apart(cli):
     out = cli("cluster far.csv -k 2").out
     assert "1,700,000,000.02" in out
     assert "1,700,000,000.52" in out
+
+
+def test_out_lines_up_with_a_lone_column_that_has_a_blank_line(cli):
+    Path("one.csv").write_text("x\n1\n2\n\n10\n11\n")
+    cli("cluster one.csv -k 2 --out out.csv")
+    assert Path("out.csv").read_text().split()[1:] in (
+        ["0", "0", '""', "1", "1"],
+        ["1", "1", '""', "0", "0"],
+    )
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+def test_standardising_leaves_no_trace_in_round_centres(cli, dtype):
+    X = np.array([[1, -1, 0.25], [3, 1, 0.75], [100, 70, 7], [103, 72, 8], [106, 71, 8]], dtype)
+    np.save("X.npy", X)
+    cli("cluster X.npy -k 2 --standardize --centers c.npy")
+    low, high = sorted(np.load("c.npy").tolist())
+    assert (low, high[:2]) == ([2, 0, 0.5], [103, 71])
+    assert high[2] == pytest.approx(23 / 3, rel=4 * np.finfo(dtype).eps, abs=0)
+
+
+def test_written_directions_lie_among_their_clusters_and_can_start_a_fit(cli):
+    X = np.repeat([[10, 500], [30, 100], [90, 900]], [90, 5, 5], axis=0)
+    np.save("X.npy", X + np.random.default_rng(0).normal(0, [0.1, 1], X.shape))
+    line = "cluster X.npy -k 3 --metric cosine --standardize --json"
+    cli(f"{line} --centers c.npy")
+    assert np.allclose(sorted(np.load("c.npy").tolist()), np.unique(X, axis=0), rtol=0.02)
+    assert json.loads(cli(f"{line} --init c.npy").out)["n_iter"] == 1

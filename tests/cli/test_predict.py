@@ -48,6 +48,7 @@ def test_a_model_from_python_finds_its_columns_too(cli):
         ("absent.npz birds.csv", "absent.npz does not exist"),
         ("birds.csv m.npz", "not a whole gpukmeans model"),
         ("m.npz other.csv", "no column 'mass'"),
+        ("m.npz birds.csv --exclude mass", "Take it out of --exclude"),
         ("m.npz pairs.npy", "fitted on 2"),
         ("m.npz birds.csv --out birds.csv", "overwrite the input"),
     ],

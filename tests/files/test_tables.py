@@ -293,3 +293,82 @@ from gpukmeans.files import read
 read("mnist", n_samples=1), read(sys.argv[1])
 sys.exit(bool({{"pandas", "scipy", "pyarrow", "h5py", "PIL"}} & set(sys.modules)))"""
     assert subprocess.run([sys.executable, "-c", script, tmp_path / "X.npy"]).returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("text", "kept"),
+    [
+        ("a\n1.5\n\n3\n4\n", "1011"),
+        ("a\n\n1.5\n3\n\n\n4\n\n\n", "011001"),
+        ('1.5\n""\n3\n \n# a comment\n\n4\n', "101001"),
+        ("a\n1.5\n\n3\n4\n\nSource: a survey\n", "1011"),
+    ],
+)
+def test_a_blank_line_in_a_lone_column_is_a_missing_cell(table, text, kept):
+    data = table(text)
+    assert data.X.ravel().tolist() == [1.5, 3, 4]
+    assert "".join(map(str, data.kept.astype(int))) == kept
+
+
+@pytest.mark.parametrize("bulk_from", [0, 1 << 30])
+def test_blank_lines_keep_their_places_across_blocks(table, monkeypatch, bulk_from):
+    monkeypatch.setattr(delimited, "_BLOCK_CHARS", 1 << 12)
+    monkeypatch.setattr(delimited, "_FEWEST_BULK_BYTES", bulk_from)
+    data = table("a\n" + "1.5\n" * 2000 + "\n" * 9000 + "2.5\n" + "\n" * 9000)
+    assert data.kept.tolist() == [True] * 2000 + [False] * 9000 + [True]
+
+
+def test_double_spacing_makes_no_gaps(table):
+    assert table("a\r\r\n" + "1.5\r\r\n" * 10).kept.tolist() == [True] * 10
+
+
+def test_a_blank_line_among_labels_is_no_row(table, tmp_path):
+    (tmp_path / "y.txt").write_text("5\n6\n\n5\n")
+    assert table(PLAIN, labels=tmp_path / "y.txt").y.tolist() == [5, 6, 5]
+
+
+MEASURED = np.random.default_rng(0).normal(size=20).round(3)
+FILTERED = np.arange(1, 40, 2)
+
+
+@pytest.mark.parametrize(
+    ("columns", "features", "said"),
+    [
+        ({"": range(1, 21), "X": FILTERED[::-1], "a": MEASURED}, "a", "'X' was taken for R's"),
+        ({"X.1": FILTERED, "X": FILTERED * 2, "a": MEASURED}, "a", "'X.1' was taken for R's"),
+        ({"X": FILTERED, "Y": MEASURED}, "X Y", ""),
+        ({"X": MEASURED, "a": MEASURED}, "X a", ""),
+        ({"a": MEASURED, "X": FILTERED}, "a X", ""),
+        ({"n": range(20), "a": MEASURED}, "a", ""),
+        ({"Age": range(1, 21), "a": MEASURED}, "Age a", "from 1 to 20 once, and is used"),
+        ({"Alter": range(20, 40), "a": MEASURED}, "Alter a", "from 20 to 39 once, and is used"),
+        ({"ref": range(1001, 1021), "a": MEASURED}, "a", "1020 once, so it was taken"),
+        ({"a": MEASURED, "Species": FILTERED % 3}, "a", "'Species' was taken for codes"),
+        ({"a": MEASURED, "type": MEASURED}, "a type", ""),
+        ({"a": MEASURED, "quality": FILTERED % 3}, "a quality", "give --labels 2"),
+        ({"q1": FILTERED % 5, "q2": FILTERED % 3}, "q1 q2", ""),
+    ],
+)
+def test_a_doubtful_column_of_whole_numbers_gets_a_note(table, columns, features, said):
+    text = pd.DataFrame(columns).to_csv(index=False)
+    data = table(text)
+    doubts = " ".join(note for note in data.notes if " If " in note)
+    assert data.columns == features.split()
+    assert said in doubts
+    assert bool(doubts) == bool(said)
+    assert " If " not in " ".join(table(text, columns=f"1-{len(columns)}").notes)
+
+
+@pytest.mark.parametrize("lazy", [False, True])
+@pytest.mark.parametrize("odd", [[], [1.0], [1.0, 2, 3]])
+def test_ragged_lists_are_named_as_such(tmp_path, lazy, odd):
+    path = tmp_path / "table.parquet"
+    pd.DataFrame({"a": [1.5, 2], "v": [[1.0, 2], odd], "w": [None, [3, 4]]}).to_parquet(path)
+    data = read(path, lazy=lazy, missing="keep")
+    assert data.left_out == {"v": "lists of different lengths"}
+    assert data.choice.names == ["a", "w[0]", "w[1]"]
+    with pytest.raises(InputError, match=r"'v' .* holds lists of different lengths"):
+        read(path, lazy=lazy, columns="v")
+    pd.DataFrame({"v": [[1.0, 2]] * 11_000 + [odd]}).to_parquet(path)
+    with pytest.raises(InputError, match="lists of different lengths in column 'v'"):
+        read(path, lazy=lazy)

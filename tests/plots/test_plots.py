@@ -9,6 +9,7 @@ from PIL import Image
 from scipy import sparse
 
 from gpukmeans import InputError, KMeans, datasets, plots, progress
+from gpukmeans.plots import style
 
 
 def blobs(n_columns, k=3, n_rows=90):
@@ -139,3 +140,12 @@ def test_matplotlib_waits_for_first_use_and_pyplot_is_never_used():
         "plots.scatter([[0, 1], [1, 0]]); assert 'matplotlib.pyplot' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_wide_letters_come_from_an_installed_font(monkeypatch):
+    from matplotlib.font_manager import fontManager
+
+    names = ["Comic Neue", "WenQuanYi Micro Hei", "Noto Sans CJK SC", "Noto Sans Thai", "SimHei"]
+    monkeypatch.setattr(fontManager, "get_font_names", lambda: names)
+    wide = ["Noto Sans CJK SC", "SimHei", "WenQuanYi Micro Hei"]
+    assert style._fonts.__wrapped__() == ["DejaVu Sans", *wide]

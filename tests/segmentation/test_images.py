@@ -158,6 +158,10 @@ def test_notes():
     [
         (RED_AND_BLUE, "out.jpg", "cannot hold transparency"),
         (np.uint16([[300, 60_000]]), "out.gif", "values from 300 to 60000"),
+        (np.uint16([[300, 60_000]]), "out.jpg", r"8 bits a channel.* in \.png or \.tif\.$"),
+        (np.uint16([[[300, 9], [60_000, 9], [0, 0]]]), "out.jpg", r"name in \.npy\.$"),
+        (np.uint16([[[300, 1], [60_000, 1], [0, 0]]]), "out.jpg", r"name in \.png\.$"),
+        (np.uint16([[[300, 1], [60_000, 1], [0, 0]]]), "out.tif", r"name in \.png\.$"),
         (np.array([[-1.5, 2]]), "out.png", r"End the name in \.tif"),
         (np.array([[1e-4, 1e-3]]), "out.png", "2 values from 0.0001"),
         (PHOTO, "out.txt", "Cannot write"),

@@ -72,7 +72,7 @@ def choose_k(
 
 
 def _parse_range(text: str) -> range:
-    if match := re.fullmatch(r"(\d{1,9}):(\d{1,9})(?::(\d{1,9}))?", text):
+    if match := re.fullmatch(r"(\d{1,99}):(\d{1,99})(?::(\d{1,99}))?", text):
         first, last, step = map(int, match.groups("1"))
         if 1 <= first <= last and step:
             return range(first, last + 1, step)

@@ -108,7 +108,7 @@ def cluster(
             writers.append((out, files.labels_writer(out, model.labels_, dataset)))
         if centers:
             names = model.preparation.columns_
-            writers.append((centers, files.centers_writer(centers, model.original_centers_, names)))
+            writers.append((centers, files.centers_writer(centers, fit.center_table(), names)))
         if save:
             writers.append((save, model.writer()))
         if plot and kind:

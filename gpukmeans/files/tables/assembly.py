@@ -17,6 +17,7 @@ from gpukmeans.files.tables.column import Column, as_classes
 from gpukmeans.files.tables.grid import Cells, Grid, as_text
 from gpukmeans.files.tables.opening import open_grid
 from gpukmeans.files.tables.scan import Scan
+from gpukmeans.files.tables.suspects import hint_at_classes, leave_out_suspects
 from gpukmeans.files.tables.totals import totals_among
 from gpukmeans.files.wording import quote, some
 
@@ -29,10 +30,10 @@ def from_table(path: Path, kind: str, options: Options) -> Dataset:
     columns, asked, label_file = _plan(grid, options)
     scan = Scan(grid, columns, options.decimal)
     n_available = _read_rows(scan, options.n_samples, count_all=label_file)
-    _leave_out_counters(scan)
+    doubts = leave_out_suspects(scan)
     for column in columns:
         if not (column.seen or column.asked_for or column.reason == roles.LABELS):
-            column.reason = roles.EMPTY
+            column.reason = grid.unusable.get(column.place, roles.EMPTY)
     features = [columns[at] for at in asked or range(grid.width) if columns[at].reason is None]
     if not features:
         reasons = some(f"{column.name} ({column.reason})" for column in columns)
@@ -45,7 +46,7 @@ def from_table(path: Path, kind: str, options: Options) -> Dataset:
     choice = ColumnChoice(grid.names and names, [column.place for column in features], grid.width)
     data = Dataset(scan.take_rows(features), None, str(path), choice, names, is_table=True)
     data.image_shape = roles.image_shape(names)
-    data.notes += grid.notes + _number_notes(features)
+    data.notes += grid.notes + _number_notes(features) + doubts
     unwanted = {"the values sum up other rows": totals_among(data.X, scan.summaries)}
     if label_file and options.labels is not None:
         y = labels_from_file(options.labels, [n_available, scan.n_rows], path)
@@ -53,6 +54,8 @@ def from_table(path: Path, kind: str, options: Options) -> Dataset:
     elif label_column := _label_column(columns, grid):
         label_column.reason = roles.LABELS
         data.y, unwanted["the label is missing"] = as_classes(_typed(label_column))
+    if data.y is None:
+        data.notes += hint_at_classes(data.X, features, has_header=bool(grid.names))
     for column in columns:
         unnamed = not (grid.names and grid.names[column.place])
         if column.reason is not None and not (column.reason == roles.EMPTY and unnamed):
@@ -69,18 +72,20 @@ def _plan(grid: Grid, options: Options) -> tuple[list[Column], list[int], bool]:
     names = distinct([name or f"column {at + 1}" for at, name in enumerate(headings)])
     index, source = Index(names), str(grid.path)
     columns = [Column(name, place) for place, name in enumerate(names)]
-    if isinstance(options.columns, ColumnChoice):
-        asked = list(options.columns.locate(grid.names and names, grid.width, source) or ())
-    else:
-        asked = index.select(options.columns, source)
+    asked, excluded = index.choose(options.columns, options.exclude, bool(grid.names), source)
     for column in columns:
         if asked:
             column.reason = _NOT_ASKED_FOR
         elif roles.names_classes(column.name) or roles.names_clusters(column.name):
             column.reason = _NAMED_LIKE_LABELS
     for place in asked:
+        if reason := grid.unusable.get(place):
+            raise InputError(
+                f"Column {quote(names[place])} of {source} holds {reason}, so it cannot give "
+                "features. Mend it, or choose other columns."
+            )
         columns[place] = replace(columns[place], reason=None, asked_for=True)
-    for place in index.select(options.exclude, source):
+    for place in excluded:
         columns[place].reason = "excluded"
     if options.labels is None:
         return columns, asked, False
@@ -114,19 +119,6 @@ def _read_rows(scan: Scan, n_samples: int | None, count_all: bool) -> int:
         raise InputError(f"{scan.grid.path} has no rows. Check that it was saved whole.")
     rows_to_take(n_samples, n_seen, scan.grid.path)
     return n_seen
-
-
-def _leave_out_counters(scan: Scan) -> None:
-    starts = scan.first_values(100)
-    for place, start in starts.items():
-        column = scan.columns[place]
-        # A look at the first values spares a pass over nearly every column.
-        if column.asked_for or len(starts) == 1 or not roles.may_count_rows(start):
-            continue
-        values = scan.column_values(column)
-        if roles.counts_rows(np.delete(values, list(scan.summaries)), column.name):
-            column.reason = "a row number"
-            column.typed = [pa.array(values, from_pandas=True).cast(pa.int64(), safe=False)]
 
 
 def _label_column(columns: list[Column], grid: Grid) -> Column | None:

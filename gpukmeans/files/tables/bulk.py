@@ -25,6 +25,7 @@ class BulkReader(NamedTuple):
     sep: str
     width: int
     first_line: int
+    blanks_are_gaps: bool
 
     def read(self, numeric: list[int], wordy: list[int], decimal: str) -> Bulk | None:
         import pandas as pd
@@ -45,6 +46,7 @@ class BulkReader(NamedTuple):
                     compression=None,
                     header=None,
                     skiprows=self.first_line - 1,
+                    skip_blank_lines=not self.blanks_are_gaps,
                     dtype=types if texts else float,
                     keep_default_na=False,
                     na_values=gaps,

@@ -16,7 +16,7 @@ from gpukmeans.errors import InputError
 from gpukmeans.files.dataset import Options
 from gpukmeans.files.sniff import GZIP_MAGIC, first_bytes
 from gpukmeans.files.tables.bulk import BulkReader
-from gpukmeans.files.tables.grid import Block, Grid, Row, as_block, without_blank_rows
+from gpukmeans.files.tables.grid import Block, Grid, Row, as_block, rows_among
 from gpukmeans.files.tables.layout import SAMPLE_ROWS, find_layout, first_rows, usual_width
 from gpukmeans.files.tables.numbers import is_number, is_quantity
 from gpukmeans.files.tables.text import guess_encoding, open_text
@@ -41,14 +41,14 @@ def open_delimited(path: Path, options: Options) -> Grid:
     hint = lines.pop(0).strip('"')[-1] if hinted else None
     sep = _checked(options.sep) if options.sep else hint or _guess_separator(lines, path)
     sample = first_rows(_split(lines, sep, 1 + hinted, path))
-    names, width, first_line, notes = find_layout(sample, options.header, path, "line")
+    names, width, first_line, notes, gaps = find_layout(sample, options.header, path, "line")
     if options.encoding is None and not encoding.startswith(("ascii", "utf")):
         notes.append(f"Guessed the encoding {encoding}. If names look wrong, give --encoding.")
-    blocks = _blocks(path, encoding, sep, width, first_line)
+    blocks = rows_among(_blocks(path, encoding, sep, width, first_line), gaps)
     grid = Grid(path, names, width, blocks, notes, "line", expects_commas=sep == ";")
     large = path.stat().st_size > _FEWEST_BULK_BYTES
     if large and sep.isascii() and not first_bytes(path).startswith(GZIP_MAGIC):
-        grid.read_bulk = BulkReader(path, encoding, sep, width, first_line).read
+        grid.read_bulk = BulkReader(path, encoding, sep, width, first_line, gaps).read
     return grid
 
 
@@ -133,7 +133,7 @@ def _blocks(path: Path, encoding: str, sep: str, width: int, first_line: int) ->
                 line += text.count("\n")
             else:
                 line += len(block.lines)
-            yield without_blank_rows(block)
+            yield block
 
 
 def _split_quickly(text: str, sep: str, width: int, first_line: int) -> Block | None:

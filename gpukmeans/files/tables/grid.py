@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
@@ -63,11 +63,15 @@ class Grid:
     """Semicolons are how the locales with a decimal comma separate cells."""
     read_bulk: Callable[[list[int], list[int], str], Bulk | None] | None = None
     """A faster way to every row, given the columns of numbers and of words, and the mark."""
+    unusable: dict[int, str] = field(default_factory=dict)
+    """The places of the columns that can never be features, each with the reason."""
 
 
 def as_block(rows: Iterable[Row], width: int, path: Path) -> Block:
     lines, table = [], []
     for row in rows:
+        if width == 1 and row.is_blank:
+            row = Row(row.line, [""])
         if len(row.cells) != width:
             if row.is_blank or row.is_comment:
                 continue
@@ -83,14 +87,35 @@ def as_block(rows: Iterable[Row], width: int, path: Path) -> Block:
     return Block(np.array(lines, np.int64), [pa.array(cells, pa.string()) for cells in columns])
 
 
-def without_blank_rows(block: Block) -> Block:
-    """Spreadsheets pad blank rows and comments with separators, to the width of the table."""
-    blank = matching(block.columns[0], rf"^\s*(#\s|$|{_FOOTNOTE})")
+def rows_among(blocks: Iterable[Block], blanks_are_gaps: bool) -> Iterator[Block]:
+    """The blocks less their comments and blank rows. A gap is a blank with a value below it."""
+    waiting: list[Block] = []
+    for block in blocks:
+        skipped = _blanks_and_comments(block)
+        if not blanks_are_gaps:
+            yield block.where(~skipped)
+            continue
+        blank = _is_blank(block.columns[0])
+        above_a_value = np.logical_or.accumulate(~skipped[::-1])[::-1]
+        if above_a_value.any():
+            yield from waiting
+            yield block.where(above_a_value & (blank | ~skipped))
+            waiting = []
+        waiting.append(block.where(blank & ~above_a_value))
+
+
+def _blanks_and_comments(block: Block) -> np.ndarray:
+    """Spreadsheets pad these with separators, to the width of the table."""
+    found = matching(block.columns[0], rf"^\s*(#\s|$|{_FOOTNOTE})")
     for cells in block.columns[1:]:
-        if not blank.any():
+        if not found.any():
             break
-        blank &= as_mask(pc.equal(pc.utf8_trim_whitespace(cells), ""))
-    return block.where(~blank)
+        found &= _is_blank(cells)
+    return found
+
+
+def _is_blank(cells: Cells) -> np.ndarray:
+    return as_mask(pc.equal(pc.utf8_trim_whitespace(cells), ""))
 
 
 def matching(cells: Cells, pattern: str) -> np.ndarray:

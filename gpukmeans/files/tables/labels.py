@@ -9,7 +9,7 @@ from gpukmeans.errors import InputError
 from gpukmeans.files.dataset import Options
 from gpukmeans.files.tables import roles
 from gpukmeans.files.tables.column import as_classes
-from gpukmeans.files.tables.grid import as_text
+from gpukmeans.files.tables.grid import as_text, matching
 from gpukmeans.files.tables.opening import open_grid
 from gpukmeans.files.wording import quote
 
@@ -21,6 +21,8 @@ def labels_from_table(
     grid = open_grid(path, kind, Options(header=False))
     blocks = [block.columns for block in grid.blocks]
     columns = [pa.concat_arrays([*map(as_text, parts)]) for parts in zip(*blocks, strict=True)]
+    if len(columns) == 1:  # No label may be missing, so a blank line is no row here.
+        columns = [columns[0].filter(~matching(columns[0], r"^\s*$"))]
     if not columns or not len(columns[0]):
         raise InputError(f"{path} has no rows. Give one label for each row.")
     if len(columns[0]) == 1 and grid.width in lengths:

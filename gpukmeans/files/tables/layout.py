@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable
-from itertools import takewhile
+from itertools import pairwise, takewhile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -27,6 +27,8 @@ class Layout(NamedTuple):
     width: int
     first_line: int
     notes: list[str]
+    blanks_are_gaps: bool
+    """In a table of one column, a blank row is what a missing cell looks like."""
 
 
 def first_rows(rows: Iterable[Row]) -> list[Row]:
@@ -73,7 +75,10 @@ def find_layout(sample: list[Row], header: bool | None, path: Path, line_word: s
         where = f"{line_word}{'s' * (len(skipped) > 1)} {some(skipped, 8)}"
         notes.append(f"Skipped the titles, comments or units on {where}.")
     names = named and _names(named, width, body, path)
-    return Layout(names, width, body[0].line, notes)
+    first_line, has_gaps = body[0].line, width == 1 and not _is_double_spaced(body)
+    if has_gaps and named and not any(line > named.line for line in skipped):
+        first_line = named.line + 1
+    return Layout(names, width, first_line, notes, has_gaps)
 
 
 def usual_width(rows: list[Row]) -> int:
@@ -81,6 +86,11 @@ def usual_width(rows: list[Row]) -> int:
     rows = [row for row in rows if not (row.is_comment or row.is_blank)] or rows
     with_numbers = [row for row in rows if any(map(is_number, row.cells[:_SAMPLE_COLUMNS]))]
     return Counter(len(row.cells) for row in with_numbers or rows).most_common(1)[0][0]
+
+
+def _is_double_spaced(rows: list[Row]) -> bool:
+    """As when Python's csv module writes to a file on Windows without ``newline=""``."""
+    return len(rows) >= 10 and {below.line - above.line for above, below in pairwise(rows)} == {2}
 
 
 def _numeric_columns(rows: list[Row]) -> Numeric:

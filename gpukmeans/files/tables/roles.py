@@ -9,6 +9,7 @@ from gpukmeans.files.labels import LABEL_NAMES
 from gpukmeans.files.tables.grid import Cells, as_text, matching
 
 ID, DATE, TEXT, LABELS, EMPTY = "an ID", "a date", "text", "the labels", "empty"
+ROW_NUMBER, R_INDEX, CODES = "a row number", "R's row names", "codes of classes"
 
 _WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[^\W\d_]+|#")
 _ID_WORDS = {"id", "uid", "uuid", "identifier", "ssn", "sku", "isbn", "ean"}
@@ -34,7 +35,11 @@ _SERIAL_NAMES = {"index", "idx", "row", "rownames", "unnamed", "serial", "序号
 _SERIAL_ENDINGS = re.compile(rf"(^({_WHAT})|\b(no|nr|number)|\w{{4}}nr|nummer|#)$")
 _DATE_ENDINGS = {"date", "datetime", "timestamp", "datum", "fecha"}
 _ROW_NAMES = re.compile(rf"({_WHAT}|country|state|region|city|gene)?[ _]?(name|id)?")
+_R_INDEX = re.compile(r"X(\.\d)?|\.\.\.\d")
+_CLASS_NAMES = {"species", "variety", "cultivar", "category", "group", "type", "diagnosis", "digit"}
+_MEASURES = {"age", "height", "weight", "length", "temperature", "temp", "price", "score", "dose"}
 _FEWEST_COUNTED = 10
+_MOST_CODES = 20
 _PIXEL = re.compile(r"(?i)(?:pixel|pix|px)[ _.]?(\d+)")
 _PIXEL_AT = re.compile(r"(?i)(?:pixel_)?(\d+)[x_](\d+)")
 
@@ -100,8 +105,41 @@ def may_count_rows(first_values: np.ndarray) -> bool:
     return not (values % 1).any() and len(np.unique(values)) == len(values)
 
 
-def counts_rows(values: np.ndarray, name: str) -> bool:
-    """Whether the values are a run of whole numbers, each once, in any order."""
-    if len(values) < (3 if name.lower().endswith("id") else _FEWEST_COUNTED):
+def is_run(values: np.ndarray, fewest: int = _FEWEST_COUNTED) -> bool:
+    """Whether the values are consecutive whole numbers, each once, in any order."""
+    if len(values) < fewest:
         return False
     return bool(values[0].is_integer() and (np.diff(np.sort(values)) == 1).all())
+
+
+def counts_rows(values: np.ndarray, name: str) -> bool:
+    """Whether a run numbers the rows. A short one, such as 20 to 39, is likelier to be measured."""
+    if name.lower().endswith("id"):
+        return is_run(values, 3)
+    if _MEASURES.intersection(_words(name)) or not is_run(values):
+        return False
+    return bool(values.min() in (0, 1) or values.max() >= 100)
+
+
+def may_be_r_index(names: list[str], place: int) -> bool:
+    """R reads the unnamed first column of its own CSV back as X, and writes it again as that."""
+    leading = all(not name or _R_INDEX.fullmatch(name) for name in names[: place + 1])
+    return leading and bool(names[place]) and not {"Y", "y", "Z", "z"}.intersection(names)
+
+
+def is_r_index(values: np.ndarray, place: int) -> bool:
+    """Rows may have been filtered since. Shuffled ones show only by a newer index before them."""
+    if np.isnan(values).any() or not may_count_rows(values) or (values < 1).any():
+        return False
+    return place > 0 or (len(values) >= _FEWEST_COUNTED and bool((np.diff(values) > 0).all()))
+
+
+def names_codes(name: str) -> bool:
+    """Whether this heads classes if its values are few and whole, and measurements if not."""
+    return _words(name)[-1] in _CLASS_NAMES
+
+
+def are_codes(values: np.ndarray) -> bool:
+    """Whether a few whole numbers are each repeated, as the numbers of classes are."""
+    found = np.unique(values[np.isfinite(values)])
+    return 1 < len(found) <= min(_MOST_CODES, len(values) // 2) and not (found % 1).any()

@@ -11,7 +11,7 @@ from gpukmeans.errors import InputError
 from gpukmeans.files.dataset import Options
 from gpukmeans.files.npy import open_zip
 from gpukmeans.files.sniff import damaged
-from gpukmeans.files.tables.grid import Grid, Row, as_block, without_blank_rows
+from gpukmeans.files.tables.grid import Grid, Row, as_block, rows_among
 from gpukmeans.files.tables.layout import SAMPLE_ROWS, find_layout
 from gpukmeans.files.tables.numbers import is_number
 from gpukmeans.files.wording import quote, some
@@ -33,10 +33,11 @@ def open_workbook(path: Path, options: Options) -> Grid:
             several = len(book.sheet_names) > 1
     except CalamineError:
         raise damaged(path, "its sheets cannot be read") from None
-    names, width, first_line, notes = find_layout(rows[:SAMPLE_ROWS], options.header, path, "row")
+    sample = rows[:SAMPLE_ROWS]
+    names, width, first_line, notes, gaps = find_layout(sample, options.header, path, "row")
     block = as_block((row for row in rows if row.line >= first_line), width, path)
     notes = [f"The data is the sheet {quote(name)}."] * several + notes
-    return Grid(path, names, width, iter([without_blank_rows(block)]), notes)
+    return Grid(path, names, width, rows_among([block], gaps), notes)
 
 
 def _check_claims(path: Path) -> None:

@@ -1,0 +1,78 @@
+"""Columns of numbers that may be no measurements: row numbers, and the codes of classes.
+
+Values alone seldom prove either, so each guess that could be wrong gets a note.
+"""
+
+import numpy as np
+import pyarrow as pa
+
+from gpukmeans.files.tables import roles
+from gpukmeans.files.tables.column import Column
+from gpukmeans.files.tables.scan import Scan
+from gpukmeans.files.wording import quote
+
+_FIRST_ROWS = 100
+
+
+def leave_out_suspects(scan: Scan) -> list[str]:
+    """Give such columns their reasons, and return the notes. The only feature always stays."""
+    starts, notes = scan.first_values(_FIRST_ROWS), []
+    n_features = len(starts)
+    for place, start in starts.items():
+        column = scan.columns[place]
+        # A look at the first values spares a pass over nearly every column.
+        is_suspect = roles.may_count_rows(start) or roles.names_codes(column.name)
+        if column.asked_for or n_features == 1 or not is_suspect:
+            continue
+        whole = scan.column_values(column)
+        values = np.delete(whole, list(scan.summaries))
+        column.reason = _reason(column, values, scan.grid.names)
+        if column.reason:
+            n_features -= 1
+            column.typed = [pa.array(whole, from_pandas=True).cast(pa.int64(), safe=False)]
+        notes += _doubts(column, values)
+    return notes
+
+
+def hint_at_classes(X: np.ndarray, features: list[Column], has_header: bool) -> list[str]:
+    """Classes stand last, or else first, and show only where few other columns look like them."""
+    head = X[: 10 * _FIRST_ROWS]
+    if len(features) < 2 or len(X) < 10:
+        return []
+    for at in (-1,) if has_header else (-1, 0):
+        column = features[at]
+        if column.asked_for or not (
+            _has_few_whole_values(head[:, at]) and roles.are_codes(X[:, at])
+        ):
+            continue
+        others = np.delete(head, at, axis=1).T[:_FIRST_ROWS]
+        if 2 * sum(map(_has_few_whole_values, others)) < len(others):
+            return [
+                f"{quote(column.name)} holds only a few whole numbers, and is used as a feature. "
+                f"If they are classes, give --labels {column.place + 1}."
+            ]
+    return []
+
+
+def _has_few_whole_values(values: np.ndarray) -> bool:
+    return roles.are_codes(values) or bool((values == values[0]).all())
+
+
+def _reason(column: Column, values: np.ndarray, names: list[str] | None) -> str | None:
+    if roles.counts_rows(values, column.name):
+        return roles.ROW_NUMBER
+    if names and roles.may_be_r_index(names, column.place):
+        return roles.R_INDEX if roles.is_r_index(values, column.place) else None
+    return roles.CODES if roles.names_codes(column.name) and roles.are_codes(values) else None
+
+
+def _doubts(column: Column, values: np.ndarray) -> list[str]:
+    name, restore = quote(column.name), "If it is a measurement, name the features with --columns."
+    if column.reason in (roles.R_INDEX, roles.CODES):
+        return [f"{name} was taken for {column.reason}. {restore}"]
+    if not roles.is_run(values) or (column.reason and column.place == 0 and values[0] in (0, 1)):
+        return []
+    run = f"{name} holds each whole number from {values.min():.0f} to {values.max():.0f} once"
+    if column.reason:
+        return [f"{run}, so it was taken for a row number. {restore}"]
+    return [f"{run}, and is used as a feature. If it numbers the rows, --exclude it."]
