@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from gpukmeans import metrics, progress
+from gpukmeans.backends.deferral import defer_kernels
 from gpukmeans.core.arrays import namespace, on_card_of, to_host
 from gpukmeans.errors import ClusteringWarning, InputError, InputTypeError
 from gpukmeans.estimators.kmeans import KMeans, KMedians
@@ -112,6 +113,7 @@ def choose_k(
         n_init = 1
     seed = int(rng.integers(1 << 63))
 
+    defer_kernels(0)  # Even on a small table, so many fits outlast Numba's start-up.
     models = {}
     for done, k in enumerate(fitted := sorted({1, *wanted})):  # The elbow is measured from k=1.
         progress.report("start", done, len(fitted))

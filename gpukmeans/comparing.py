@@ -12,6 +12,7 @@ import numpy as np
 from gpukmeans import datasets, devices, progress
 from gpukmeans.backends.cuda.faults import gpu_count
 from gpukmeans.backends.cuda.session import on_gpu, upload
+from gpukmeans.backends.deferral import defer_kernels
 from gpukmeans.backends.names import parse_device
 from gpukmeans.clock import timed
 from gpukmeans.core.arrays import to_host
@@ -101,6 +102,7 @@ def compare_devices(
     seed = int(generator(random_state).integers(1 << 63))
     model_on = partial(algorithm.estimator, n_clusters=k, n_init=1, random_state=seed)
     contenders, problems = _start(device)
+    defer_kernels(0)  # The CPU is timed at its best.
 
     timings, working = [], list(contenders)
     for done, size in enumerate(wanted):

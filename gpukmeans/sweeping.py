@@ -1,5 +1,6 @@
 """Repeated runs over sizes and methods, scored against the true classes."""
 
+import math
 import statistics
 import warnings
 from collections.abc import Callable, Iterable, Sequence
@@ -12,6 +13,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from gpukmeans import metrics, progress
+from gpukmeans.backends.deferral import plain_or_tuned
 from gpukmeans.clock import timed
 from gpukmeans.core.arrays import to_host
 from gpukmeans.errors import ClusteringWarning, InputError
@@ -28,6 +30,7 @@ Result = TypeVar("Result")
 _MOST_RUNS = 1_000_000
 _REHEARSAL_ROWS = 200
 _BRIEF_SECONDS = 1.0
+_TYPICAL_ITERATIONS = 30
 
 
 class Run(NamedTuple):
@@ -116,21 +119,28 @@ def sweep(
         own = method.applicable(params | {"n_init": 1})
         return method.estimator(n_clusters=k, random_state=seed, **own).fit(prepared)
 
-    # A rehearsal finds any fault before the long work, and keeps imports off the clock.
-    with progress.muted(), warnings.catch_warnings(action="ignore", category=ClusteringWarning):
-        for method in chosen:
-            fit(method, prepare(method, min(counts[0], max(k, _REHEARSAL_ROWS))), 0)
-    _warn_of_missing_classes(codes[: counts[0]], len(classes))
+    def run_all() -> Sweep:
+        # A rehearsal finds any fault before the long work, and keeps imports off the clock.
+        with progress.muted(), warnings.catch_warnings(action="ignore", category=ClusteringWarning):
+            for method in chosen:
+                fit(method, prepare(method, min(counts[0], max(k, _REHEARSAL_ROWS))), 0)
+        runs: list[Run] = []
+        for n, method in product(counts, chosen):
+            preparing, prepared = _timed_warm(partial(prepare, method, n), first=True)
+            for number, seed in enumerate(seeds, 1):
+                progress.report("start", len(runs), total)
+                seconds, model = _timed_warm(partial(fit, method, prepared, seed), number == 1)
+                outcome = _outcome(model, classes.tolist(), codes[:n])
+                outcome["seconds"] = preparing + seconds
+                runs.append(Run(n, str(method), number, seed, **outcome))
+        progress.report("start", total, total)
+        return Sweep(runs)
 
-    runs: list[Run] = []
-    for n, method in product(counts, chosen):
-        preparing, prepared = _timed_warm(partial(prepare, method, n), first=True)
-        for number, seed in enumerate(seeds, 1):
-            progress.report("start", len(runs), total)
-            seconds, model = _timed_warm(partial(fit, method, prepared, seed), first=number == 1)
-            outcome = _outcome(model, classes.tolist(), codes[:n])
-            runs.append(Run(n, str(method), number, seed, seconds=preparing + seconds, **outcome))
-    return Sweep(runs)
+    _warn_of_missing_classes(codes[: counts[0]], len(classes))
+    # As one job, so that every run is timed on the same backend.
+    cells = sum(counts) * math.prod(np.shape(rows)[1:])
+    work = cells * k * len(chosen) * repeats * _TYPICAL_ITERATIONS
+    return plain_or_tuned(run_all, run_all, work)
 
 
 def parse_methods(methods: str | Iterable[str], **params: Any) -> list[Method]:

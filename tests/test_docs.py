@@ -16,7 +16,7 @@ from markdown_it import MarkdownIt
 from PIL import Image
 from typer.main import get_command
 
-from gpukmeans_cli.app import app, run
+from gpukmeans_cli.app import app_of, run
 from tests.samples import blobs
 
 ROOT = Path(__file__).parents[1]
@@ -37,7 +37,7 @@ def command_lines(text):
 
 def parse(arguments):
     name, *rest = arguments
-    get_command(app).commands[name].make_context(name, rest)
+    get_command(app_of()).commands[name].make_context(name, rest)
 
 
 def anchors(page):

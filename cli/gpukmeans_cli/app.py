@@ -1,32 +1,35 @@
 """The list of commands, and the one place where a fault becomes a message."""
 
-from collections.abc import Sequence
+import importlib
+import sys
+from collections.abc import Iterable, Sequence
 from typing import Annotated
 
 import typer
 
 from gpukmeans.errors import GpuKMeansError
 from gpukmeans_cli import console
-from gpukmeans_cli.commands.bench import bench
-from gpukmeans_cli.commands.choose_k import choose_k
-from gpukmeans_cli.commands.cluster import cluster
-from gpukmeans_cli.commands.demo import demo
-from gpukmeans_cli.commands.devices import devices
-from gpukmeans_cli.commands.predict import predict
-from gpukmeans_cli.commands.project import project
-from gpukmeans_cli.commands.segment import segment
-from gpukmeans_cli.commands.sweep import sweep
 from gpukmeans_cli.groups import with_groups_spread
 
-app = typer.Typer(
-    add_completion=False,
-    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
-    no_args_is_help=True,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,  # Plain text starts sooner, and takes no user's brackets for markup.
-)
-for command in cluster, predict, project, segment, choose_k, sweep, demo, bench, devices:
-    app.command()(with_groups_spread(command))
+COMMANDS = (
+    "cluster", "predict", "project", "segment", "choose-k", "sweep", "demo", "bench", "devices"
+)  # fmt: skip
+"""Each is a function of that name, in the module of that name under ``commands``."""
+
+
+def app_of(commands: Iterable[str] = COMMANDS) -> typer.Typer:
+    app = typer.Typer(
+        callback=_root,
+        add_completion=False,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,  # Plain text starts sooner, and takes no user's brackets for markup.
+    )
+    for name in (command.replace("-", "_") for command in commands):
+        module = importlib.import_module(f"gpukmeans_cli.commands.{name}")
+        app.command()(with_groups_spread(getattr(module, name)))
+    return app
 
 
 def _show_version(asked: bool) -> None:
@@ -40,7 +43,6 @@ def _show_version(asked: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _root(
     version: Annotated[
         bool,
@@ -55,7 +57,10 @@ def _root(
 
 def run(arguments: Sequence[str] | None = None) -> int:
     """Run one command line and return its exit status."""
+    words = sys.argv[1:] if arguments is None else arguments
     try:
+        # Only the command that is named is imported.
+        app = app_of(words[:1] if words and words[0] in COMMANDS else COMMANDS)
         app(arguments, prog_name="gpukmeans")
     except SystemExit as finished:
         return int(finished.code or 0)

@@ -19,13 +19,15 @@ class _Stopped(BaseException):
 
 
 def main() -> NoReturn:
-    gc.set_threshold(100_000)  # Importing and compiling make many objects, and little garbage.
+    gc.set_threshold(500_000)  # Importing and compiling make many objects, and little garbage.
     try:
         _stop_on_signals()
         _survive_any_encoding()
         # Imported here so that Ctrl-C is handled while typer loads.
+        from gpukmeans.backends.deferral import defer_kernels
         from gpukmeans_cli.app import run
 
+        defer_kernels()
         status = run()
     except _Stopped as stopped:
         try:

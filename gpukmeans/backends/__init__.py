@@ -1,5 +1,6 @@
 """Choosing a backend for a job, and running the job on it."""
 
+import math
 import warnings
 from collections.abc import Callable
 from typing import Literal, TypeVar
@@ -7,7 +8,7 @@ from typing import Literal, TypeVar
 import numpy as np
 
 from gpukmeans import progress
-from gpukmeans.backends import cuda
+from gpukmeans.backends import cuda, deferral
 from gpukmeans.backends.array import ArrayPoints
 from gpukmeans.backends.names import parse_device
 from gpukmeans.backends.sharded.workers import require_dask
@@ -31,8 +32,9 @@ def run(
     work: float,
     reads: Reads = "at random",
 ) -> Result:
-    """Call ``job`` with the rows as ``Points``, perhaps a second time if a GPU lets ``auto`` down.
+    """Call ``job`` with the rows as ``Points``.
 
+    It is called a second time if a GPU lets ``auto`` down, or if it outlasts a ``deferral``.
     ``work`` is roughly the number of terms in the distances that the job will take. A job that
     ``reads`` the rows in passes, "once" or "often", may have them in shards.
     """
@@ -65,7 +67,11 @@ def run(
             return on_gpus()
         except DeviceError as error:
             warnings.warn(f"Running on the CPU instead. {error}", DeviceWarning, stacklevel=2)
-    return placed(points_on_cpu(rows, weights, metric))
+    return deferral.plain_or_tuned(
+        lambda: placed(ArrayPoints(to_host(rows), weights, metric)),
+        lambda: placed(points_on_cpu(rows, weights, metric)),
+        math.inf if is_sparse(rows) else work,
+    )
 
 
 def points_on_cpu(rows: Array, weights: np.ndarray | None, metric: Metric) -> ArrayPoints:

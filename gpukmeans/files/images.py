@@ -19,6 +19,7 @@ _CURE = "Save it as PNG, JPEG, TIFF, WebP, GIF, BMP or PPM."
 def opened(source: Path | Image.Image) -> Iterator[Image.Image]:
     """Pillow decodes lazily, so use the pixels inside the block. A caller's image stays open."""
     name = source if isinstance(source, Path) else Path("image")
+    Image.preinit()  # The first five formats. Otherwise Pillow imports all that it has.
     try:
         with warnings.catch_warnings():
             # Our own limit applies, and flaws in metadata do not touch the pixels.

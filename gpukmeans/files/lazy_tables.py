@@ -47,6 +47,8 @@ def from_parquet(path: Path, parts: list[Path], options: Options) -> Dataset:
 
     X = _lazy(pieces, partial(Piece.numbers, names=first.columns), float, len(first.columns))
     data = Dataset(X, None, str(path), first.choice, first.columns, first.left_out, is_table=True)
+    # What was said of the columns holds. Each reason for leaving out rows had a note after that.
+    data.notes = first.notes[: len(first.notes) - len(first.rows_left_out)]
     for name in first.identifiers:
         whole_numbers = first.left_out[name] in (roles.ROW_NUMBER, roles.R_INDEX)
         data.identifiers[name] = _lazy(pieces, partial(_texts, name, whole_numbers), object)

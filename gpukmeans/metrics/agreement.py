@@ -8,6 +8,9 @@ from numpy.typing import ArrayLike
 
 from gpukmeans.metrics.table import Contingency, contingency
 
+_MOST_IN_SUBSETS = 10
+_MOST_CELLS_IN_SUBSETS = 200
+
 
 def purity(y: ArrayLike, labels: ArrayLike) -> float:
     """The share of rows in their cluster's most frequent class. Clusters may share a class."""
@@ -44,6 +47,26 @@ def _purity(table: Contingency) -> float:
 
 
 def _accuracy(table: Contingency) -> float:
+    fewer, more = sorted([len(table.classes), len(table.clusters)])
+    is_small = fewer <= _MOST_IN_SUBSETS and fewer * more <= _MOST_CELLS_IN_SUBSETS
+    return (_matched_by_subsets if is_small else _matched_by_scipy)(table) / table.n_rows
+
+
+def _matched_by_subsets(table: Contingency) -> int:
+    """The most rows in a match. It takes a millisecond, where importing SciPy takes hundreds."""
+    counts = max(table.dense(), table.dense().T, key=len)
+    # The best match of the lines so far to each subset of the columns, whose bits are its index.
+    best = np.zeros(1 << counts.shape[1], np.int64)
+    for line in counts:
+        before = best.copy()
+        for column in np.flatnonzero(line):
+            halves = -1, 2, 1 << column
+            without, with_it = before.reshape(halves)[:, 0], best.reshape(halves)[:, 1]
+            np.maximum(with_it, without + line[column], out=with_it)
+    return int(best[-1])
+
+
+def _matched_by_scipy(table: Contingency) -> int:
     # This solver takes a sparse table, and imports in about half the time of scipy.optimize's.
     from scipy.sparse import csr_array
     from scipy.sparse.csgraph import min_weight_full_bipartite_matching
@@ -59,7 +82,7 @@ def _accuracy(table: Contingency) -> float:
     cells = np.concatenate([[rows, columns], [spare, n_columns + spare]], axis=1, dtype=np.int32)
     graph = csr_array((weights, tuple(cells)))
     matched = min_weight_full_bipartite_matching(graph, maximize=True)
-    return int(graph[matched].sum() - n_rows) / table.n_rows
+    return int(graph[matched].sum() - n_rows)
 
 
 def _nmi(table: Contingency) -> float:

@@ -1,7 +1,7 @@
 """The look that all figures share."""
 
 import colorsys
-import re
+import logging
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -18,10 +18,11 @@ INK, MUTED, FAINT = "#24292f", "#6e7781", "#d8dee4"
 _COLORS = "2f6fbd f28e2b 35a04a d9363e 8d62c4 8c5a3c ec7fc4 707b86 c2c01f 1fbfd0"
 _GOLDEN_RATIO = 0.618034
 # How the names of fonts for Chinese, Japanese and Korean begin: on Linux, macOS and Windows.
-_WIDE_FONTS = re.compile(
-    r"(Noto|Source Han) (Sans|Serif) (CJK|SC|TC|JP|KR|CN)|Source Han|WenQuanYi|Droid Sans Fallback"
-    r"|IPA\w*Gothic|Takao|Nanum|AR PL|Hiragino Sans|PingFang|Heiti|Apple SD Gothic|Arial Unicode"
-    r"|Microsoft (YaHei|JhengHei)|SimHei|SimSun|Yu Gothic|Meiryo|MS Gothic|Malgun Gothic"
+_WIDE_FONTS = (
+    *("Noto Sans CJK", "Noto Sans SC", "Noto Sans TC", "Noto Sans JP", "Noto Sans KR"),
+    *("Source Han", "Noto Serif CJK", "WenQuanYi", "Droid Sans Fallback", "IPA", "Nanum", "AR PL"),
+    *("Hiragino Sans", "PingFang", "Heiti", "Apple SD Gothic", "Arial Unicode MS"),
+    *("Microsoft YaHei", "Microsoft JhengHei", "Yu Gothic", "Malgun Gothic", "SimHei", "SimSun"),
 )
 _SETTINGS = {
     # Names come from users' files, and "$" or "_" in one is not a formula.
@@ -92,5 +93,11 @@ def short(name: object, most: int = 22) -> str:
 def _fonts() -> list[str]:
     from matplotlib.font_manager import fontManager
 
+    # Many of these have no bold, which matplotlib would mention for every figure.
+    logging.getLogger("matplotlib.font_manager").addFilter(
+        lambda record: not any(start in record.getMessage() for start in _WIDE_FONTS)
+    )
+    installed = sorted(fontManager.get_font_names())
+    found = ([name for name in installed if name.startswith(start)] for start in _WIDE_FONTS)
     # matplotlib takes each letter from the first font that has it.
-    return ["DejaVu Sans", *sorted(filter(_WIDE_FONTS.match, fontManager.get_font_names()))]
+    return ["DejaVu Sans", *(names[0] for names in found if names)]

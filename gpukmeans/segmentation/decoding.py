@@ -5,7 +5,7 @@ import warnings
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageCms, ImageOps
+from PIL import Image, ImageOps
 
 from gpukmeans.errors import ClusteringWarning
 from gpukmeans.files.images import opened
@@ -28,6 +28,8 @@ def decode(source: Path | Image.Image, gray: bool) -> tuple[np.ndarray, bytes | 
 
 
 def in_srgb(image: Image.Image, profile: bytes) -> Image.Image:
+    from PIL import ImageCms
+
     try:
         stored = ImageCms.getOpenProfile(io.BytesIO(profile))
         converted = ImageCms.profileToProfile(

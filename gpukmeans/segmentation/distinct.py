@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 _LARGEST_TABLE = 1 << 24
+_ENTRIES_A_PIXEL = 16
 _LARGEST_KEY = 1 << 63
 
 
@@ -26,7 +27,12 @@ def distinct(pixels: np.ndarray) -> Distinct:
         span *= base
         keys = np.multiply(keys, base, dtype=np.int64)
         keys += digits
-    places, count = _ranks_by_table(keys, span) if span <= _LARGEST_TABLE else _ranks(keys)
+    if span <= min(_LARGEST_TABLE, _ENTRIES_A_PIXEL * len(keys)):
+        places, count = _ranks_by_table(keys, span)
+    elif span << len(keys).bit_length() < _LARGEST_KEY:
+        places, count = _ranks_by_sorting(keys)
+    else:
+        places, count = _ranks(keys)
     examples = np.empty(count, np.int32)
     examples[places] = np.arange(len(places), dtype=np.int32)
     return Distinct(pixels.take(examples, axis=0), np.bincount(places), places)
@@ -42,6 +48,17 @@ def _as_keys(channel: np.ndarray) -> tuple[np.ndarray, int]:
 def _ranks(keys: np.ndarray) -> tuple[np.ndarray, int]:
     found, ranks = np.unique(keys, return_inverse=True)
     return ranks, len(found)
+
+
+def _ranks_by_sorting(keys: np.ndarray) -> tuple[np.ndarray, int]:
+    """Each key carries its place in its low bits, since ``sort`` far outruns ``argsort``."""
+    bits = len(keys).bit_length()
+    packed = np.sort(np.left_shift(keys, bits, dtype=np.int64) | np.arange(len(keys)))
+    ordered = packed >> bits
+    steps = np.cumsum(np.diff(ordered, prepend=ordered[0]) > 0)
+    ranks = np.empty(len(keys), np.intp)
+    ranks[packed & ((1 << bits) - 1)] = steps
+    return ranks, int(steps[-1]) + 1
 
 
 def _ranks_by_table(keys: np.ndarray, span: int) -> tuple[np.ndarray, int]:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from gpukmeans import devices
+from gpukmeans.backends import deferral
 from gpukmeans.errors import ClusteringWarning
 from gpukmeans.estimators.kmeans import KMeans, KMedians
 from gpukmeans.files.wording import count
@@ -88,6 +89,7 @@ def segment(
     if (found.values == found.values[:, :1]).all():
         model.set_params(init=_grey_optimum(found, k, estimator is KMedians))
     elif len(found.values) > _CELLS_A_SIDE**3:
+        deferral.defer_kernels(0)  # The main fit will need them, so the rough one may as well.
         model.set_params(init=_rough_centers(model, found))
     model.fit(found.values, sample_weight=found.counts)
 

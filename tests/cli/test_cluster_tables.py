@@ -91,7 +91,7 @@ def test_standardising_leaves_no_trace_in_round_centres(cli, dtype):
     cli("cluster X.npy -k 2 --standardize --centers c.npy")
     low, high = sorted(np.load("c.npy").tolist())
     assert (low, high[:2]) == ([2, 0, 0.5], [103, 71])
-    assert high[2] == pytest.approx(23 / 3, rel=4 * np.finfo(dtype).eps, abs=0)
+    assert high[2] == pytest.approx(23 / 3, rel=4 * float(np.finfo(dtype).eps), abs=0)
 
 
 def test_written_directions_lie_among_their_clusters_and_can_start_a_fit(cli):

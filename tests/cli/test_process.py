@@ -7,12 +7,18 @@ from pathlib import Path
 from subprocess import PIPE
 
 import numpy as np
+import pandas as pd
 import pytest
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals and pipes")
 
 LIST_IMPORTS = "import atexit, sys; atexit.register(lambda: print(*sys.modules, file=sys.stderr))"
 
+# However busy the machine is, no small job is then overdue.
+STOPPED_CLOCK = """
+import types, gpukmeans.backends.deferral
+gpukmeans.backends.deferral.time = types.SimpleNamespace(perf_counter=float)
+"""
 # Like Numba's compiler at its worst, this fit never ends and swallows every exception.
 STUBBORN_FIT = """
 import time, gpukmeans
@@ -51,6 +57,28 @@ def test_a_plain_run_imports_no_reader_of_tables_and_draws_nothing(launch):
     )
     assert finished.returncode == 0
     assert not set(finished.stderr.split()) & {"pandas", "pyarrow", "matplotlib", "PIL", "h5py"}
+
+
+@pytest.mark.usefixtures("birds")
+@pytest.mark.parametrize(
+    "line",
+    [
+        "cluster birds.csv --labels kind",
+        "predict m.npz birds.csv",
+        "project birds.csv",
+        "sweep birds.csv --labels kind --repeats 2",
+    ],
+)
+def test_a_small_job_needs_no_numba_and_gives_the_tuned_result(launch, cli, line):
+    def written(name):
+        return pd.read_csv(name, dtype=str).drop(columns="seconds", errors="ignore").to_csv()
+
+    cli("cluster birds.csv -k 2 --save m.npz")
+    cli(f"{line} --out tuned.csv")
+    command = launch(f"{line} --out plain.csv", f"{LIST_IMPORTS}\n{STOPPED_CLOCK}")
+    finished = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert not set(finished.stderr.split()) & {"numba", "scipy", "gpukmeans.demos"}
+    assert written("plain.csv") == written("tuned.csv")
 
 
 @posix_only

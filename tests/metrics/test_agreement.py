@@ -24,7 +24,9 @@ def reference_scores(y, labels):
 
 
 @pytest.mark.parametrize("n", [1, 2, 7, 60, 2000])
-@pytest.mark.parametrize(("n_classes", "k"), [(1, 1), (1, 4), (4, 1), (3, 9), (9, 3), (25, 25)])
+@pytest.mark.parametrize(
+    ("n_classes", "k"), [(1, 1), (1, 4), (4, 1), (3, 9), (9, 3), (10, 10), (25, 25)]
+)
 def test_scores_equal_the_references(n, n_classes, k):
     rng = np.random.default_rng([n, n_classes, k])
     for noise in [0, 0.3, 1]:

@@ -147,5 +147,5 @@ def test_wide_letters_come_from_an_installed_font(monkeypatch):
 
     names = ["Comic Neue", "WenQuanYi Micro Hei", "Noto Sans CJK SC", "Noto Sans Thai", "SimHei"]
     monkeypatch.setattr(fontManager, "get_font_names", lambda: names)
-    wide = ["Noto Sans CJK SC", "SimHei", "WenQuanYi Micro Hei"]
+    wide = ["Noto Sans CJK SC", "WenQuanYi Micro Hei", "SimHei"]
     assert style._fonts.__wrapped__() == ["DejaVu Sans", *wide]

@@ -78,6 +78,11 @@ def cluster(
     has_costs = method.algorithm in ("kmeans", "kmedians")
     events: list[progress.Event] = []
 
+    def record(event: progress.Event) -> None:
+        if event.stage == "placed":  # A fit that moves to another backend starts afresh.
+            events.clear()
+        events.append(event)
+
     def run(dataset: Dataset) -> Fit:
         if kind:
             plots.check_kind(
@@ -90,7 +95,7 @@ def cluster(
                 has_costs=has_costs,
             )
         wants_costs = kind and has_costs and plots.wants_costs(kind)
-        with progress.follow(events.append, costs=True) if wants_costs else nullcontext():
+        with progress.follow(record, costs=True) if wants_costs else nullcontext():
             fit = method.fit(dataset, k, standardize=reading.standardize, **params)
         # Lazy labels would be worked out afresh for each output.
         fit.model.model.labels_ = gathered(fit.model.labels_)

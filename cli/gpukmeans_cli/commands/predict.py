@@ -7,6 +7,7 @@ import numpy as np
 from typer import Argument, Option
 
 from gpukmeans import files, load_model, progress
+from gpukmeans.backends import deferral
 from gpukmeans.errors import InputError
 from gpukmeans.estimators.prepared import Prepared
 from gpukmeans.files import Dataset
@@ -73,6 +74,8 @@ def _apply(model: Any, dataset: Dataset) -> tuple[np.ndarray, summary.Summary]:
     prepared = isinstance(model, Prepared)
     estimator = model.model if prepared else model
     projects = type(estimator) in PROJECTIONS.values()
+    if projects:
+        deferral.expect_products(dataset.X.size)
     events: list[progress.Event] = []
     began = time.perf_counter()
     rows = model.preparation.transform(dataset) if prepared else dataset.X

@@ -6,6 +6,7 @@ import numpy as np
 from typer import Option
 
 from gpukmeans import files, plots
+from gpukmeans.backends import deferral
 from gpukmeans.errors import InputError
 from gpukmeans.estimators.preparation import FEATURES, Preparation
 from gpukmeans.estimators.prepared import Prepared
@@ -70,6 +71,7 @@ def project(
 
     with options.placed(device, scheduler):
         dataset = reading.read(data, lazy=scheduler is not None)
+        deferral.expect_products(dataset.X.size)
         began = time.perf_counter()
         with errors_in_option_names(dataset.source):
             model, points = watch("Projecting", lambda: run(dataset))

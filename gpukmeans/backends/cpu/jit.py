@@ -7,8 +7,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
-from numba import njit
+from numba import njit, version_info
 from numba.core import event
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 from numba.extending import overload
 
 from gpukmeans import progress
@@ -23,6 +25,9 @@ _INLINE = _OPTIONS | {"forceinline": True, "no_cpython_wrapper": True}
 # Numba's cache notices edits to a kernel's own file only, and kernels share helpers.
 _SOURCES = zlib.crc32(b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.rglob("*.py")))))
 
+LAST_CHECKED_NUMBA = (0, 68)
+"""``_QuickCache`` rests on Numba's internals, so a later release keeps its own, slower cache."""
+
 _kernels: set[object] = set()
 
 
@@ -32,6 +37,8 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     compiled = njit(nogil=True, **_OPTIONS)(function)
     with suppress(RuntimeError):  # With nowhere to write, each process compiles afresh.
         compiled.enable_caching()
+        if version_info.short <= LAST_CHECKED_NUMBA:
+            compiled._cache = _QuickCache(function)
     _kernels.add(compiled)
     return compiled
 
@@ -56,6 +63,15 @@ def by_type(choose: Callable[..., Any], like: Function) -> Function:
     stand_in = functools.wraps(like)(lambda *arguments: None)
     overload(stand_in, _INLINE, strict=False)(functools.wraps(like)(lambda *types: choose(*types)))
     return stand_in  # type: ignore[return-value]
+
+
+class _QuickCache(FunctionCache):
+    """Numba's own first imports all that its compiler knows, SciPy too. Loading needs none."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        rtsys.initialize(context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
 
 
 class _CompilationReporter(event.Listener):

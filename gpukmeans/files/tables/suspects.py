@@ -12,6 +12,7 @@ from gpukmeans.files.tables.scan import Scan
 from gpukmeans.files.wording import quote
 
 _FIRST_ROWS = 100
+_LEAST_YEAR = 1000
 
 
 def leave_out_suspects(scan: Scan) -> list[str]:
@@ -41,9 +42,9 @@ def hint_at_classes(X: np.ndarray, features: list[Column], has_header: bool) -> 
         return []
     for at in (-1,) if has_header else (-1, 0):
         column = features[at]
-        if column.asked_for or not (
-            _has_few_whole_values(head[:, at]) and roles.are_codes(X[:, at])
-        ):
+        if column.asked_for or head[0, at] >= _LEAST_YEAR:
+            continue
+        if not (_has_few_whole_values(head[:, at]) and roles.are_codes(X[:, at])):
             continue
         others = np.delete(head, at, axis=1).T[:_FIRST_ROWS]
         if 2 * sum(map(_has_few_whole_values, others)) < len(others):
@@ -72,7 +73,7 @@ def _doubts(column: Column, values: np.ndarray) -> list[str]:
         return [f"{name} was taken for {column.reason}. {restore}"]
     if not roles.is_run(values) or (column.reason and column.place == 0 and values[0] in (0, 1)):
         return []
-    run = f"{name} holds each whole number from {values.min():.0f} to {values.max():.0f} once"
+    run = f"{name} holds consecutive whole numbers from {values.min():.0f}, once each"
     if column.reason:
         return [f"{run}, so it was taken for a row number. {restore}"]
     return [f"{run}, and is used as a feature. If it numbers the rows, --exclude it."]
