@@ -10,9 +10,10 @@ from collections import deque
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from typing import TypeVar
+from typing import Any, TypeVar
 
 Item = TypeVar("Item")
+Total = TypeVar("Total")
 
 
 def thread_count() -> int:
@@ -53,6 +54,13 @@ def for_each(task: Callable[[Item], object], items: Iterable[Item]) -> None:
     for helper in helpers:
         if not helper.cancel():
             helper.result()
+
+
+def add_up(task: Callable[[Item], Total], items: Iterable[Item]) -> Total:
+    """The sum of ``task`` over one item or more, for results whose order cannot matter."""
+    found: list[Any] = []
+    for_each(lambda item: found.append(task(item)), items)
+    return sum(found[1:], found[0])
 
 
 def _new_pool() -> None:

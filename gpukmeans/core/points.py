@@ -161,3 +161,6 @@ class Costs(Protocol):
 
     def keep(self, choice: Array) -> None:
         """Add one of the last candidates. ``choice`` holds its place, and has shape (1,)."""
+
+    def grow(self, fractions: Array) -> Array:
+        """Apply ``seeding.add_greedily`` to the first lines, one or more. Returns their rows."""

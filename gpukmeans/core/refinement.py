@@ -14,7 +14,7 @@ from gpukmeans.core.arrays import Array, to_host
 from gpukmeans.core.lloyd import Solution, lloyd
 from gpukmeans.core.points import Points
 from gpukmeans.core.restarts import automatic_starts
-from gpukmeans.core.seeding import add_greedily
+from gpukmeans.core.seeding import grow_by_each
 from gpukmeans.core.step import Rule
 
 _DEEPEST_BREATH = 5
@@ -57,8 +57,7 @@ def _add(
     xp, costs = points.xp, points.costs()
     costs.add(centers)
     draws = xp.asarray(rng.random((count, trials)))
-    added = (points.take(add_greedily(points, costs, each)) for each in draws)
-    return xp.concatenate([centers, *added])
+    return xp.concatenate([centers, *map(points.take, grow_by_each(costs, draws))])
 
 
 def _without_least_useful(points: Points, centers: Array, count: int) -> Array:

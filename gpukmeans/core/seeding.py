@@ -4,7 +4,7 @@ Random numbers come from the host, so a seed means the same everywhere.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import TypeAlias
 
 import numpy as np
@@ -33,12 +33,19 @@ def kmeans_plus_plus(points: Points, k: int, rng: np.random.Generator) -> Array:
     xp = points.xp
     fractions = xp.asarray(rng.random((k, 2 + int(math.log(k)))))
     costs = points.costs()
-    picked = [costs.draw(fractions[0, :1])]
-    costs.add(points.take(picked[0]))
-    for chosen in range(1, k):
-        progress.report("seeding", chosen, k)
-        picked.append(add_greedily(points, costs, fractions[chosen]))
-    return xp.concatenate(picked)
+    first = costs.draw(fractions[0, :1])
+    costs.add(points.take(first))
+    return xp.concatenate([first, *grow_by_each(costs, fractions[1:])])
+
+
+def grow_by_each(costs: Costs, fractions: Array) -> Iterator[Array]:
+    """Add a row for each line of fractions. Yields their indices, a few at a time."""
+    done = 0
+    while done < len(fractions):
+        progress.report("seeding", done + 1, len(fractions) + 1)
+        added = costs.grow(fractions[done:])
+        done += len(added)
+        yield added
 
 
 def add_greedily(points: Points, costs: Costs, fractions: Array) -> Array:

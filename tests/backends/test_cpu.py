@@ -40,7 +40,7 @@ def test_bounds_skip_most_distances(k, most):
     X, _ = datasets.load_mnist(20_000)
     points = CpuPoints(X, None, SQUARED_EUCLIDEAN)
     solution = lloyd(points, X[:k].astype(float), Rule(means, Tolerance.of(0), 300))
-    assert points._assigner.n_scores < most * len(X) * k * solution.n_iter
+    assert 0 < points.n_scores < most * len(X) * k * solution.n_iter
 
 
 @pytest.mark.parametrize(

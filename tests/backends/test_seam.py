@@ -7,26 +7,40 @@ import pytest
 
 from gpukmeans.backends.array import ArrayPoints
 from gpukmeans.backends.array.points import significant
-from gpukmeans.backends.cpu import CpuPoints
+from gpukmeans.backends.cpu import CpuPoints, tasks
+from gpukmeans.backends.cpu import points as cpu_points
+from gpukmeans.backends.cpu.search import assigner, plan
+from gpukmeans.core.lloyd import lloyd
 from gpukmeans.core.metric import COSINE, EUCLIDEAN, MANHATTAN, SQUARED_EUCLIDEAN
 from gpukmeans.core.seeding import SEEDINGS
+from gpukmeans.core.step import Rule, Tolerance, means
 from tests import reference
-from tests.samples import KINDS, awkward
+from tests.samples import KINDS, awkward, blobs
 
 METRICS = {"euclidean": SQUARED_EUCLIDEAN, "manhattan": MANHATTAN, "cosine": COSINE}
 # Between them, these reach each of the CPU's searches and filters.
 SHAPES = [
     (1, 1, 1),
+    (30, 5, 3),
     (90, 1, 7),
     (1100, 3, 40),
     (150, 17, 70),
-    (130, 67, 5),
+    (130, 101, 5),
     (70, 210, 19),
     (100, 130, 35),
 ]
 
 every_backend = pytest.mark.parametrize("backend", [ArrayPoints, CpuPoints])
 every_kind = pytest.mark.parametrize("kind", KINDS)
+
+
+@pytest.fixture(autouse=True)
+def as_if_large(monkeypatch):
+    """Small jobs would get no filter, and one thread."""
+    monkeypatch.setattr(cpu_points, "_PLAIN_ONCE", 0)
+    monkeypatch.setattr(cpu_points, "_PLAIN_OFTEN", 0)
+    monkeypatch.setattr(tasks, "_WORTH_A_THREAD", 20_000)
+    monkeypatch.setenv("OMP_NUM_THREADS", "3")
 
 
 def wandering_centers(rows, k, rng):
@@ -52,6 +66,32 @@ def test_labels_and_distances_are_the_references(backend, kind, metric):
             assert (partition.labels == expected.argmin(axis=1)).all()
         assert (partition.distances() == expected.min(axis=1)).all()
         assert (points.map_distances(centers, lambda table: table) == expected).all()
+
+
+@every_kind
+@pytest.mark.parametrize("metric", METRICS)
+def test_lists_of_neighbours_hide_no_nearer_centre(kind, metric, monkeypatch):
+    monkeypatch.setattr(plan, "_ROWS_FOR_A_LIST", 1)
+    monkeypatch.setattr(assigner, "_MANY_NEIGHBORS", 60)
+    for n, d, k in (900, 2, 50), (700, 9, 61):
+        X = awkward(kind, n, d)
+        X[(X == 0).all(axis=1)] = 1
+        points = CpuPoints(X, None, METRICS[metric])
+        for centers in wandering_centers(points.take(slice(None)), k, np.random.default_rng(d)):
+            assert (points.partition(centers).labels == reference.labels(X, centers, metric)).all()
+        assert points._assigner.cache(0)[0].neighbors.size
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.float32, np.float64])
+@pytest.mark.parametrize(("d", "k"), [(4, 10), (13, 20), (130, 6), (100, 200)])
+def test_any_number_of_rows_may_be_active(dtype, d, k):
+    """The last vector of a search is partly padding, and steps leave it at every length."""
+    X = (128 + 9 * blobs(2500, d, 3, spread=1)).astype(dtype)
+    found = []
+    for points in (ArrayPoints(X, None, SQUARED_EUCLIDEAN), CpuPoints(X, None, SQUARED_EUCLIDEAN)):
+        solution = lloyd(points, X[:k].astype(float), Rule(means, Tolerance.of(0), 25))
+        found.append((solution.centers.tobytes(), solution.labelling.labels.tobytes()))
+    assert found[0] == found[1]
 
 
 @every_backend
@@ -92,7 +132,12 @@ def test_medians_are_numpys(backend, kind, weighted):
 @every_kind
 @pytest.mark.parametrize("metric", [*METRICS.values(), EUCLIDEAN])
 def test_backends_draw_the_same_seeds(kind, metric):
-    for d, weights in (3, None), (40, None), (40, np.arange(700) % 5 / 3):
+    for d, weights in (
+        (3, None),
+        (9, np.arange(700) % 5 / 3),
+        (70, None),
+        (70, np.arange(700) % 5 / 3),
+    ):
         X = awkward(kind, 700, d)
         for seeding in SEEDINGS.values():
             plain, tuned = (

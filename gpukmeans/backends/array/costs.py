@@ -8,18 +8,21 @@ import numpy as np
 
 from gpukmeans.core.arrays import Array, namespace
 from gpukmeans.core.points import COARSE_MASK
+from gpukmeans.core.seeding import add_greedily
 
 if TYPE_CHECKING:
     from gpukmeans.backends.array.points import ArrayPoints
 
-_LEAST_LARGEST_COST = 1e-289  # Keeps the number of units in a cost of 1 finite.
+LEAST_LARGEST_COST = 1e-289  # Keeps the number of units in a cost of 1 finite.
 
 
 def units_for(largest: Array, n_rows: int) -> Array:
     """The most units in a cost of 1 with which the total of all the costs fits an int64."""
-    return 2.0 ** (62 - n_rows.bit_length()) / namespace(largest).maximum(
-        largest, _LEAST_LARGEST_COST
-    )
+    return units_in_largest(n_rows) / namespace(largest).maximum(largest, LEAST_LARGEST_COST)
+
+
+def units_in_largest(n_rows: int) -> float:
+    return 2.0 ** (62 - n_rows.bit_length())
 
 
 def in_units(costs: Array, units_per_cost: Array) -> Array:
@@ -82,6 +85,9 @@ class ArrayCosts:
 
     def keep(self, choice: Array) -> None:
         self.add(self.candidates[choice])
+
+    def grow(self, fractions: Array) -> Array:
+        return add_greedily(self.points, self, fractions[0])
 
     def _coarse_cost(self, distances: Array) -> Array:
         return self.points.metric.cost((distances.view(np.int64) & COARSE_MASK).view(np.float64))

@@ -15,7 +15,7 @@ from gpukmeans.core.sums import Tally, round_limbs
 if TYPE_CHECKING:
     from gpukmeans.backends.array.points import ArrayPoints
 
-_ROWS_AT_ONCE = 1 << 22  # Bounds the temporary arrays, where the rows themselves are on disk.
+_ROWS_AT_ONCE = 1 << 20  # Bounds the temporary arrays, where the rows themselves are on disk.
 
 
 class ArrayPartition:
@@ -115,9 +115,7 @@ class ArrayPartition:
         return points.limbs(rises, points.weights, self._labels, self._k)
 
     def _count(self, labels: Array) -> Array:
-        xp, parts = self._points.xp, slices(len(labels), _ROWS_AT_ONCE)
-        none = xp.zeros(self._k, np.int64)
-        return sum((xp.bincount(labels[part], minlength=self._k) for part in parts), none)
+        return self._points.count_labels(labels, self._k)
 
     def _equal_rows(self, row: int, among: Array) -> Array:
         if len(among) == 1:

@@ -27,13 +27,12 @@ from gpukmeans.core.sums import (
     Grids,
     Sizes,
     Tally,
-    grid_for,
     join,
     round_limbs,
     split,
 )
 
-_VALUES_WORTH_A_PASS = 1 << 17  # Fewer are totalled sooner than a backend can set up its sums.
+_LABELS_AT_ONCE = 1 << 22  # Counting them takes a wider copy.
 _HOST_BLOCK_CELLS = 1 << 19
 _DEVICE_BLOCK_CELLS = 1 << 24  # Each call costs a launch, so a GPU wants fewer, larger blocks.
 
@@ -97,6 +96,14 @@ class ArrayPoints:
         if self.rows.dtype == np.uint8 and 256 * k <= self.shape[0]:
             return medians_by_counting(self, labels, k)
         return medians_by_sorting(self, labels, k)
+
+    def count_labels(self, labels: Array, k: int) -> Array:
+        parts, none = slices(len(labels), _LABELS_AT_ONCE), self.xp.zeros(k, np.int64)
+        return sum((self.xp.bincount(labels[part], minlength=k) for part in parts), none)
+
+    def total_by_label(self, values: Array, labels: Array, k: int) -> np.ndarray:
+        """Host limbs of the total of some float64 values, for each label."""
+        return to_host(self.column(values).sum_rows(labels, k).sums)[:, :, 0]
 
     def count_bytes(self, labels: Array, question: Question) -> Array:
         return count_bytes(self, labels, question)
@@ -212,11 +219,7 @@ class ArrayPoints:
 
     def limbs(self, values: Array, weights: Array | None, labels: Array, k: int) -> np.ndarray:
         """Host limbs of the total, for each label, of one weighted value a row."""
-        values = values if weights is None else values * weights
-        if self.xp is np and len(values) < _VALUES_WORTH_A_PASS:
-            pieces = split(values, grid_for(Extent.of(values), len(values)))
-            return np.stack([np.bincount(labels, piece, k) for piece in pieces])
-        return to_host(self.column(values).sum_rows(labels, k).sums)[:, :, 0]
+        return self.total_by_label(values if weights is None else values * weights, labels, k)
 
     def column(self, values: Array) -> "ArrayPoints":
         return type(self)(values[:, None], None, SQUARED_EUCLIDEAN)

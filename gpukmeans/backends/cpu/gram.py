@@ -2,9 +2,10 @@
 
 import numpy as np
 
+from gpukmeans.backends.cpu.cells import cell
 from gpukmeans.backends.cpu.jit import kernel
-from gpukmeans.backends.cpu.storage import aligned, cell, for_kernels, round_up
-from gpukmeans.backends.cpu.tiles import TILE_ROWS, add_product, tile
+from gpukmeans.backends.cpu.storage import aligned, for_kernels, round_up
+from gpukmeans.backends.cpu.tiles import TILE_ROWS, panel_products
 from gpukmeans.backends.cpu.vectors import load, store
 from gpukmeans.backends.threads import for_each, thread_count
 from gpukmeans.core.arrays import slices
@@ -51,7 +52,7 @@ def _add_products(
         for j in range(0, width, _LANES):
             for i in range(0, j + _LANES, TILE_ROWS):
                 picks = i, i + 1, i + 2, i + 3, i + 4, i + 5
-                sums = tile(add_product, pairs.T, picks, pairs, j, stride, n_pairs)
+                sums = panel_products(pairs.T, picks, pairs, j, stride, n_pairs)
                 for line, vector in enumerate(sums):
                     place = (i + line) * width + j
                     store(upper, place, load(upper, place) + vector)

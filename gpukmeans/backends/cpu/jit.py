@@ -7,11 +7,13 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
-from numba import njit, version_info
-from numba.core import event
+from numba import njit, types, version_info
+from numba.core import cgutils, compiler, event
 from numba.core.caching import FunctionCache
+from numba.core.codegen import JITCodeLibrary
+from numba.core.registry import cpu_target
 from numba.core.runtime import rtsys
-from numba.extending import overload
+from numba.extending import intrinsic
 
 from gpukmeans import progress
 
@@ -20,7 +22,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 # Kernels allocate nothing. Without Numba's runtime they need not count references to arrays either,
 # which would make the threads contend.
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True, "fastmath": False}
-_INLINE = _OPTIONS | {"forceinline": True, "no_cpython_wrapper": True}
+_INLINE = _OPTIONS | {"forceinline": True}
 
 # Numba's cache notices edits to a kernel's own file only, and kernels share helpers.
 _SOURCES = zlib.crc32(b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.rglob("*.py")))))
@@ -45,24 +47,60 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
 
 def inline(function: Function) -> Function:
     """Compile into each kernel that calls it."""
-    return njit(**_INLINE)(function)
+    return _helper(lambda *_: function, _INLINE)
 
 
 def subroutine(function: Function) -> Function:
     """Compile for calls from kernels."""
-    return njit(no_cpython_wrapper=True, **_OPTIONS)(function)
+    return _helper(lambda *_: function, _OPTIONS)
 
 
 def unordered(function: Function) -> Function:
     """Like ``inline``, but its own arithmetic, and not its callees', may be reordered and fused."""
-    return njit(**_INLINE | {"fastmath": {"reassoc", "contract", "nsz"}})(function)
+    return _helper(lambda *_: function, _INLINE | {"fastmath": {"reassoc", "contract", "nsz"}})
 
 
-def by_type(choose: Callable[..., Any], like: Function) -> Function:
-    """A function for kernels, which ``choose`` picks from the types of its arguments."""
-    stand_in = functools.wraps(like)(lambda *arguments: None)
-    overload(stand_in, _INLINE, strict=False)(functools.wraps(like)(lambda *types: choose(*types)))
-    return stand_in  # type: ignore[return-value]
+def by_type(choose: Callable[..., Function]) -> Function:
+    """Like ``inline``, for the function that ``choose`` picks from the types of the arguments."""
+    return _helper(choose, _INLINE)
+
+
+def _helper(choose: Callable[..., Any], options: dict[str, Any]) -> Any:
+    """As ``njit``, but that would make machine code of a helper, and again of each of its callers.
+
+    Only a kernel's is ever run. Leaving out the rest halves the time that a first run takes.
+    """
+
+    @functools.cache
+    def lowered(*kinds: Any) -> Any:
+        function, context = choose(*kinds), cpu_target.target_context
+        flags = cpu_target.options.parse_as_flags(compiler.Flags(), options)
+        flags.no_compile = flags.no_cpython_wrapper = True
+        library = _Unfinished(context.codegen(), function.__name__)
+        contexts = cpu_target.typing_context, context
+        return compiler.compile_extra(*contexts, function, kinds, None, flags, {}, library)
+
+    def define(typing: Any, *kinds: Any) -> Any:
+        helper = lowered(*map(types.unliteral, kinds))
+
+        def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            context.add_linking_libs([helper.library])
+            arguments = cgutils.unpack_tuple(builder, values[0])
+            return context.call_internal(builder, helper.fndesc, helper.signature, arguments)
+
+        return helper.signature.return_type(types.StarArgTuple.from_types(kinds)), generate
+
+    return intrinsic(define)
+
+
+class _Unfinished(JITCodeLibrary):
+    """LLVM to link into others. Should Numba rename these methods, only time would be lost."""
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
 
 
 class _QuickCache(FunctionCache):

@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from gpukmeans.backends.array.medians import medians_by_sorting
+from gpukmeans.backends.cpu.cells import cell, factor
 from gpukmeans.backends.cpu.jit import kernel
-from gpukmeans.backends.cpu.storage import cell, factor
+from gpukmeans.backends.cpu.limbs import split_off
 from gpukmeans.backends.cpu.sums import NOWHERE
 from gpukmeans.backends.threads import for_each, thread_count
 from gpukmeans.core.arrays import slices
@@ -109,8 +110,7 @@ def _count_bytes(
     for row in range(len(bits)):
         weight, cluster = factor(weights, row), np.uintp(labels[row])
         for limb in range(len(grid)):
-            piece = (weight + grid[limb]) - grid[limb]
-            weight -= piece
+            piece, weight = split_off(weight, grid[limb])
             for j in range(start, stop):
                 key = np.uint64(cell(bits, row, first_column + j))
                 key = (key ^ (flip_if_negative if key >= flip else flip)) >> shift
@@ -134,8 +134,7 @@ def _move_rows(
     for move, row in enumerate(moved):
         weight, source, target = factor(weights, row), sources[move], np.uintp(targets[move])
         for limb in range(len(grid)):
-            piece = (weight + grid[limb]) - grid[limb]
-            weight -= piece
+            piece, weight = split_off(weight, grid[limb])
             for j in range(first_column, last_column):
                 counts[limb, target, j, cell(rows, row, j)] += piece
                 if source != NOWHERE:

@@ -6,18 +6,19 @@ import numpy as np
 
 from gpukmeans.backends.array import ArrayPoints
 from gpukmeans.backends.array.points import significant
-from gpukmeans.backends.cpu import gram
-from gpukmeans.backends.cpu.costs import CpuCosts
+from gpukmeans.backends.cpu import gram, steps
 from gpukmeans.backends.cpu.extent import extent_of
+from gpukmeans.backends.cpu.limbs import count_labels, total_by_label
+from gpukmeans.backends.cpu.lowering import MULTIPLIES_PAIRS
 from gpukmeans.backends.cpu.medians import RunningMedians, count_bytes
-from gpukmeans.backends.cpu.reference import CHAINS, all_distances, own_distances
+from gpukmeans.backends.cpu.reference import all_distances, own_distances
 from gpukmeans.backends.cpu.search.assigner import Assigner
-from gpukmeans.backends.cpu.steps import take_steps
+from gpukmeans.backends.cpu.search.plain import PlainAssigner
+from gpukmeans.backends.cpu.seeding.costs import CpuCosts
 from gpukmeans.backends.cpu.storage import ABSENT, KernelData, for_kernels
 from gpukmeans.backends.cpu.sums import RunningSums
-from gpukmeans.backends.cpu.tasks import is_small, row_ranges
+from gpukmeans.backends.cpu.tasks import row_ranges
 from gpukmeans.backends.cpu.variance import variance_limits
-from gpukmeans.backends.cpu.vectors import MULTIPLIES_PAIRS
 from gpukmeans.backends.threads import for_each
 from gpukmeans.core.caching import cached_property
 from gpukmeans.core.metric import Metric
@@ -26,12 +27,15 @@ from gpukmeans.core.step import Rule, State, means
 from gpukmeans.core.sums import Extent, Tally
 
 _FEW_ROWS = 32
-_MOST_STEPS = 64
-_PRUNED_SHARE = 0.25
+# Terms that take the reference about as long as a filter takes to set up, and to step.
+_PLAIN_ONCE, _PLAIN_OFTEN = 1_000_000, 120_000
+_CENTERS_FOR_A_GUESS = 8
 
 
 class CpuPoints(ArrayPoints):
-    _assigner: Assigner | None = None
+    _assigner: Assigner | PlainAssigner | None = None
+    n_scores = 0
+    """The distances that steps have taken, which shows what the bounds save."""
     _sums: RunningSums | None = None
     _medians: RunningMedians | None = None
 
@@ -51,21 +55,15 @@ class CpuPoints(ArrayPoints):
         return super().measure()
 
     def nearest_labels(self, centers: np.ndarray) -> np.ndarray:
-        if self.shape[0] > _FEW_ROWS:
-            return self._assigner_for(centers).labels(centers)
-        # A filter would take longer to set up than this. The distance is the same either way round.
-        everyone, rows = slice(0, len(centers)), self.take(slice(None))
-        table = all_distances(for_kernels(centers), ABSENT, everyone, rows, self.metric.power)
-        return table.argmin(axis=0).astype(np.int32)
+        return steps.label(self.kernel_data, self._assigner_for(centers, _PLAIN_ONCE), centers)
 
     def own_distances(self, centers: np.ndarray, labels: np.ndarray, metric: Metric) -> np.ndarray:
         (n_rows, n_columns), (rows, scales, _) = self.shape, self.kernel_data
         out = np.empty(n_rows)
 
         def task(part: slice) -> None:
-            terms = np.empty((CHAINS, n_columns))
             span = rows, scales, part.start, part.stop
-            own_distances(*span, centers, labels, metric.power, terms, out)
+            own_distances(*span, centers, labels, metric.power, out)
 
         for_each(task, row_ranges(n_rows, 8 * (n_columns + 4)))
         return out
@@ -87,22 +85,27 @@ class CpuPoints(ArrayPoints):
             return super().count_bytes(labels, question)
         return count_bytes(self, labels, question)
 
+    count_labels, total_by_label = staticmethod(count_labels), staticmethod(total_by_label)
+
     if MULTIPLIES_PAIRS:
         byte_products = staticmethod(gram.byte_products)
 
     def advance(self, state: State, rule: Rule, limit: int) -> State:
-        (n_rows, n_columns), k = self.shape, len(state.centers)
-        if rule.update is not means or not is_small(n_rows * k * (n_columns + 4) * _PRUNED_SHARE):
+        if rule.update is not means:
             return super().advance(state, rule, limit)
-        centers, assigner = state.centers.copy(), self._assigner_for(state.centers)
-        cache = assigner.sieve, assigner.bounds, assigner.scratch(), self._sums_for(k).ledger
-        n_steps, status = take_steps(
-            *self.kernel_data, *cache, centers, *rule.tolerance, min(limit, _MOST_STEPS)
+        centers = state.centers.copy()
+        search, ledger = (
+            self._assigner_for(centers, _PLAIN_OFTEN),
+            self._sums_for(len(centers)).ledger,
         )
-        return State(centers, state.n_iter + n_steps, status)
+        if len(ledger.sums) < search.n_threads:  # The centres are too many for sums to each thread.
+            return super().advance(state, rule, limit)
+        outcome = steps.take_steps(self.kernel_data, search, ledger, centers, rule.tolerance, limit)
+        self.n_scores += outcome.n_scores
+        return State(centers, state.n_iter + outcome.n_steps, outcome.status)
 
     def variance(self) -> float:
-        low, high = map(significant, variance_limits(self.kernel_data, self.take(slice(0, 1))[0]))
+        low, high = map(significant, variance_limits(self.kernel_data))
         return low if low == high else super().variance()
 
     def costs(self) -> CpuCosts:
@@ -111,13 +114,26 @@ class CpuPoints(ArrayPoints):
     def each(self, task: Callable[[slice], None], blocks: Iterator[slice]) -> None:
         for_each(task, blocks)
 
-    def _assigner_for(self, centers: np.ndarray) -> Assigner:
-        if self._assigner is None or self._assigner.k != len(centers):
-            self._assigner = None  # Free the old bounds before the new ones are made.
-            self._assigner = Assigner(*self.kernel_data[:2], self.metric.power, self.take, centers)
+    def _assigner_for(self, centers: np.ndarray, plain_terms: int) -> Assigner | PlainAssigner:
+        (n_rows, n_columns), k, power = self.shape, len(centers), self.metric.power
+        plain = n_rows <= _FEW_ROWS or n_rows * k * (n_columns + 2) <= plain_terms
+        if (last := self._assigner) and last.k == k and (plain or isinstance(last, Assigner)):
+            return last
+        self._assigner = last = None  # Free the old bounds before the new ones are made.
+        self._assigner = (
+            PlainAssigner(self.cells, power, k) if plain else self._new_assigner(centers)
+        )
         return self._assigner
+
+    def _new_assigner(self, centers: np.ndarray) -> Assigner:
+        search = Assigner(*self.kernel_data[:2], self.metric.power, self.take, centers)
+        if search.wants_guesses:
+            some = centers[::_CENTERS_FOR_A_GUESS].copy()
+            guesses = steps.label(self.kernel_data, self._new_assigner(some), some)
+            np.multiply(guesses, _CENTERS_FOR_A_GUESS, out=search.labels)
+        return search
 
     def _sums_for(self, k: int) -> RunningSums:
         if self._sums is None or self._sums.k != k:
-            self._sums = RunningSums(self.kernel_data, self.grids.sums, self.grids.weights, k)
+            self._sums = RunningSums(self.kernel_data, self.grids, k)
         return self._sums

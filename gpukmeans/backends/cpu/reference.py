@@ -1,21 +1,35 @@
 """The reference distance. Each sum keeps its order; the speed comes from running many at once."""
 
+from typing import Any
+
 import numpy as np
 
+from gpukmeans.backends.cpu.cells import (
+    DOUBLES,
+    cell,
+    columns_in_fours,
+    factor,
+    factors_at,
+    four_columns,
+    one_column,
+)
+from gpukmeans.backends.cpu.fetching import prefetch_block
 from gpukmeans.backends.cpu.jit import inline, kernel, unordered
-from gpukmeans.backends.cpu.storage import cell, factor, round_up
-from gpukmeans.backends.cpu.tiles import TILE_ROWS, add_magnitude, add_square, panels_of, store_tile
-
-CHAINS = 8
-"""Sums that ``own_distances`` adds side by side."""
-
-_WIDE = 32
+from gpukmeans.backends.cpu.storage import round_up
+from gpukmeans.backends.cpu.tiles import (
+    TILE_ROWS,
+    panel_magnitudes,
+    panel_squares,
+    panels_of,
+    store_tile,
+)
+from gpukmeans.backends.cpu.vectors import magnitude, splat, store
 
 
 @inline
-def _term(x: float, scale: float, c: float, power: int) -> float:
-    difference = np.float64(x) * scale - c
-    return difference * difference if power == 2 else abs(difference)
+def _term(x: Any, scale: Any, c: Any, power: int) -> Any:
+    difference = x * scale - c
+    return difference * difference if power == 2 else magnitude(difference)
 
 
 def _distance(
@@ -23,13 +37,27 @@ def _distance(
 ) -> float:
     distance = 0.0
     for j in range(rows.shape[1]):
-        distance += _term(cell(rows, row, j), scale, cell(centers, center, j), power)
+        distance += _term(np.float64(cell(rows, row, j)), scale, cell(centers, center, j), power)
     return distance
 
 
 reference = inline(_distance)
 nearly_reference = unordered(_distance)
 """The same terms, added in whatever order is fastest."""
+
+
+@inline
+def is_nearer(
+    rows: np.ndarray, row: int, scale: float, centers: np.ndarray, power: int, this: Any, that: Any
+) -> bool:
+    """Whether one centre beats another. Each comes with its ``nearly_reference`` distance."""
+    # Two sums of the same terms, in any orders, differ by less than this share.
+    blur = 1 + (rows.shape[1] + 1) * 2.0**-51
+    if this[1] * blur < that[1] or that[1] * blur < this[1]:
+        return this[1] < that[1]
+    ours = reference(rows, row, scale, centers, this[0], power)
+    theirs = reference(rows, row, scale, centers, that[0], power)
+    return ours < theirs or (ours == theirs and this[0] < that[0])
 
 
 @kernel
@@ -41,24 +69,22 @@ def own_distances(
     centers: np.ndarray,
     labels: np.ndarray,
     power: int,
-    terms: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    """Fill ``out[start:stop]``. ``terms`` is scratch space of shape (CHAINS, d)."""
-    n_columns = rows.shape[1]
-    while n_columns >= _WIDE and start + CHAINS <= stop:
-        for line in range(CHAINS):
-            row = start + line
-            scale, center = factor(scales, row), labels[row]
-            for j in range(n_columns):
-                terms[line, j] = _term(cell(rows, row, j), scale, cell(centers, center, j), power)
-        s0 = s1 = s2 = s3 = s4 = s5 = s6 = s7 = 0.0
-        for j in range(n_columns):
-            s0, s1, s2, s3 = s0 + terms[0, j], s1 + terms[1, j], s2 + terms[2, j], s3 + terms[3, j]
-            s4, s5, s6, s7 = s4 + terms[4, j], s5 + terms[5, j], s6 + terms[6, j], s7 + terms[7, j]
-        for distance in (s0, s1, s2, s3, s4, s5, s6, s7):
-            out[start] = distance
-            start += 1
+    """Fill ``out[start:stop]``, with a row in each lane."""
+    in_fours = min(columns_in_fours(rows), columns_in_fours(centers))
+    while start + DOUBLES <= stop:
+        scale, sums = factors_at(scales, None, start), splat(0.0)
+        for j in range(0, in_fours, 4):
+            prefetch_block(rows, start + 2 * DOUBLES, DOUBLES, j, 4)
+            theirs = four_columns(centers, labels, start, j, 0.0)
+            for i, x in enumerate(four_columns(rows, None, start, j, 0.0)):
+                sums = sums + _term(x, scale, theirs[i], power)
+        for j in range(in_fours, rows.shape[1]):
+            x, c = one_column(rows, None, start, j, 0.0), one_column(centers, labels, start, j, 0.0)
+            sums = sums + _term(x, scale, c, power)
+        store(out, start, sums)
+        start += DOUBLES
     for row in range(start, stop):
         out[row] = reference(rows, row, factor(scales, row), centers, labels[row], power)
 
@@ -99,6 +125,6 @@ def _fill_table(
             for i in range(0, count, TILE_ROWS):
                 picks, lines = (i, i + 1, i + 2, i + 3, i + 4, i + 5), out[first - start + i :]
                 if power == 2:
-                    store_tile(add_square, widened, picks, panels, panel, lines, place)
+                    store_tile(panel_squares, widened, picks, panels, panel, lines, place)
                 else:
-                    store_tile(add_magnitude, widened, picks, panels, panel, lines, place)
+                    store_tile(panel_magnitudes, widened, picks, panels, panel, lines, place)

@@ -1,67 +1,144 @@
-"""Many steps of k-means in one call, for jobs so small that Python's own time would dominate.
+"""Labelling, and whole steps of k-means, in one kernel.
 
-It gives the very bits of ``core.step.step`` with ``means``.
+A step gives the very bits of ``core.step.step`` with ``means``. It moves a row's sums while the row
+is still in cache, and leaves Python out of the loop.
 """
+
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpukmeans.backends.cpu.jit import inline, kernel, unordered
-from gpukmeans.backends.cpu.search.assigner import assign, follow_centers
-from gpukmeans.backends.cpu.search.bounds import Bounds, Scratch
-from gpukmeans.backends.cpu.search.sieve import Sieve
-from gpukmeans.backends.cpu.sums import Ledger, move_rows
-from gpukmeans.core.step import CONVERGED, EMPTY_CLUSTER, RUNNING
+from gpukmeans.backends.cpu import relay
+from gpukmeans.backends.cpu.cells import DOUBLES
+from gpukmeans.backends.cpu.jit import by_type, inline, kernel, unordered
+from gpukmeans.backends.cpu.relay import RESULT, ROUND, TALLY
+from gpukmeans.backends.cpu.search import assigner, plain
+from gpukmeans.backends.cpu.storage import KernelData
+from gpukmeans.backends.cpu.sums import NO_LEDGER, Ledger, merge, move_rows
+from gpukmeans.backends.cpu.tasks import chunk_for
+from gpukmeans.backends.cpu.vectors import keep_rolled, load, store
+from gpukmeans.core.step import CONVERGED, EMPTY_CLUSTER, RUNNING, Tolerance
+
+AnyAssigner = assigner.Assigner | plain.PlainAssigner
+
+
+class Outcome(NamedTuple):
+    n_steps: int
+    status: int
+    n_scores: int
+    """The distances that it took, which shows what the bounds save."""
+
+
+def label(data: KernelData, search: AnyAssigner, centers: np.ndarray) -> np.ndarray:
+    take_steps(data, search, NO_LEDGER, centers, Tolerance(1.0, 0), 1)
+    return search.labels
+
+
+def take_steps(
+    data: KernelData,
+    search: AnyAssigner,
+    ledger: Ledger,
+    centers: np.ndarray,
+    tolerance: Tolerance,
+    limit: int,
+) -> Outcome:
+    """Move ``centers`` in place, at least once unless a cluster is empty."""
+    limit, n_rows = limit if search.prepare(centers) else 1, len(search.labels)
+    n_threads = search.n_threads
+
+    def enter(shared: np.ndarray, thread: int) -> None:
+        caches = search.cache(thread), search.labels, ledger
+        _run(*data, *caches, centers, *tolerance, limit, shared, thread)
+
+    chunk = chunk_for(n_rows, n_threads, search.longest_chunk)
+    n_rounds, status, n_scores = relay.run(enter, n_threads, n_rows, chunk)[:3].tolist()
+    return Outcome(n_rounds - (status == EMPTY_CLUSTER), status, n_scores)
+
+
+def _is_plain(cache: Any) -> bool:
+    return getattr(cache, "instance_class", None) is plain.Space
+
+
+_assign = by_type(lambda *types: plain.assign if _is_plain(types[5]) else assigner.assign)
+_follow_centers = by_type(
+    lambda centers, cache: (
+        (lambda centers, cache: None) if _is_plain(cache) else assigner.follow_centers
+    )
+)
 
 
 @kernel
-def take_steps(
+def _run(
     rows: np.ndarray,
     scales: np.ndarray,
     weights: np.ndarray,
-    sieve: Sieve,
-    bounds: Bounds,
-    scratch: Scratch,
+    cache: Any,
+    labels: np.ndarray,
     ledger: Ledger,
     centers: np.ndarray,
     quantum: float,
     quanta: int,
     limit: int,
-) -> tuple[int, int]:
-    """Move ``centers`` in place. Returns the steps that were completed, and the status."""
-    first_row = len(rows[:0])  # A literal 0 would have each kernel compiled a second time.
-    for done in range(limit):
-        follow_centers(sieve, bounds, centers, scratch.spare)
-        assign(rows, scales, first_row, len(rows), sieve, bounds, scratch)
-        move_rows(rows, scales, weights, first_row, len(rows), bounds.labels, ledger)
-        for center in range(len(centers)):
-            if not _weight(ledger, center) > 0:
-                return done, EMPTY_CLUSTER
-        for center in range(len(centers)):
-            weight = _weight(ledger, center)
-            for j in range(centers.shape[1]):
-                centers[center, j] = ledger.sums[0, center, j] / weight
-            for limb in range(1, len(ledger.sums)):
-                for j in range(centers.shape[1]):
-                    centers[center, j] += ledger.sums[limb, center, j] / weight
-        if _shift_in_quanta(centers, bounds.centers, quantum) <= quanta:
-            return done + 1, CONVERGED
-    return limit, RUNNING
+    shared: np.ndarray,
+    thread: int,
+) -> None:
+    work = 0.0
+    while True:
+        start, stop = relay.claim(shared, work)
+        if start < 0:
+            return
+        n_scores = _assign(rows, scales, start, stop, centers, cache, labels)
+        if ledger.counted.size:
+            move_rows(rows, scales, weights, start, stop, labels, ledger, thread)
+        relay.add_atomically(shared, TALLY, n_scores)
+        work += n_scores * (rows.shape[1] + 4) + 20 * (stop - start)
+        if not relay.ends_round(shared):
+            continue
+        if shared[ROUND] and ledger.counted.size:
+            merge(ledger)
+            shared[RESULT] = _move_centers(ledger, centers, quantum, quanta)
+        done = shared[ROUND] == limit or relay.is_deserted(shared)
+        goes_on = shared[RESULT] == RUNNING and not done
+        if goes_on:
+            _follow_centers(centers, cache)
+        relay.go_on(shared, goes_on)
+
+
+@inline
+def _move_centers(ledger: Ledger, centers: np.ndarray, quantum: float, quanta: int) -> int:
+    """Move the centres to their means, unless a cluster is empty. Returns the status."""
+    for center in range(len(centers)):
+        if not _weight(ledger, center) > 0:
+            return EMPTY_CLUSTER
+    shift, sums, mean = 0.0, ledger.sums[0], ledger.mean
+    for center in range(len(centers)):
+        weight = _weight(ledger, center)
+        for j in range(0, len(mean), DOUBLES):
+            total = load(sums[0, center], j) / weight
+            for limb in range(1, len(sums)):
+                keep_rolled()
+                total = total + load(sums[limb, center], j) / weight
+            store(mean, j, total)
+        shift += _replace(centers[center], mean, quantum)
+    return CONVERGED if shift <= quanta else RUNNING
 
 
 @inline
 def _weight(ledger: Ledger, center: int) -> float:
     weight = 0.0
-    for limb in range(len(ledger.weights)):
-        weight += ledger.weights[limb, center]
+    for limb in range(len(ledger.weight_grid)):
+        keep_rolled()
+        weight += ledger.weights[0, limb, center]
     return weight
 
 
 @unordered
-def _shift_in_quanta(centers: np.ndarray, earlier: np.ndarray, quantum: float) -> float:
+def _replace(center: np.ndarray, mean: np.ndarray, quantum: float) -> float:
+    """Returns the squared shift, in quanta."""
     quanta = 0.0
-    for center in range(len(centers)):
-        for j in range(centers.shape[1]):
-            quanta += _quanta(centers[center, j] - earlier[center, j], quantum)
+    for j in range(len(center)):
+        quanta += _quanta(mean[j] - center[j], quantum)
+        center[j] = mean[j]
     return quanta
 
 

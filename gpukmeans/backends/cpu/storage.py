@@ -1,15 +1,10 @@
-"""Reading dense rows where they lie, whatever their type and layout."""
+"""Arrays as the kernels take them."""
 
 import math
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.core import cgutils
-from numba.extending import intrinsic
 
-from gpukmeans.backends.cpu.jit import inline
 from gpukmeans.backends.cpu.vectors import VECTOR_BYTES
 
 KernelData: TypeAlias = tuple[np.ndarray, np.ndarray, np.ndarray]
@@ -22,7 +17,6 @@ ABSENT = np.empty(0)
 _HALF = np.dtype([("bits", np.uint16)], align=True)
 _USUAL_TYPES = (np.uint8, np.float32, np.float64)
 _SMALL_CELLS = 1 << 19
-_CACHE_LINE = 64
 
 
 def for_kernels(rows: np.ndarray) -> np.ndarray:
@@ -44,6 +38,10 @@ def fits_float32(rows: np.ndarray) -> bool:
     return rows.dtype == _HALF or np.can_cast(rows.dtype, np.float32)
 
 
+def lies_by_columns(rows: np.ndarray) -> bool:
+    return abs(rows.strides[0]) < abs(rows.strides[1])
+
+
 def aligned(shape: tuple[int, ...], dtype: type) -> np.ndarray:
     """Zeros that start on a cache line, so that no vector straddles two."""
     size = math.prod(shape) * np.dtype(dtype).itemsize
@@ -54,69 +52,3 @@ def aligned(shape: tuple[int, ...], dtype: type) -> np.ndarray:
 
 def round_up(count: int, multiple: int) -> int:
     return -(-count // multiple) * multiple
-
-
-def _cell_address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    array = context.make_array(signature.args[0])(context, builder, values[0])
-    return cgutils.get_item_pointer(context, builder, signature.args[0], array, values[1:])
-
-
-@intrinsic
-def cell(typing: Any, rows: Any, row: Any, column: Any) -> Any:
-    """``rows[row, column]``, with a float16 as a float32."""
-    is_half = isinstance(rows.dtype, types.Record)
-
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        address = _cell_address(context, builder, signature, values)
-        if not is_half:
-            return builder.load(address)
-        # Move the sign and the rest to their places in a float32, then mend the exponent's bias.
-        # Unlike LLVM's own conversion, this needs no instruction that a CPU might lack.
-        word = ir.IntType(32)
-        bits = builder.load(builder.bitcast(address, ir.IntType(16).as_pointer()))
-        placed = builder.and_(builder.shl(builder.sext(bits, word), word(13)), word(0x8FFFE000))
-        return builder.fmul(builder.bitcast(placed, ir.FloatType()), ir.FloatType()(2.0**112))
-
-    return (types.float32 if is_half else rows.dtype)(rows, types.intp, types.intp), generate
-
-
-@intrinsic
-def _prefetch_cell(typing: Any, rows: Any, row: Any, column: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        word, pointer = ir.IntType(32), cgutils.voidptr_t
-        prefetch = cgutils.get_or_insert_function(
-            builder.module,
-            ir.FunctionType(ir.VoidType(), [pointer, *[word] * 3]),
-            "llvm.prefetch.p0",
-        )
-        address = builder.bitcast(_cell_address(context, builder, signature, values), pointer)
-        for_reading, into_level_2, as_data = word(0), word(2), word(1)
-        builder.call(prefetch, [address, for_reading, into_level_2, as_data])
-
-    return types.void(rows, types.intp, types.intp), generate
-
-
-@intrinsic
-def _cells_in_a_line(typing: Any, rows: Any) -> Any:
-    """As a constant. Numba looks ``itemsize`` up as it runs, and the division is slow."""
-
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        size = context.get_abi_sizeof(context.get_data_type(rows.dtype))
-        return context.get_constant(types.intp, _CACHE_LINE // size)
-
-    return types.intp(rows), generate
-
-
-@inline
-def prefetch(rows: np.ndarray, row: int) -> None:
-    """Start to fetch a row. The hardware cannot guess which rows the bounds let through."""
-    column = 0
-    while column < rows.shape[1]:
-        _prefetch_cell(rows, row, column)
-        column += _cells_in_a_line(rows)
-
-
-@inline
-def factor(factors: np.ndarray, row: int) -> float:
-    """A row's weight or scale."""
-    return factors[np.uintp(row)] if factors.size else 1.0

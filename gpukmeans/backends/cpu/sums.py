@@ -1,87 +1,106 @@
 """Running sums, touched only for the rows that change cluster."""
 
-import threading
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpukmeans.backends.cpu.jit import inline, kernel
-from gpukmeans.backends.cpu.storage import KernelData, aligned, cell, factor, prefetch, round_up
-from gpukmeans.backends.cpu.tasks import row_ranges
-from gpukmeans.backends.cpu.vectors import load, splat, store
-from gpukmeans.backends.threads import for_each
-from gpukmeans.core.sums import Tally
+from gpukmeans.backends.cpu.cells import DOUBLES, factor, list_bits, row_cells
+from gpukmeans.backends.cpu.fetching import prefetch
+from gpukmeans.backends.cpu.jit import inline, kernel, subroutine
+from gpukmeans.backends.cpu.limbs import split_off
+from gpukmeans.backends.cpu.storage import KernelData, aligned, round_up
+from gpukmeans.backends.cpu.tasks import MOST_WORK, threads_for
+from gpukmeans.backends.cpu.vectors import keep_rolled, lanes_differ, load, splat, store
+from gpukmeans.backends.threads import add_up
+from gpukmeans.core.arrays import slices
+from gpukmeans.core.sums import Grids, Tally
 
 NOWHERE = -1
 
-_LANES = 8
 _STRETCH = 256
 _AHEAD = 3
+_ROWS_FOR_OWN_SUMS = 32
 
 
 class Ledger(NamedTuple):
-    """One thread's sums, and its working space."""
-
     grid: np.ndarray
     weight_grid: np.ndarray
     counted: np.ndarray
-    """The cluster in whose sums each row is. All threads share it."""
+    """The cluster in whose sums each row is."""
     sums: np.ndarray
-    """Padded to whole vectors."""
+    """Shape (threads, limbs, k, d), with d padded to whole vectors by cells that mean nothing."""
     weights: np.ndarray
+    """Shape (threads, limbs, k), with k padded to keep the threads apart."""
     moved: np.ndarray
-    values: np.ndarray
+    """Each thread's working space."""
+    mean: np.ndarray
+
+
+def new_ledger(grids: Grids, counted: np.ndarray, n_threads: int, k: int, n_columns: int) -> Ledger:
+    return Ledger(
+        *grids,
+        counted,
+        sums=aligned((n_threads, len(grids.sums), k, round_up(n_columns, DOUBLES)), np.float64),
+        weights=np.zeros((n_threads, len(grids.weights), k + 2 * DOUBLES)),
+        moved=np.empty((n_threads, 2 * _STRETCH), np.intp),
+        mean=np.empty(round_up(n_columns, DOUBLES)),
+    )
+
+
+NO_LEDGER = new_ledger(Grids(np.zeros(1), np.zeros(1)), np.empty(0, np.int32), 0, 0, 0)
 
 
 class RunningSums:
     """The sums are exact, so taking a row out leaves no trace of it."""
 
-    def __init__(self, data: KernelData, grid: np.ndarray, weight_grid: np.ndarray, k: int) -> None:
-        self.k, self._data = k, data
-        self._shared = grid, weight_grid, np.full(len(data[0]), NOWHERE, np.int32)
-        self.ledger = self._new_ledger()
-        self._n_moved = len(data[0])
+    def __init__(self, data: KernelData, grids: Grids, k: int) -> None:
+        self.k, self._data, (n_rows, n_columns) = k, data, data[0].shape
+        self._work = 8 * len(grids.sums) * (n_columns + 16)
+        # Each further thread needs sums of its own, which only many rows can repay.
+        n_threads = threads_for(n_rows * (k + 16) * (n_columns + 16))
+        n_threads = max(1, min(n_threads, n_rows // (_ROWS_FOR_OWN_SUMS * k)))
+        self.ledger = new_ledger(grids, np.full(n_rows, NOWHERE, np.int32), n_threads, k, n_columns)
+        self._n_moved = n_rows
 
     def update(self, labels: np.ndarray) -> Tally:
-        (n_rows, n_columns), mine = self._data[0].shape, self.ledger
-        ledgers, counts = {threading.get_ident(): mine}, []
-
-        def task(part: slice) -> None:
-            thread = threading.get_ident()
-            if thread not in ledgers:
-                ledgers[thread] = self._new_ledger()
-            counts.append(move_rows(*self._data, part.start, part.stop, labels, ledgers[thread]))
-
+        (n_rows, n_columns), ledger = self._data[0].shape, self.ledger
         # About as many rows will move as did last time.
-        most = 8 * len(mine.grid) * (n_columns + 16)
-        parts = list(row_ranges(n_rows, 2 + most * self._n_moved / n_rows, most))
-        # Each further thread needs sums of its own, which only many moves can repay.
-        if self._n_moved >= 4 * self.k * min(len(parts), 16):
-            for_each(task, parts)
-        else:
-            for part in parts:
-                task(part)
-        self._n_moved = sum(counts)
-        for ledger in ledgers.values():
-            if ledger is not mine:
-                mine.sums[...] += ledger.sums
-                mine.weights[...] += ledger.weights
-        return Tally(mine.sums[:, :, :n_columns], mine.weights)
+        n_threads = min(threads_for(2 * n_rows + self._work * self._n_moved), len(ledger.sums))
 
-    def _new_ledger(self) -> Ledger:
-        grid, weight_grid, _ = self._shared
-        width = round_up(self._data[0].shape[1], _LANES)
-        return Ledger(
-            *self._shared,
-            sums=aligned((len(grid), self.k, width), np.float64),
-            weights=np.zeros((len(weight_grid), self.k)),
-            moved=np.empty(2 * _STRETCH, np.intp),
-            values=aligned((max(1, 256 // width), width), np.float64),
-        )
+        def task(share: tuple[int, slice], first: int) -> int:
+            thread, part = share
+            span = first + part.start, first + part.stop
+            return _move_rows_from_python(*self._data, *span, labels, ledger, thread)
+
+        self._n_moved = 0
+        for wave in slices(n_rows, n_threads * MOST_WORK // self._work):
+            length = wave.stop - wave.start
+            shares = enumerate(slices(length, -(-length // n_threads)))
+            self._n_moved += add_up(partial(task, first=wave.start), shares)
+        if n_threads > 1:
+            _merge_from_python(ledger)
+        return Tally(ledger.sums[0, :, :, :n_columns], ledger.weights[0, :, : self.k])
 
 
-@kernel
-def move_rows(
+def _merge(ledger: Ledger) -> None:
+    """Move what the other threads hold to the first."""
+    for thread in range(1, len(ledger.sums)):
+        for limb in range(len(ledger.grid)):
+            for cluster in range(ledger.sums.shape[2]):
+                _pour(ledger.sums[thread, limb, cluster], ledger.sums[0, limb, cluster])
+        for limb in range(len(ledger.weight_grid)):
+            _pour(ledger.weights[thread, limb], ledger.weights[0, limb])
+
+
+@inline
+def _pour(source: np.ndarray, target: np.ndarray) -> None:
+    for j in range(0, len(source) - DOUBLES + 1, DOUBLES):
+        store(target, j, load(target, j) + load(source, j))
+        store(source, j, splat(0.0))
+
+
+def _move_rows(
     rows: np.ndarray,
     scales: np.ndarray,
     weights: np.ndarray,
@@ -89,64 +108,88 @@ def move_rows(
     stop: int,
     labels: np.ndarray,
     ledger: Ledger,
+    thread: int,
 ) -> int:
     """Make the sums follow the labels of rows ``start:stop``. Returns how many moved."""
-    moved, values, n_moved, count = ledger.moved, ledger.values, 0, 0
+    moved, n_moved, count = ledger.moved[thread], 0, 0
+    sums, totals = ledger.sums[thread], ledger.weights[thread]
     for first in range(start, stop, _STRETCH):
         count = _list_moves(
             labels, ledger.counted, first, min(first + _STRETCH, stop), moved, count
         )
         if count < _STRETCH and first + _STRETCH < stop:
             continue
-        # Narrow rows are written out several at a time: a vector cannot load what was just stored.
-        for done in range(0, count, len(values)):
-            for line in range(min(len(values), count - done)):
-                row, coming = moved[done + line], moved[min(done + line + _AHEAD, count - 1)]
-                prefetch(rows, coming)
-                scale, weight = factor(scales, row), factor(weights, row)
-                for j in range(rows.shape[1]):
-                    values[line, j] = np.float64(cell(rows, row, j)) * scale * weight
-            for line in range(min(len(values), count - done)):
-                row, place = moved[done + line], np.uintp(moved[done + line])
-                _move(ledger, line, factor(weights, row), ledger.counted[place], labels[place])
-                ledger.counted[place] = labels[place]
+        for i in range(count):
+            if rows.shape[1] > DOUBLES:
+                prefetch(rows, moved[np.uintp(min(i + _AHEAD, count - 1))])
+            row = np.uintp(moved[i])
+            source, target, weight = ledger.counted[row], labels[row], factor(weights, row)
+            scale = factor(scales, row)
+            _move_cells(rows, moved[i], scale, weight, ledger.grid, sums, source, target)
+            _move_weight(weight, ledger.weight_grid, totals, source, target)
+            ledger.counted[row] = target
         n_moved, count = n_moved + count, 0
     return n_moved
+
+
+merge, move_rows = subroutine(_merge), subroutine(_move_rows)
+_merge_from_python, _move_rows_from_python = kernel(_merge), kernel(_move_rows)
 
 
 @inline
 def _list_moves(
     labels: np.ndarray, counted: np.ndarray, start: int, stop: int, moved: np.ndarray, count: int
 ) -> int:
-    for first in range(start, stop, 32):
-        now, before = labels[first : min(first + 32, stop)], counted[first:]
-        differences = np.int32(0)
-        for i in range(len(now)):
-            differences = np.int32(differences | (now[i] ^ before[i]))
-        for i in range(len(now) if differences else 0):
-            moved[np.uintp(count)] = first + i
-            count += now[i] != before[i]
+    while start + 64 <= stop:
+        differing = 0
+        for lane in range(0, 64, 16):
+            differing |= (
+                lanes_differ(load(labels, start + lane), load(counted, start + lane)) << lane
+            )
+        count, start = list_bits(differing, start, stop, moved, count), start + 64
+    for row in range(start, stop):
+        keep_rolled()
+        moved[np.uintp(count)] = row
+        count += labels[np.uintp(row)] != counted[np.uintp(row)]
     return count
 
 
 @inline
-def _move(ledger: Ledger, line: int, weight: float, source: int, target: int) -> None:
-    sums, (n_limbs, k, width) = ledger.sums, ledger.sums.shape
-    values, first = ledger.values, line * width
-    for limb in range(n_limbs):
-        rounder = splat(ledger.grid[limb])
-        joined, left = (limb * k + target) * width, (limb * k + source) * width
-        for j in range(0, width, _LANES):
-            rest = load(values, first + j)
-            piece = (rest + rounder) - rounder
-            store(sums, joined + j, load(sums, joined + j) + piece)
-            if source != NOWHERE:
-                store(sums, left + j, load(sums, left + j) - piece)
-            if limb + 1 < n_limbs:
-                store(values, first + j, rest - piece)
-    for limb in range(len(ledger.weight_grid)):
-        share = (weight + ledger.weight_grid[limb]) - ledger.weight_grid[limb]
-        weight -= share
-        ledger.weights[limb, np.uint32(target)] += share
+def _move_cells(
+    rows: np.ndarray,
+    row: int,
+    scale: float,
+    weight: float,
+    grid: np.ndarray,
+    sums: np.ndarray,
+    source: int,
+    target: int,
+) -> None:
+    n_limbs, k, width = sums.shape
+    for j in range(0, width, DOUBLES):
+        rest = row_cells(rows, row, j) * scale * weight
+        for limb in range(n_limbs - 1):
+            keep_rolled()
+            piece, rest = split_off(rest, grid[limb])
+            _transfer(sums, limb * k * width + j, piece, source, target)
+        _transfer(sums, (n_limbs - 1) * k * width + j, rest, source, target)
+
+
+@inline
+def _transfer(sums: np.ndarray, offset: int, piece: Any, source: int, target: int) -> None:
+    joined, left = offset + target * sums.shape[2], offset + source * sums.shape[2]
+    store(sums, joined, load(sums, joined) + piece)
+    if source != NOWHERE:
+        store(sums, left, load(sums, left) - piece)
+
+
+@inline
+def _move_weight(
+    weight: float, grid: np.ndarray, totals: np.ndarray, source: int, target: int
+) -> None:
+    for limb in range(len(grid)):
+        keep_rolled()
+        piece, weight = split_off(weight, grid[limb])
+        totals[limb, np.uint32(target)] += piece
         if source != NOWHERE:
-            ledger.weights[limb, np.uint32(source)] -= share
+            totals[limb, np.uint32(source)] -= piece

@@ -10,13 +10,21 @@ from gpukmeans.backends.threads import thread_count
 from gpukmeans.core.arrays import slices
 
 _WORTH_A_THREAD = 2_000_000
-_MOST_WORK = 2_000_000_000
+MOST_WORK = 2_000_000_000
+"""Between chances to see a Ctrl-C."""
 _TASKS_PER_THREAD = 4
+_CHUNKS_PER_THREAD = 12
 
 
-def is_small(work: float) -> bool:
-    """Whether a second thread would cost more than it saves."""
-    return work < 2 * _WORTH_A_THREAD
+def threads_for(work: float) -> int:
+    """As many as save more than it costs to wake them."""
+    return 1 if work < 2 * _WORTH_A_THREAD else min(thread_count(), int(work // _WORTH_A_THREAD))
+
+
+def chunk_for(n_rows: int, n_threads: int, longest: int) -> int:
+    """Rows in each chunk of a relay: few enough for the threads to end together."""
+    even_share = -(-n_rows // (n_threads * _CHUNKS_PER_THREAD if n_threads > 1 else 1))
+    return min(-(-even_share // 64) * 64, longest)
 
 
 def row_ranges(
@@ -30,5 +38,5 @@ def row_ranges(
     if n_tasks > 2 and n_tasks > (threads := thread_count()):
         n_tasks = threads * min(n_tasks // threads, _TASKS_PER_THREAD)
     return slices(
-        n_rows, min(-(-n_rows // n_tasks), int(_MOST_WORK // (most_work or work)), longest)
+        n_rows, min(-(-n_rows // n_tasks), int(MOST_WORK // (most_work or work)), longest)
     )

@@ -2,68 +2,74 @@
 
 import numpy as np
 
-from gpukmeans.backends.cpu.jit import inline, kernel, unordered
-from gpukmeans.backends.cpu.storage import KernelData, cell, factor
+from gpukmeans.backends.cpu.cells import DOUBLES, cell, factor, row_cells
+from gpukmeans.backends.cpu.fetching import prefetch_block
+from gpukmeans.backends.cpu.jit import kernel
+from gpukmeans.backends.cpu.storage import KernelData, round_up
 from gpukmeans.backends.cpu.tasks import row_ranges
-from gpukmeans.backends.threads import for_each
+from gpukmeans.backends.cpu.vectors import add_product, load, splat, store
+from gpukmeans.backends.threads import add_up
 
 _EPSILON = 2.0**-53
 _UNDERFLOW = 1e-290
 _LONGEST_CHAIN = 1 << 16
+_BLOCK = 8
+_SUMS, _SQUARES, _WEIGHT = range(3)
 
 
-def variance_limits(data: KernelData, origin: np.ndarray) -> tuple[float, float]:
-    """Limits on what the exact passes would give. They are close if ``origin`` is amid the rows."""
+def variance_limits(data: KernelData) -> tuple[float, float]:
+    """Limits on what the exact passes would give, close if the first row is amid the others."""
     n_rows, n_columns = data[0].shape
-    parts = list(row_ranges(n_rows, 3 * n_columns + 8, longest=_LONGEST_CHAIN))
-    totals = np.zeros((len(parts), n_columns + 2))
-    for_each(
-        lambda i: _add_up(*data, parts[i].start, parts[i].stop, origin, totals[i]),
-        range(len(parts)),
-    )
-    total = totals.sum(axis=0)
-    weight = total[-1]
-    offset, square = total[:-2] / weight, total[-2] / weight
+    parts = list(row_ranges(n_rows, 3 * n_columns + 20, longest=_LONGEST_CHAIN))
+
+    def task(part: slice) -> np.ndarray:
+        totals = np.zeros((3, round_up(n_columns, DOUBLES)))
+        _add_about_first_row(*data, part.start, part.stop, totals)
+        return totals
+
+    weight, square, offset, mean = _moments(*data[:2], add_up(task, parts))
     chain = parts[0].stop + len(parts) + 2 * n_columns + 16
     # The exact passes measure from a mean that is itself rounded.
-    mean = origin + offset
-    error = 4 * chain * _EPSILON * square + (64 * _EPSILON) ** 2 * (mean @ mean + square)
+    error = 4 * chain * _EPSILON * square + (64 * _EPSILON) ** 2 * (mean + square)
     error += _UNDERFLOW * (1 + n_rows / weight)
-    variance = square - offset @ offset
-    return (variance - error) / n_columns, (variance + error) / n_columns
+    return (square - offset - error) / n_columns, (square - offset + error) / n_columns
 
 
 @kernel
-def _add_up(
+def _add_about_first_row(
     rows: np.ndarray,
     scales: np.ndarray,
     weights: np.ndarray,
     start: int,
     stop: int,
-    origin: np.ndarray,
     totals: np.ndarray,
 ) -> None:
-    """Weighted totals about the origin: one for each column, then of squares, then of weights."""
-    square = weight = 0.0
-    for row in range(start, stop):
-        row_weight = factor(weights, row)
-        square += row_weight * _add_row(rows, row, factor(scales, row), row_weight, origin, totals)
-        weight += row_weight
-    totals[-2], totals[-1] = square, weight
+    width = totals.shape[1]
+    for first in range(start, stop, _BLOCK):
+        block = range(first, min(first + _BLOCK, stop))
+        for j in range(0, width, DOUBLES):
+            prefetch_block(rows, first + 2 * _BLOCK, _BLOCK, j, DOUBLES)
+            origin = row_cells(rows, 0, j) * factor(scales, 0)
+            sums = squares = splat(0.0)
+            for row in block:
+                moved = row_cells(rows, row, j) * factor(scales, row) - origin
+                weighted = moved * factor(weights, row)
+                sums, squares = sums + weighted, add_product(squares, weighted, moved)
+            store(totals, _SUMS * width + j, load(totals, _SUMS * width + j) + sums)
+            store(totals, _SQUARES * width + j, load(totals, _SQUARES * width + j) + squares)
+    weight = 0.0 if weights.size else stop - start
+    for row in range(start, stop if weights.size else start):
+        weight += factor(weights, row)
+    totals[_WEIGHT, 0] = weight
 
 
-@unordered
-def _add_row(
-    rows: np.ndarray, row: int, scale: float, weight: float, origin: np.ndarray, totals: np.ndarray
-) -> float:
-    square = 0.0
+@kernel
+def _moments(rows: np.ndarray, scales: np.ndarray, totals: np.ndarray) -> tuple[float, ...]:
+    """The weight, the mean square about the first row, and the mean's from it and from zero."""
+    weight, square, offset, mean = totals[_WEIGHT, 0], 0.0, 0.0, 0.0
     for j in range(rows.shape[1]):
-        moved = _moved(cell(rows, row, j), scale, origin[j])
-        totals[j] += weight * moved
-        square += moved * moved
-    return square
-
-
-@inline
-def _moved(x: float, scale: float, origin: float) -> float:
-    return np.float64(x) * scale - origin
+        shift = totals[_SUMS, j] / weight
+        square += totals[_SQUARES, j] / weight
+        offset += shift**2
+        mean += (cell(rows, 0, j) * factor(scales, 0) + shift) ** 2
+    return weight, square, offset, mean

@@ -1,7 +1,7 @@
 """A vector of 64 bytes as a Numba type, with the few operations that the kernels need.
 
-They are portable LLVM: a vector becomes one AVX-512 register, two of AVX2, or four of NEON. The
-exception is the product of int32 vectors, which exists only where ``MULTIPLIES_PAIRS``.
+It becomes one AVX-512 register, two of AVX2, or four of NEON. A scalar beside a vector stands for
+itself in every lane, and scalars alone give a scalar, so one formula serves both.
 """
 
 import operator
@@ -11,15 +11,11 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.core.registry import cpu_target
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
+from gpukmeans.backends.cpu import lowering
+
 VECTOR_BYTES = 64
-
-_FEATURES = cpu_target.target_context.codegen().magic_tuple()[2].split(",")
-MULTIPLIES_PAIRS = "+avx2" in _FEATURES
-
-_INT32 = ir.IntType(32)
 
 
 class Vector(types.Type):
@@ -36,147 +32,139 @@ class _VectorModel(models.PrimitiveModel):
         super().__init__(manager, vector, ir.VectorType(lane, vector.lanes))
 
 
-def _operation(result: Callable[..., Any], emit: Callable[..., Any]) -> Any:
-    """A function for kernels, from its result's type and its LLVM, each given its arguments."""
+def _common(*kinds: Any) -> Any:
+    """The first vector's type, or failing that the first scalar's."""
+    return next((kind for kind in kinds if isinstance(kind, Vector)), kinds[0])
 
-    def define(typing: Any, *arguments: Any) -> Any:
+
+def _broadcast(context: Any, builder: Any, kinds: Any, values: Any) -> list[Any]:
+    common = _common(*kinds)
+
+    def convert(value: Any, kind: Any) -> Any:
+        if isinstance(common, Vector) and not isinstance(kind, Vector):
+            scalar = context.cast(builder, value, kind, common.dtype)
+            return lowering.spread(builder, scalar, common.lanes)
+        return context.cast(builder, value, kind, common)
+
+    return list(map(convert, values, kinds))
+
+
+def _operation(emit: Callable[..., Any], result: Callable[[Any], Any] = lambda kind: kind) -> Any:
+    """A function for kernels, from its LLVM and from what makes its type of its arguments'."""
+
+    def define(typing: Any, *kinds: Any) -> Any:
         def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-            return emit(builder, *cgutils.unpack_tuple(builder, values[0]))
+            arguments = cgutils.unpack_tuple(builder, values[0])
+            return emit(builder, *_broadcast(context, builder, kinds, arguments))
 
-        return result(*arguments)(types.StarArgTuple.from_types(arguments)), generate
+        return result(_common(*kinds))(types.StarArgTuple.from_types(kinds)), generate
 
     return intrinsic(define)
 
 
-def _call(builder: Any, name: str, *vectors: Any) -> Any:
-    vector = vectors[0].type
-    name = f"llvm.{name}.v{vector.count}{vector.element.intrinsic_name}"
-    signature = ir.FunctionType(vector, [vector] * len(vectors))
-    return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), vectors)
+def _reduction(combine: Callable[..., Any]) -> Any:
+    def emit(builder: Any, a: Any) -> Any:
+        return builder.extract_element(lowering.fold(builder, a, combine, 1), lowering.INT32(0))
+
+    return _operation(emit, lambda vector: vector.dtype)
 
 
-def _shuffle(builder: Any, vector: Any, lanes: list[int]) -> Any:
-    order = ir.Constant(ir.VectorType(_INT32, len(lanes)), lanes)
-    return builder.shuffle_vector(vector, vector, order)
-
-
-def _splat(builder: Any, value: Any) -> Any:
-    lanes = VECTOR_BYTES // (8 if isinstance(value.type, ir.DoubleType) else 4)
-    first = builder.insert_element(ir.VectorType(value.type, lanes)(ir.Undefined), value, _INT32(0))
-    return _shuffle(builder, first, [0] * lanes)
-
-
-def _is_integer(vector: Any) -> bool:
-    return isinstance(vector.type.element, ir.IntType)
-
-
-def _add(builder: Any, a: Any, b: Any) -> Any:
-    return builder.add(a, b) if _is_integer(a) else builder.fadd(a, b)
-
-
-def _subtract(builder: Any, a: Any, b: Any) -> Any:
-    """In integer vectors, each lane holds two int16, which are subtracted separately."""
-    if not _is_integer(a):
-        return builder.fsub(a, b)
-    pairs = ir.VectorType(ir.IntType(16), 2 * a.type.count)
-    return builder.bitcast(
-        builder.sub(builder.bitcast(a, pairs), builder.bitcast(b, pairs)), a.type
-    )
-
-
-def _multiply_add(builder: Any, a: Any, b: Any, sums: Any) -> Any:
-    """In integer vectors, each lane holds two int16, and both their products are added."""
-    if not _is_integer(a):
-        return _call(builder, "fmuladd", a, b, sums)
-    wide = "+avx512bw" in _FEATURES
-    name, lanes = ("avx512.pmaddw.d.512", 16) if wide else ("avx2.pmadd.wd", 8)
-    pairs = ir.VectorType(ir.IntType(16), 2 * lanes)
-    signature = ir.FunctionType(ir.VectorType(_INT32, lanes), [pairs, pairs])
-    multiply = cgutils.get_or_insert_function(builder.module, signature, f"llvm.x86.{name}")
-    parts = [
-        builder.call(
-            multiply,
-            [builder.bitcast(_shuffle(builder, v, [*range(i, i + lanes)]), pairs) for v in (a, b)],
-        )
-        for i in range(0, 16, lanes)
-    ]
-    joined = builder.shuffle_vector(parts[0], parts[-1], ir.VectorType(_INT32, 16)([*range(16)]))
-    return builder.add(sums, joined)
+def _splat(builder: Any, scalar: Any) -> Any:
+    size = 8 if isinstance(scalar.type, ir.DoubleType) else 4
+    return lowering.spread(builder, scalar, VECTOR_BYTES // size)
 
 
 def _as_floats(builder: Any, a: Any) -> Any:
-    return builder.sitofp(a, ir.VectorType(ir.FloatType(), a.type.count)) if _is_integer(a) else a
+    is_integer = lowering.is_integer(a)
+    return builder.sitofp(a, lowering.shaped_like(a, ir.FloatType())) if is_integer else a
 
 
-def _where_less(builder: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
-    return builder.select(builder.fcmp_ordered("<", a, b), then, otherwise)
+def _comparison(compare: Callable[..., Any], symbol: str) -> Any:
+    """It gives a bit for each lane."""
+
+    def emit(builder: Any, a: Any, b: Any) -> Any:
+        bits = builder.bitcast(compare(builder, symbol, a, b), ir.IntType(a.type.count))
+        return builder.zext(bits, ir.IntType(64))
+
+    return _operation(emit, lambda _: types.int64)
 
 
-def _minimum(builder: Any, a: Any, b: Any) -> Any:
-    return _where_less(builder, a, b, a, b)
+splat = _operation(_splat, Vector)
+magnitude = _operation(lambda builder, a: lowering.call(builder, "fabs", a))
+root = _operation(lambda builder, a: lowering.call(builder, "sqrt", a))
+where_less = _operation(lowering.where_less)
+minimum, maximum = _operation(lowering.minimum), _operation(lowering.maximum)
+"""Each gives its second argument if either is NaN."""
+add_magnitude, add_square = _operation(lowering.add_magnitude), _operation(lowering.add_square)
+add_fused_square = _operation(lowering.add_fused_square)
+add_product = _operation(lowering.add_product)
+round_into_pairs = _operation(lowering.round_into_pairs, lambda _: Vector(types.int32))
+as_floats = _operation(_as_floats, lambda _: Vector(types.float32))
+least, total = _reduction(lowering.minimum), _reduction(lowering.add)
+lanes_less = _comparison(ir.IRBuilder.fcmp_ordered, "<")
+lanes_differ = _comparison(ir.IRBuilder.icmp_signed, "!=")
+lanes_of = _operation(lambda builder, a: ir.IntType(64)(a.type.count), lambda _: types.int64)
+lowest_bit = _operation(lambda builder, a: builder.cttz(a, cgutils.true_bit))
 
 
-def _fold(builder: Any, vector: Any, combine: Callable[..., Any]) -> Any:
-    while (half := vector.type.count // 2) > 0:
-        low, high = (_shuffle(builder, vector, list(range(i, i + half))) for i in (0, half))
-        vector = combine(builder, low, high)
-    return builder.extract_element(vector, _INT32(0))
-
-
-def _lanes_less(builder: Any, a: Any, b: Any) -> Any:
-    bits = builder.bitcast(builder.fcmp_ordered("<", a, b), ir.IntType(a.type.count))
-    return builder.zext(bits, ir.IntType(64))
-
-
-def _alike(first: Vector, *_: Vector) -> Vector:
-    return first
-
-
-splat = _operation(Vector, _splat)
-magnitude = _operation(_alike, lambda builder, a: _call(builder, "fabs", a))
-root = _operation(_alike, lambda builder, a: _call(builder, "sqrt", a))
-multiply_add = _operation(_alike, _multiply_add)
-as_floats = _operation(lambda a: Vector(types.float32), _as_floats)
-where_less = _operation(_alike, _where_less)
-minimum = _operation(_alike, _minimum)
-maximum = _operation(_alike, lambda builder, a, b: _where_less(builder, b, a, a, b))
-least = _operation(lambda a: a.dtype, lambda builder, a: _fold(builder, a, _minimum))
-total = _operation(lambda a: a.dtype, lambda builder, a: _fold(builder, a, _add))
-lanes_less = _operation(lambda a, b: types.int64, _lanes_less)
-"""A bit for each lane, set where the first vector is less than the second."""
-lanes_of = _operation(lambda a: types.int64, lambda builder, a: ir.IntType(64)(a.type.count))
-lowest_bit = _operation(lambda a: a, lambda builder, a: builder.cttz(a, cgutils.true_bit))
+@intrinsic
+def keep_rolled(typing: Any) -> Any:
+    """For a loop of very few turns, where getting ready to unroll costs more than the loop."""
+    return types.void(), lambda context, builder, signature, values: lowering.keep_rolled(builder)
 
 
 def _define_operator(symbol: Callable[..., Any], emit: Callable[..., Any]) -> None:
-    type_callable(symbol)(lambda _: lambda a, b: a if isinstance(a, Vector) and a == b else None)
-    lower_builtin(symbol, Vector, Vector)(lambda _, builder, __, values: emit(builder, *values))
+    def result(a: Any, b: Any) -> Vector | None:
+        vectors = {kind for kind in (a, b) if isinstance(kind, Vector)}
+        return vectors.pop() if len(vectors) == 1 else None
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return emit(builder, *_broadcast(context, builder, signature.args, values))
+
+    type_callable(symbol)(lambda _: result)
+    for kinds in (Vector, Vector), (Vector, types.Number), (types.Number, Vector):
+        lower_builtin(symbol, *kinds)(generate)
 
 
-_define_operator(operator.add, _add)
-_define_operator(operator.sub, _subtract)
+_define_operator(operator.add, lowering.add)
+_define_operator(operator.sub, lowering.subtract)
 _define_operator(operator.mul, ir.IRBuilder.fmul)
+_define_operator(operator.truediv, ir.IRBuilder.fdiv)
 
 
-def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    array = context.make_array(signature.args[0])(context, builder, values[0])
-    vector = context.get_value_type(Vector(signature.args[0].dtype))
-    return builder.bitcast(builder.gep(array.data, [values[1]]), vector.as_pointer())
+def address_in(context: Any, builder: Any, kind: Any, array: Any, offset: Any) -> Any:
+    """Of the cell that is ``offset`` cells into a C-ordered array."""
+    return builder.gep(context.make_array(kind)(context, builder, array).data, [offset])
 
 
 @intrinsic
 def load(typing: Any, array: Any, offset: Any) -> Any:
     """The vector that starts ``offset`` cells into a C-ordered array."""
+    vector = Vector(array.dtype)
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.load(_address(context, builder, signature, values), align=1)
+        address = address_in(context, builder, array, *values)
+        return lowering.load(builder, address, vector.lanes, context.get_value_type(array.dtype))
 
-    return Vector(array.dtype)(array, types.intp), generate
+    return vector(array, types.intp), generate
+
+
+def converted(context: Any, builder: Any, lanes: Any, dtype: Any, wanted: Any) -> Any:
+    if dtype == wanted:
+        return lanes
+    if isinstance(dtype, types.Integer):
+        convert = builder.sitofp if dtype.signed else builder.uitofp
+    elif isinstance(wanted, types.Integer):
+        convert = builder.fptosi
+    else:
+        convert = builder.fpext if wanted.bitwidth > dtype.bitwidth else builder.fptrunc
+    return convert(lanes, lowering.shaped_like(lanes, context.get_value_type(wanted)))
 
 
 @intrinsic
 def store(typing: Any, array: Any, offset: Any, vector: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        builder.store(values[2], _address(context, builder, signature, values), align=1)
+        lanes = converted(context, builder, values[2], vector.dtype, array.dtype)
+        lowering.store(builder, address_in(context, builder, array, *values[:2]), lanes)
 
     return types.void(array, types.intp, vector), generate

@@ -11,6 +11,7 @@ import numpy as np
 from gpukmeans.backends.array.costs import targets_at, units_for
 from gpukmeans.backends.sharded.shard import by_shard, in_order, on_all
 from gpukmeans.backends.sharded.tasks import Seeds
+from gpukmeans.core.seeding import add_greedily
 
 if TYPE_CHECKING:
     from gpukmeans.backends.sharded.points import ShardedPoints
@@ -47,6 +48,9 @@ class ShardedCosts:
 
     def keep(self, choice: np.ndarray) -> None:
         self.add(self._candidates[choice])
+
+    def grow(self, fractions: np.ndarray) -> np.ndarray:
+        return add_greedily(self._points, self, fractions[0])
 
     def _units_per_cost(self) -> float:
         """Asking for the largest cost is also what brings the shards' costs up to date."""

@@ -13,20 +13,23 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpukmeans.backends.cpu.jit import inline, subroutine
+from gpukmeans.backends.cpu.cells import first_bits, list_bits, one_column, scatter
+from gpukmeans.backends.cpu.jit import inline
 from gpukmeans.backends.cpu.search.filters import score_slot
 from gpukmeans.backends.cpu.search.sieve import (
     EPSILON,
     INFINITY,
+    LANES,
+    ZERO,
     Sieve,
     doubts_of,
     lower_limit,
     upper_limit,
 )
-from gpukmeans.backends.cpu.vectors import lanes_less, load, lowest_bit
+from gpukmeans.backends.cpu.vectors import keep_rolled, lanes_less, load, minimum, splat, store
 
 SPAN = 1024
-"""Rows whose bounds are loosened together, and then used while they are in cache."""
+"""Rows whose bounds are loosened before a look at whether enough are active for a search."""
 
 # Rounding must never tighten a bound.
 GROW, SHRINK = np.float32(1 + 4 * EPSILON), np.float32(1 - 4 * EPSILON)
@@ -35,8 +38,9 @@ GROW, SHRINK = np.float32(1 + 4 * EPSILON), np.float32(1 - 4 * EPSILON)
 class Bounds(NamedTuple):
     labels: np.ndarray
     upper: np.ndarray
+    """Or empty, if ``lower`` has one group and holds how far it is above the upper bound."""
     lower: np.ndarray
-    """Shape (groups, rows)."""
+    """Shape (groups, rows). All three are padded to whole blocks of 64."""
     centers: np.ndarray
     """Where the centres were last seen."""
     drift: np.ndarray
@@ -44,47 +48,46 @@ class Bounds(NamedTuple):
     group_drift: np.ndarray
 
 
-class Scratch(NamedTuple):
-    """One thread's working space. Each search uses the parts that it needs."""
-
-    active: np.ndarray
-    """The rows of a span that need a search."""
-    margins: np.ndarray
-    """Three float32 for each row of a span."""
-    records: np.ndarray
-    staged: np.ndarray
-    """A line for each record."""
-    spare: np.ndarray
-    picks: np.ndarray
-    sums: np.ndarray
-
-
-@subroutine
-def loosen(bounds: Bounds, first: int, count: int, scratch: Scratch) -> int:
-    """Allow for the drift, and list the rows whose bounds now overlap."""
-    nearest_other, own = scratch.margins[0], scratch.margins[1]
-    upper, labels = bounds.upper[first:], bounds.labels[first:]
-    for i in range(count):
-        own[i] = bounds.drift[np.uint32(labels[i])]
-    for i in range(count):
-        upper[i] = own[i] = (upper[i] + own[i]) * GROW
-        nearest_other[i] = INFINITY
-    for group in range(len(bounds.lower)):
-        lower, drift = bounds.lower[group, first:], bounds.group_drift[group]
-        for i in range(count):
-            lower[i] = bound = (lower[i] - drift) * SHRINK
-            nearest_other[i] = bound if bound < nearest_other[i] else nearest_other[i]
-    n_active = 0
-    for i in range(0, count, 64):
+@inline
+def loosen(bounds: Bounds, start: int, stop: int, active: np.ndarray, count: int) -> int:
+    """Allow for the drift, and add rows whose bounds now overlap to ``count`` active ones."""
+    n_groups, stride = bounds.lower.shape
+    for block in range(start, stop, 64):
         apart = 0
-        for lane in range(0, 64, 16):
-            apart |= lanes_less(load(own, i + lane), load(nearest_other, i + lane)) << lane
-        overlapping = ~apart if count - i >= 64 else ~apart & ((1 << (count - i)) - 1)
-        while overlapping:
-            scratch.active[np.uintp(n_active)] = first + i + lowest_bit(overlapping)
-            overlapping &= overlapping - 1
-            n_active += 1
-    return n_active
+        for first in range(block, block + 64, LANES):
+            keep_rolled()
+            upper = one_column(bounds.drift[:, None], bounds.labels, first, 0, ZERO)
+            if bounds.upper.size:
+                upper, nearest_other = (load(bounds.upper, first) + upper) * GROW, splat(INFINITY)
+                store(bounds.upper, first, upper)
+                for group in range(n_groups):
+                    keep_rolled()
+                    lower = load(bounds.lower, group * stride + first) - bounds.group_drift[group]
+                    store(bounds.lower, group * stride + first, lower * SHRINK)
+                    nearest_other = minimum(lower * SHRINK, nearest_other)
+                apart |= lanes_less(upper, nearest_other) << first - block
+            else:
+                lead = (load(bounds.lower, first) - (upper + bounds.group_drift[0])) * SHRINK
+                store(bounds.lower, first, lead)
+                apart |= lanes_less(ZERO, lead) << first - block
+        count = list_bits(~apart, block, stop, active, count)
+    return count
+
+
+@inline
+def overlaps(upper: Any, lower: Any, count: int) -> int:
+    """A bit for each of the first ``count`` lanes whose bounds do not settle its label."""
+    return ~lanes_less(upper, lower) & first_bits(min(count, LANES))
+
+
+@inline
+def write_down(cells: np.ndarray, picks: np.ndarray, first: int, vector: Any) -> None:
+    """``cells[picks[first:]] = vector``. ``picks`` is padded, and rises until the padding."""
+    start, last = picks[np.uintp(first)], np.uintp(first + LANES - 1)
+    if picks[last] == start + LANES - 1 and picks[last] != picks[last - np.uintp(1)]:
+        store(cells, start, vector)
+    else:
+        scatter(cells, picks, first, vector)
 
 
 @inline

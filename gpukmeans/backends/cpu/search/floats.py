@@ -1,7 +1,8 @@
 """The float32 filter. With eps = 2^-24, and m columns:
 
 * Rounding x and c moves a distance by at most eps (|x| + |c|).
-* A sum over the differences is off by at most (m + 3) eps of itself.
+* A sum over the differences is off by at most (m + 3) eps of itself, or less if it is split among
+  lanes.
 * |x|^2 + |c|^2 - 2 x.c is off by at most (m + 8) eps (4 |x|^2 + |x - c|^2), since
   2 |x| |c| <= 3 |x|^2 + |x - c|^2.
 """
@@ -11,15 +12,31 @@ from typing import Any
 
 import numpy as np
 
+from gpukmeans.backends.cpu.cells import cell, copy_columns, factors_at
 from gpukmeans.backends.cpu.jit import inline
-from gpukmeans.backends.cpu.search.sieve import EPSILON, LANES, LARGEST_CELL, ONE, ZERO, Sieve
-from gpukmeans.backends.cpu.storage import cell
-from gpukmeans.backends.cpu.tiles import add_fused_square, add_magnitude, add_product, store_tile
-from gpukmeans.backends.cpu.vectors import load, splat, total
+from gpukmeans.backends.cpu.search.sieve import (
+    EPSILON,
+    LANES,
+    LARGEST_CELL,
+    ONE,
+    ZERO,
+    Sieve,
+    doubts_for,
+    length,
+)
+from gpukmeans.backends.cpu.tiles import (
+    line_magnitudes,
+    line_squares,
+    panel_fused_squares,
+    panel_magnitudes,
+    panel_products,
+    store_tile,
+)
+from gpukmeans.backends.cpu.vectors import add_fused_square, add_magnitude, load, splat, total
 
 
-def error_shares(n_columns: int, products: bool) -> list[float]:
-    share = math.expm1((n_columns + 16) * EPSILON)
+def error_shares(longest_sum: int, products: bool) -> list[float]:
+    share = math.expm1((longest_sum + 16) * EPSILON)
     return [share, 3 * EPSILON, 4 * share if products else 0]
 
 
@@ -30,27 +47,52 @@ def moved_center(sieve: Sieve, centers: np.ndarray, center: int, j: int) -> floa
 
 
 @inline
-def moved_cell(sieve: Sieve, rows: np.ndarray, row: int, scale: float, j: int) -> np.float32:
-    return np.float32((np.float64(cell(rows, row, j)) * scale - sieve.origin[j]) * sieve.zoom)
+def _moved(sieve: Sieve, x: Any, scale: Any, j: int) -> Any:
+    return (x * scale - sieve.origin[np.uintp(j)]) * sieve.zoom
 
 
 @inline
-def move_row(sieve: Sieve, rows: np.ndarray, row: int, scale: float, out: np.ndarray) -> Any:
-    """Write a row as the filter sees it, and return its size."""
+def move_columns(
+    sieve: Sieve, rows: np.ndarray, scales: np.ndarray, picks: np.ndarray, out: np.ndarray
+) -> None:
+    """Write some rows to ``out[:, : len(picks)]`` as the filter sees them."""
+    if sieve.short_origin.size:
+        copy_columns(rows, picks, ZERO, _short_column, sieve.short_origin, out)
+    else:
+        copy_columns(rows, picks, 0.0, _long_column, (sieve, scales), out)
+
+
+@inline
+def _short_column(column: Any, origin: np.ndarray, picks: np.ndarray, first: int, j: int) -> Any:
+    return column - origin[np.uintp(j)]
+
+
+@inline
+def _long_column(column: Any, frame: Any, picks: np.ndarray, first: int, j: int) -> Any:
+    return _moved(frame[0], column, factors_at(frame[1], picks, first), j)
+
+
+@inline
+def move_row(sieve: Sieve, rows: np.ndarray, row: int, scale: float, out: np.ndarray) -> None:
+    """Write a row as the filter sees it."""
     if sieve.short_origin.size:
         for j in range(rows.shape[1]):
             out[j] = np.float32(cell(rows, row, j)) - sieve.short_origin[j]
     else:
         for j in range(rows.shape[1]):
-            out[j] = moved_cell(sieve, rows, row, scale, j)
+            out[j] = _moved(sieve, np.float64(cell(rows, row, j)), scale, j)
+
+
+@inline
+def size_of(sieve: Sieve, line: np.ndarray) -> Any:
     zero = even = odd = splat(ZERO)
-    for j in range(0, len(out), 2 * LANES):
-        even = _add_term(sieve, even, load(out, j), zero)
-        odd = _add_term(sieve, odd, load(out, j + LANES), zero)
+    for j in range(0, len(line), 2 * LANES):
+        even = _add_term(sieve, even, load(line, j), zero)
+        odd = _add_term(sieve, odd, load(line, j + LANES), zero)
     return total(even + odd)
 
 
-def place(sieve: Sieve, centers: np.ndarray, center: int, spare: np.ndarray) -> None:
+def place(sieve: Sieve, centers: np.ndarray, center: int) -> None:
     slot, square = sieve.center_slots[center], 0.0
     line = sieve.lines[slot]
     for j in range(centers.shape[1]):
@@ -61,10 +103,11 @@ def place(sieve: Sieve, centers: np.ndarray, center: int, spare: np.ndarray) -> 
     sieve.units[slot], sieve.offsets[slot] = -2 if sieve.power == 2 else 1, square
 
 
-def stage(
+def stage_line(
     sieve: Sieve, rows: np.ndarray, row: int, scale: float, line: np.ndarray, spare: np.ndarray
 ) -> Any:
-    return move_row(sieve, rows, row, scale, line), ONE
+    move_row(sieve, rows, row, scale, line)
+    return size_of(sieve, line), ONE
 
 
 def score_slot(sieve: Sieve, line: np.ndarray, record: Any, slot: int) -> Any:
@@ -80,9 +123,42 @@ def sum_panel(
     sieve: Sieve, staged: np.ndarray, picks: Any, panel: int, sums: np.ndarray, place: int
 ) -> None:
     if sieve.power == 2:
-        store_tile(add_product, staged, picks, sieve.panels, panel, sums, place)
+        store_tile(panel_products, staged, picks, sieve.panels, panel, sums, place)
     else:
-        store_tile(add_magnitude, staged, picks, sieve.panels, panel, sums, place)
+        store_tile(panel_magnitudes, staged, picks, sieve.panels, panel, sums, place)
+
+
+def sum_lines(
+    sieve: Sieve, staged: np.ndarray, slots: Any, sums: np.ndarray, lane: int, coming: np.ndarray
+) -> None:
+    if sieve.power == 2:
+        line_squares(staged, sieve.lines, slots, sums, lane, coming)
+    else:
+        line_magnitudes(staged, sieve.lines, slots, sums, lane, coming)
+
+
+def score_sums(sieve: Sieve, sums: Any, slot: int, sizes: Any, units: Any) -> Any:
+    return sums
+
+
+@inline
+def lane_lengths(sieve: Sieve, columns: np.ndarray, first: int) -> Any:
+    zero = even = odd = splat(ZERO)
+    for j in range(0, len(columns), 2):
+        even = _add_term(sieve, even, load(columns, j * columns.shape[1] + first), zero)
+        odd = _add_term(sieve, odd, load(columns, (j + 1) * columns.shape[1] + first), zero)
+    return length(sieve.power, even + odd)
+
+
+def stage_lanes(sieve: Sieve, columns: np.ndarray, first: int, words: np.ndarray) -> Any:
+    return (columns, first), ZERO, doubts_for(sieve, lane_lengths(sieve, columns, first), ZERO)
+
+
+def score_lanes(sieve: Sieve, staged: Any, slots: Any) -> Any:
+    (columns, first), n_columns = staged, len(sieve.origin)
+    if sieve.power == 2:
+        return panel_fused_squares(sieve.lines, slots, columns, first, columns.shape[1], n_columns)
+    return panel_magnitudes(sieve.lines, slots, columns, first, columns.shape[1], n_columns)
 
 
 @inline

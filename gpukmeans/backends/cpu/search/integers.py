@@ -14,12 +14,29 @@ from typing import Any
 
 import numpy as np
 
+from gpukmeans.backends.cpu.cells import cell
 from gpukmeans.backends.cpu.jit import inline, unordered
-from gpukmeans.backends.cpu.search.floats import move_row, moved_center
-from gpukmeans.backends.cpu.search.sieve import EPSILON, FAR, LANES, ONE, UNDERFLOW, Sieve
-from gpukmeans.backends.cpu.storage import cell
-from gpukmeans.backends.cpu.tiles import add_product, store_tile
-from gpukmeans.backends.cpu.vectors import load, splat, total
+from gpukmeans.backends.cpu.search.floats import lane_lengths, move_row, moved_center, size_of
+from gpukmeans.backends.cpu.search.sieve import (
+    EPSILON,
+    FAR,
+    LANES,
+    ONE,
+    UNDERFLOW,
+    Sieve,
+    doubts_for,
+)
+from gpukmeans.backends.cpu.tiles import line_products, panel_products, store_tile
+from gpukmeans.backends.cpu.vectors import (
+    add_product,
+    as_floats,
+    load,
+    maximum,
+    round_into_pairs,
+    splat,
+    store,
+    total,
+)
 
 MOST_COLUMNS = 2048
 """The error grows with the width, and beyond this leaves too many close calls."""
@@ -36,8 +53,8 @@ def error_shares(n_columns: int, exact_rows: bool) -> list[float]:
     return [_ARITHMETIC, of_row + 3 * EPSILON, 4 * _ARITHMETIC, 0]
 
 
-def place(sieve: Sieve, centers: np.ndarray, center: int, spare: np.ndarray) -> None:
-    slot, n_columns = sieve.center_slots[center], centers.shape[1]
+def place(sieve: Sieve, centers: np.ndarray, center: int) -> None:
+    slot, n_columns, spare = sieve.center_slots[center], centers.shape[1], sieve.spare
     for j in range(n_columns):
         spare[j] = moved_center(sieve, centers, center, j)
     largest, square = _largest_and_square(spare)
@@ -58,20 +75,26 @@ def place(sieve: Sieve, centers: np.ndarray, center: int, spare: np.ndarray) -> 
         sieve.shares[3] += growth
 
 
-def stage(
+def stage_line(
     sieve: Sieve, rows: np.ndarray, row: int, scale: float, line: np.ndarray, spare: np.ndarray
 ) -> Any:
-    cells, unit = line.view(np.int16), ONE
+    cells, measures = line.view(np.int16), sieve.measures[np.uintp(row)]
+    is_new, unit = measures[1] == 0, measures[1]
     if sieve.byte_origin.size:
         for j in range(rows.shape[1]):
             cells[j] = np.int16(cell(rows, row, j)) - sieve.byte_origin[j]
+        unit = ONE
     else:
-        size = move_row(sieve, rows, row, scale, spare)
-        if not size < FAR * FAR:
-            return size, unit
-        unit = max(np.sqrt(size), UNDERFLOW) / np.float32(_ROW_LENGTH)
+        move_row(sieve, rows, row, scale, spare)
+        if is_new:
+            size = size_of(sieve, spare)
+            if not size < FAR * FAR:
+                return size, ONE
+            unit = _unit_for(np.sqrt(size))
         _round_to(cells, spare, unit)
-    return np.float32(_product(line, line, 0)) * unit * unit, unit
+    if is_new:
+        measures[0], measures[1] = np.float32(_product(line, line, 0)) * unit * unit, unit
+    return measures[0], unit
 
 
 def score_slot(sieve: Sieve, line: np.ndarray, record: Any, slot: int) -> Any:
@@ -82,7 +105,55 @@ def score_slot(sieve: Sieve, line: np.ndarray, record: Any, slot: int) -> Any:
 def sum_panel(
     sieve: Sieve, staged: np.ndarray, picks: Any, panel: int, sums: np.ndarray, place: int
 ) -> None:
-    store_tile(add_product, staged, picks, sieve.panels, panel, sums, place)
+    store_tile(panel_products, staged, picks, sieve.panels, panel, sums, place)
+
+
+def sum_lines(
+    sieve: Sieve, staged: np.ndarray, slots: Any, sums: np.ndarray, lane: int, coming: np.ndarray
+) -> None:
+    line_products(staged, sieve.lines, slots, sums, lane, coming)
+
+
+def score_sums(sieve: Sieve, sums: Any, slot: int, sizes: Any, units: Any) -> Any:
+    return _less_size(sieve, sums, slot, units) + sizes
+
+
+def stage_lanes(sieve: Sieve, columns: np.ndarray, first: int, words: np.ndarray) -> Any:
+    lengths, stride = lane_lengths(sieve, columns, first), columns.shape[1]
+    units, squares = _unit_for(lengths), splat(np.int32(0))
+    per_unit = ONE / units
+    for j in range(len(words)):
+        even, odd = (
+            load(columns, 2 * j * stride + first),
+            load(columns, (2 * j + 1) * stride + first),
+        )
+        pairs = round_into_pairs(even * per_unit, odd * per_unit)
+        store(words, j * LANES, pairs)
+        squares = add_product(squares, pairs, pairs)
+    sizes = as_floats(squares) * units * units
+    return (words, units), sizes, doubts_for(sieve, lengths, sizes)
+
+
+def score_lanes(sieve: Sieve, staged: Any, slots: Any) -> Any:
+    words, units = staged
+    a, b, c, d = panel_products(sieve.lines, slots, words, 0, LANES, len(words))
+    return (
+        _less_size(sieve, a, slots[0], units),
+        _less_size(sieve, b, slots[1], units),
+        _less_size(sieve, c, slots[2], units),
+        _less_size(sieve, d, slots[3], units),
+    )
+
+
+@inline
+def _less_size(sieve: Sieve, sums: Any, slot: int, units: Any) -> Any:
+    place = np.uintp(slot)
+    return add_product(sieve.offsets[place], as_floats(sums), units * sieve.units[place])
+
+
+@inline
+def _unit_for(row_length: Any) -> Any:
+    return maximum(row_length, UNDERFLOW) * np.float32(1 / _ROW_LENGTH)
 
 
 @inline

@@ -1,115 +1,146 @@
-"""The search for narrow rows: one row in each lane of a vector, against every centre."""
+"""The search for narrow rows: one row in each lane of a vector, against centre after centre."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpukmeans.backends.cpu.jit import inline
-from gpukmeans.backends.cpu.search.bounds import Bounds, Scratch, begin
-from gpukmeans.backends.cpu.search.filters import stage
-from gpukmeans.backends.cpu.search.floats import moved_cell
-from gpukmeans.backends.cpu.search.settle import settle
+from gpukmeans.backends.cpu.cells import pad
+from gpukmeans.backends.cpu.fetching import prefetch_picks
+from gpukmeans.backends.cpu.jit import inline, subroutine
+from gpukmeans.backends.cpu.search import plain
+from gpukmeans.backends.cpu.search.bounds import (
+    SHRINK,
+    SPAN,
+    Bounds,
+    overlaps,
+    write_down,
+)
+from gpukmeans.backends.cpu.search.filters import score_lanes, stage_lanes
+from gpukmeans.backends.cpu.search.floats import move_columns
+from gpukmeans.backends.cpu.search.neighbors import gap_of, slot_of, sort_by_label
+from gpukmeans.backends.cpu.search.podium import admit, empty_podium
+from gpukmeans.backends.cpu.search.settle import exact_lower, exact_upper
 from gpukmeans.backends.cpu.search.sieve import (
-    FAR,
+    ALL_LANES,
     INFINITY,
     LANES,
-    ONE,
-    UNDERFLOW,
     ZERO,
     Sieve,
+    lower_limit,
+    upper_limit,
 )
-from gpukmeans.backends.cpu.storage import cell, factor, prefetch
-from gpukmeans.backends.cpu.tiles import TILE_ROWS, add_fused_square, add_magnitude, tile
-from gpukmeans.backends.cpu.vectors import (
-    lanes_less,
-    load,
-    maximum,
-    minimum,
-    root,
-    splat,
-    store,
-    where_less,
-)
+from gpukmeans.backends.cpu.storage import aligned, round_up
+from gpukmeans.backends.cpu.vectors import lanes_less, lowest_bit, magnitude, minimum, splat
 
-_UPPER, _LOWER, _SLOT = range(3)
+TILE = 4
+"""Centres that are scored together."""
+
+_CLEAR_LEAD = np.float32(0.8)
+
+
+class Scratch(NamedTuple):
+    active: np.ndarray
+    by_label: np.ndarray
+    ends: np.ndarray
+    columns: np.ndarray
+    """A batch of rows, moved into the filter's frame."""
+    words: np.ndarray
+    """One vector of those, if the filter must round them."""
+    exact: plain.Space
+
+
+def new_scratch(sieve: Sieve) -> Scratch:
+    n_columns, n_lists = len(sieve.origin), len(sieve.neighbors)
+    # Sorting by label pays only if a span has a few vectors of rows for each.
+    span = round_up(min(max(4 * SPAN, 64 * n_lists), 64 * SPAN), SPAN)
+    return Scratch(
+        active=np.empty(span, np.intp),
+        by_label=np.empty(span + LANES * n_lists if n_lists else 0, np.intp),
+        ends=np.empty(n_lists, np.intp),
+        columns=aligned(
+            (round_up(n_columns, 2), (7 if n_columns <= 32 else 3) * LANES), np.float32
+        ),
+        words=aligned((-(-n_columns // 2), LANES), np.int32),
+        exact=plain.Space.of(sieve.power, n_columns),
+    )
 
 
 def search(
     rows: np.ndarray, scales: np.ndarray, sieve: Sieve, bounds: Bounds, scratch: Scratch, count: int
 ) -> int:
-    columns, found, record = scratch.sums, scratch.margins, scratch.records[0]
-    labels, upper, lower, size = bounds.labels, bounds.upper, bounds.lower[0], columns.shape[1]
+    active, size = scratch.active, scratch.columns.shape[1]
+    if sieve.neighbors.size:
+        count = sort_by_label(active[:count], bounds.labels, scratch.ends, scratch.by_label)
+        active = scratch.by_label
+    pad(active, count)
+    n_close = n_scores = 0
     for done in range(0, count, size):
-        active = scratch.active[done : min(done + size, count)]
-        _stage_columns(sieve, rows, scales, active, columns)
-        any_close = False
-        for first in range(0, len(active), LANES):
-            for coming in range(done + size + first, min(done + size + first + LANES, count)):
-                prefetch(rows, scratch.active[np.uintp(coming)])
-            any_close |= _find_limits(sieve, columns, first, found)
-        for i in range(len(active)):
-            row = np.uintp(active[i])
-            upper[row], lower[row] = found[_UPPER, i], found[_LOWER, i]
-            labels[row] = np.int32(found[_SLOT, i])  # Slots are in the centres' order.
-        for i in range(len(active) if any_close else 0):
-            if not found[_UPPER, i] < found[_LOWER, i]:
-                record.row = row = active[i]
-                labels[row] = min(labels[row], len(bounds.drift) - 1)
-                stage(sieve, rows, scales, record, scratch.staged[0], scratch.spare)
-                begin(sieve, bounds, record, scratch.staged[0])
-                settle(rows, scales, sieve, bounds, record, scratch.staged[0])
-    return count * sieve.group_size
+        picks = active[done : min(done + size, count + LANES - 1 & -LANES)]
+        move_columns(sieve, rows, scales, picks, scratch.columns)
+        for first in range(0, len(picks), LANES):
+            prefetch_picks(rows, active[:count][done + size + first :][:LANES])
+            label = bounds.labels[np.uintp(picks[first])]
+            upper, lower, slots, n_slots = _find_limits(sieve, scratch, first, label)
+            # Slots are in the centres' order.
+            write_down(bounds.labels, picks, first, slots)
+            write_down(bounds.lower[0], picks, first, (lower - upper) * SHRINK)
+            n_scores += n_slots * LANES
+            close = overlaps(upper, lower, count - done - first)
+            while close:
+                active[n_close] = picks[first + lowest_bit(close)]
+                n_close, close = n_close + 1, close & close - 1
+    _settle(rows, scales, sieve, bounds, scratch.exact, active[:n_close])
+    return n_scores
 
 
 @inline
-def _stage_columns(
-    sieve: Sieve, rows: np.ndarray, scales: np.ndarray, active: np.ndarray, columns: np.ndarray
+def _find_limits(sieve: Sieve, scratch: Scratch, first: int, label: int) -> Any:
+    """A vector of rows' bounds and best slots, and how many slots it took to find them."""
+    staged, base, doubts = stage_lanes(sieve, scratch.columns, first, scratch.words)
+    podium, done, listed = empty_podium(ZERO), 0, sieve.neighbors.size > 0
+    entries = sieve.neighbors[np.uintp(label if listed else 0) :]
+    own = beyond = splat(INFINITY)
+    while done < len(sieve.lines):
+        slots = done, done + 1, done + 2, done + 3
+        if listed:
+            a, b, c, d = (
+                entries[0, np.uintp(done)],
+                entries[0, np.uintp(done + 1)],
+                entries[0, np.uintp(done + 2)],
+                entries[0, np.uintp(done + 3)],
+            )
+            slots = slot_of(a), slot_of(b), slot_of(c), slot_of(d)
+        scores = score_lanes(sieve, staged, slots)
+        for i in range(TILE):
+            podium = admit(podium, scores[i], sieve.slot_numbers[np.uintp(slots[i])])
+        done += TILE
+        if listed:
+            if done == TILE:
+                own = upper_limit(sieve.power, scores[0] + base, doubts)
+            beyond = gap_of(entries[0, np.uintp(done)]) - own
+            lead = beyond * magnitude(beyond) if sieve.power == 2 else beyond
+            if lanes_less(podium[0] + base, lead * _CLEAR_LEAD) == ALL_LANES:
+                break
+    best, second, best_slots = podium
+    lower = minimum(beyond * np.float32(0.999), lower_limit(sieve.power, second + base, doubts))
+    return upper_limit(sieve.power, best + base, doubts), lower, best_slots, done
+
+
+@subroutine
+def _settle(
+    rows: np.ndarray,
+    scales: np.ndarray,
+    sieve: Sieve,
+    bounds: Bounds,
+    space: plain.Space,
+    close: np.ndarray,
 ) -> None:
-    for j in range(rows.shape[1]):
-        column = columns[j]
-        if sieve.short_origin.size:
-            origin = sieve.short_origin[j]
-            for i in range(len(active)):
-                column[i] = np.float32(cell(rows, active[i], j)) - origin
-        elif scales.size or sieve.zoom != 1:
-            for i in range(len(active)):
-                column[i] = moved_cell(sieve, rows, active[i], factor(scales, active[i]), j)
-        else:
-            origin = sieve.origin[j]
-            for i in range(len(active)):
-                column[i] = cell(rows, active[i], j) - origin
-
-
-@inline
-def _find_limits(sieve: Sieve, columns: np.ndarray, first: int, found: np.ndarray) -> bool:
-    """Fill in a vector of rows' bounds and best slots. Returns whether any bounds overlap."""
-    if sieve.power == 2:
-        best, second, slots, sizes = _score_all(add_fused_square, sieve.lines, columns, first)
-        best, second, sizes = root(best), root(second), root(sizes)
-    else:
-        best, second, slots, sizes = _score_all(add_magnitude, sieve.lines, columns, first)
-    # These are ``upper_limit`` and ``lower_limit``, for scores with no doubt of their own.
-    doubts = sizes * splat(sieve.shares[1]) + splat(UNDERFLOW)
-    upper = best * splat(ONE + sieve.shares[0]) + doubts
-    upper = where_less(maximum(best, sizes), splat(FAR), upper, splat(INFINITY))
-    lower = second * splat(ONE - sieve.shares[0]) - doubts
-    for line, vector in enumerate((upper, lower, slots)):
-        store(found, line * found.shape[1] + first, vector)
-    return lanes_less(upper, lower) != (1 << LANES) - 1
-
-
-@inline
-def _score_all(add_term: Any, lines: Any, columns: np.ndarray, first: int) -> Any:
-    n_columns, stride = columns.shape
-    zero = sizes = slots = best_slots = splat(ZERO)
-    best = second = splat(INFINITY)
-    for j in range(n_columns):
-        sizes = add_term(sizes, load(columns, j * stride + first), zero)
-    for s in range(0, len(lines), TILE_ROWS):
-        picks = s, s + 1, s + 2, s + 3, s + 4, s + 5
-        for scores in tile(add_term, lines, picks, columns, first, stride, n_columns):
-            best_slots = where_less(scores, best, slots, best_slots)
-            second = minimum(second, maximum(best, scores))
-            best = minimum(best, scores)
-            slots = slots + splat(ONE)
-    return best, second, best_slots, sizes
+    for done in range(0, len(close), plain.BATCH):
+        batch = close[done : done + plain.BATCH]
+        for i, row in enumerate(batch):
+            space.picks[i] = row
+        plain.search_batch(rows, scales, bounds.centers, space, len(batch))
+        for i, row in enumerate(batch):
+            lead = exact_lower(sieve, space.found[1, i]) - exact_upper(sieve, space.found[0, i])
+            bounds.lower[0, row] = lead * SHRINK
+            bounds.labels[row] = np.int32(space.found[2, i])

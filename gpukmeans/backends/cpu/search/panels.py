@@ -1,40 +1,70 @@
 """The search for wide rows and many centres: a batch of rows against each group that they need."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from gpukmeans.backends.cpu.fetching import prefetch
 from gpukmeans.backends.cpu.jit import inline
-from gpukmeans.backends.cpu.search.bounds import Bounds, Scratch, begin, consider, finish, is_open
+from gpukmeans.backends.cpu.search.bounds import (
+    SPAN,
+    Bounds,
+    begin,
+    consider,
+    finish,
+    is_open,
+)
 from gpukmeans.backends.cpu.search.filters import stage, sum_panel
+from gpukmeans.backends.cpu.search.podium import admit, empty_podium
 from gpukmeans.backends.cpu.search.settle import settle
-from gpukmeans.backends.cpu.search.sieve import INFINITY, LANES, ZERO, Sieve
-from gpukmeans.backends.cpu.storage import prefetch
+from gpukmeans.backends.cpu.search.sieve import INFINITY, LANES, RECORD, ZERO, Sieve
+from gpukmeans.backends.cpu.storage import aligned
 from gpukmeans.backends.cpu.tiles import TILE_ROWS
 from gpukmeans.backends.cpu.vectors import (
+    add_product,
     as_floats,
     least,
     load,
-    maximum,
-    minimum,
-    multiply_add,
-    splat,
     where_less,
 )
 
-_LANE_NUMBERS = np.arange(LANES, dtype=np.float32)
 _AHEAD = 4
+
+
+class Scratch(NamedTuple):
+    active: np.ndarray
+    records: np.ndarray
+    staged: np.ndarray
+    """A line for each record."""
+    spare: np.ndarray
+    picks: np.ndarray
+    sums: np.ndarray
+
+
+def new_scratch(sieve: Sieve) -> Scratch:
+    width, word = sieve.lines.shape[1], sieve.lines.dtype.type
+    # Enough rows to fill the tiles, yet few enough to stay in the level 2 cache.
+    n_lines = max(24, min(192, 65536 // width))
+    return Scratch(
+        active=np.empty(2 * SPAN, np.intp),
+        records=np.zeros(n_lines, RECORD),
+        staged=aligned((n_lines, width), word),
+        spare=aligned(sieve.spare.shape, np.float32),
+        picks=np.zeros(n_lines + TILE_ROWS, np.intp),
+        sums=aligned((TILE_ROWS, sieve.group_size), word),
+    )
 
 
 def search(
     rows: np.ndarray, scales: np.ndarray, sieve: Sieve, bounds: Bounds, scratch: Scratch, count: int
 ) -> int:
-    records, staged, n_scores = scratch.records, scratch.staged, count
+    active, records, staged = scratch.active, scratch.records, scratch.staged
+    n_scores = count
     for done in range(0, count, len(records)):
         n_lines = min(len(records), count - done)
         for line in range(n_lines):
-            prefetch(rows, scratch.active[min(done + line + _AHEAD, count - 1)])
-            records[line].row = scratch.active[done + line]
+            prefetch(rows, active[min(done + line + _AHEAD, count - 1)])
+            records[line].row = active[done + line]
             stage(sieve, rows, scales, records[line], staged[line], scratch.spare)
         for line in range(n_lines):
             begin(sieve, bounds, records[line], staged[line])
@@ -60,36 +90,33 @@ def _search_group(sieve: Sieve, bounds: Bounds, scratch: Scratch, n_lines: int, 
         for line in range(min(TILE_ROWS, n_picks - done)):
             record = scratch.records[np.uintp(picks[done + line])]
             to_beat = INFINITY if group == record.group else record.score
-            found = two_best(sieve, scratch.sums[line], record, first, sieve.group_size, to_beat)
+            found = _two_best(sieve, scratch.sums[line], record, first, sieve.group_size, to_beat)
             consider(sieve, bounds, record, group, found)
     return n_picks
 
 
 @inline
-def scores_at(sieve: Sieve, sums: np.ndarray, record: Any, place: int, slot: int) -> Any:
+def _scores_at(sieve: Sieve, sums: np.ndarray, record: Any, place: int, slot: int) -> Any:
     """A vector of a row's scores, from its sums at ``place``, which are for ``slot`` onwards."""
-    units = load(sieve.units, slot) * splat(record.unit)
-    scores = multiply_add(as_floats(load(sums, place)), units, load(sieve.offsets, slot))
-    return scores + splat(record.size if sieve.power == 2 else ZERO)
+    units = load(sieve.units, slot) * record.unit
+    scores = add_product(load(sieve.offsets, slot), as_floats(load(sums, place)), units)
+    return scores + (record.size if sieve.power == 2 else ZERO)
 
 
 @inline
-def two_best(
+def _two_best(
     sieve: Sieve, sums: np.ndarray, record: Any, first: int, n_slots: int, to_beat: np.float32
 ) -> Any:
     """The lowest score of some slots. If that is below ``to_beat``, its slot and the next too."""
-    best = second = infinity = splat(INFINITY)
-    places = best_places = load(_LANE_NUMBERS, 0)
+    podium = empty_podium(ZERO)
     for place in range(0, n_slots, LANES):
-        scores = scores_at(sieve, sums, record, place, first + place)
-        best_places = where_less(scores, best, places, best_places)
-        second = minimum(second, maximum(best, scores))
-        best = minimum(best, scores)
-        places = places + splat(np.float32(LANES))
+        scores = _scores_at(sieve, sums, record, place, first + place)
+        podium = admit(podium, scores, load(sieve.slot_numbers, place))
+    best, second, best_places = podium
     lowest = least(best)
     if lowest >= to_beat:
         return lowest, -1, INFINITY
-    tied_places = where_less(splat(lowest), best, infinity, best_places)
+    tied_places = where_less(lowest, best, INFINITY, best_places)
     winner = least(tied_places)
-    next_lowest = least(where_less(splat(winner), tied_places, best, second))
+    next_lowest = least(where_less(winner, tied_places, best, second))
     return lowest, first + np.intp(winner), next_lowest

@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
+from gpukmeans.backends.cpu.cells import factor
 from gpukmeans.backends.cpu.jit import inline, subroutine
-from gpukmeans.backends.cpu.reference import nearly_reference, reference
+from gpukmeans.backends.cpu.reference import is_nearer, nearly_reference
 from gpukmeans.backends.cpu.search.bounds import GROW, SHRINK, Bounds, is_open
 from gpukmeans.backends.cpu.search.filters import score_slot
 from gpukmeans.backends.cpu.search.sieve import INFINITY, UNDERFLOW, Sieve, doubts_of, lower_limit
-from gpukmeans.backends.cpu.storage import factor
 
 _LONGEST = 1e37
 
@@ -26,8 +26,6 @@ def settle(
     """Choose a staged row's centre among its open groups, and tighten the bounds on those."""
     row, scale, centers = record.row, factor(scales, record.row), bounds.centers
     lower, doubts = bounds.lower[:, row], doubts_of(sieve, record)
-    # Two sums of the same terms, in any orders, differ by less than this share.
-    blur = 1 + (rows.shape[1] + 1) * 2.0**-51
     nearest, shortest = -1, np.inf
     for group in range(len(lower)):
         if not (is_open(bounds, record, group) or group == record.group):
@@ -42,19 +40,25 @@ def settle(
                 lower[group] = min(lower[group], limit)
                 continue
             distance = nearly_reference(rows, row, scale, centers, center, sieve.power)
-            wins = distance < shortest
-            if distance <= shortest * blur and shortest <= distance * blur:
-                this = reference(rows, row, scale, centers, center, sieve.power)
-                that = reference(rows, row, scale, centers, nearest, sieve.power)
-                wins = this < that or (this == that and center < nearest)
-            if wins:
+            if is_nearer(
+                rows, row, scale, centers, sieve.power, (center, distance), (nearest, shortest)
+            ):
                 nearest, center, shortest, distance = center, nearest, distance, shortest
             if center >= 0:
                 loser = sieve.center_slots[center] // sieve.group_size
-                limit = np.float32(min(in_filter_units(sieve, distance), _LONGEST)) * SHRINK
-                lower[loser] = min(lower[loser], limit)
+                lower[loser] = min(lower[loser], exact_lower(sieve, distance))
     bounds.labels[row] = nearest
-    bounds.upper[row] = np.float32(in_filter_units(sieve, shortest)) * GROW + UNDERFLOW
+    bounds.upper[row] = exact_upper(sieve, shortest)
+
+
+@inline
+def exact_lower(sieve: Sieve, distance: float) -> np.float32:
+    return np.float32(min(in_filter_units(sieve, distance), _LONGEST)) * SHRINK
+
+
+@inline
+def exact_upper(sieve: Sieve, distance: float) -> np.float32:
+    return np.float32(in_filter_units(sieve, distance)) * GROW + UNDERFLOW
 
 
 @inline

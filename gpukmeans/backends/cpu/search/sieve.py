@@ -16,9 +16,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpukmeans.backends.cpu.jit import inline
-from gpukmeans.backends.cpu.vectors import maximum, root, splat
+from gpukmeans.backends.cpu.vectors import maximum, root, where_less
 
 LANES = 16
+ALL_LANES = (1 << LANES) - 1
 EPSILON = 2.0**-24
 INFINITY, ZERO, ONE = np.float32(np.inf), np.float32(0), np.float32(1)
 UNDERFLOW = np.float32(1e-17)
@@ -53,6 +54,14 @@ class Sieve(NamedTuple):
     """What one in a slot's sum is worth: -2 times the step of its line, or 1 for magnitudes."""
     offsets: np.ndarray
     """What a slot adds to its sum: |c|^2 or 0, or infinity if the slot is vacant."""
+    measures: np.ndarray
+    """The size and unit of each row that has been rounded to a line, or zeros."""
+    slot_numbers: np.ndarray
+    """0, 1, 2 and so on in float32, which are quicker to load than to convert."""
+    neighbors: np.ndarray
+    """A list for each centre, or none. See ``neighbors``."""
+    spare: np.ndarray
+    """A padded line of float32, for placing a centre."""
 
 
 RECORD = np.dtype(
@@ -72,32 +81,38 @@ RECORD = np.dtype(
 """What is known of a row while it is being searched."""
 
 
-@inline
-def length(power: int, score: np.float32) -> Any:
-    return score if power == 1 else np.sqrt(max(score, ZERO))
+# Each of these takes one row's scalars, or vectors with a row in each lane.
 
 
 @inline
-def lower_limit(power: int, score: np.float32, doubts: Any) -> Any:
-    share, in_distance, in_score = doubts
-    return length(power, score - in_score) * (ONE - share) - in_distance
+def length(power: int, score: Any) -> Any:
+    return score if power == 1 else root(maximum(score, ZERO))
 
 
 @inline
-def lower_limits(power: int, scores: Any, doubts: Any) -> Any:
-    """``lower_limit`` for a vector of scores."""
-    share, in_distance, in_score = doubts
-    lengths = scores if power == 1 else root(maximum(scores - splat(in_score), splat(ZERO)))
-    return lengths * splat(ONE - share) - splat(in_distance)
-
-
-@inline
-def upper_limit(power: int, score: np.float32, doubts: Any) -> Any:
-    share, in_distance, in_score = doubts
-    distance = length(power, score + in_score)
-    return distance * (ONE + share) + in_distance if distance < FAR else INFINITY
+def doubts_for(sieve: Sieve, row_length: Any, size: Any) -> Any:
+    """The three kinds of error. ``size`` is the |x|^2 that the scores hold, if they do."""
+    in_distance = row_length * sieve.shares[1] + UNDERFLOW
+    return (
+        sieve.shares[0],
+        where_less(row_length, FAR, in_distance, INFINITY),
+        size * sieve.shares[2],
+    )
 
 
 @inline
 def doubts_of(sieve: Sieve, record: Any) -> Any:
     return sieve.shares[0], record.distance_doubt, record.score_doubt
+
+
+@inline
+def lower_limit(power: int, score: Any, doubts: Any) -> Any:
+    share, in_distance, in_score = doubts
+    return maximum(length(power, score - in_score) * (ONE - share) - in_distance, ZERO)
+
+
+@inline
+def upper_limit(power: int, score: Any, doubts: Any) -> Any:
+    share, in_distance, in_score = doubts
+    distance = length(power, score + in_score)
+    return where_less(distance, FAR, distance * (ONE + share) + in_distance, INFINITY)

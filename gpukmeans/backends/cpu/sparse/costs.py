@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from gpukmeans.backends.cpu.costs import QuicklyDrawnCosts
+from gpukmeans.backends.cpu.cells import factor
 from gpukmeans.backends.cpu.jit import kernel
-from gpukmeans.backends.cpu.prices import Pricing, coarse, price
+from gpukmeans.backends.cpu.seeding.draws import QuicklyDrawnCosts
+from gpukmeans.backends.cpu.seeding.prices import Pricing, coarse, price
 from gpukmeans.backends.cpu.sparse.reference import Cells, reference
 from gpukmeans.backends.cpu.sparse.sieve import (
     Scratch,
@@ -18,7 +19,6 @@ from gpukmeans.backends.cpu.sparse.sieve import (
     new_sieve,
     work_per_row,
 )
-from gpukmeans.backends.cpu.storage import factor
 from gpukmeans.backends.cpu.tasks import row_ranges
 from gpukmeans.backends.threads import for_each
 

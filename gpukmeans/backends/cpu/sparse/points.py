@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
+from gpukmeans.backends.cpu.limbs import count_labels, total_by_label
 from gpukmeans.backends.cpu.points import CpuPoints
 from gpukmeans.backends.cpu.sparse.costs import CpuSparseCosts
 from gpukmeans.backends.cpu.sparse.means import move_to_means
@@ -66,6 +67,8 @@ class CpuSparsePoints(SparsePoints):
         sums = self._running_sums(k)
         sums.update(labels)
         return sums.tally
+
+    count_labels, total_by_label = staticmethod(count_labels), staticmethod(total_by_label)
 
     def run_steps(self, state: State, rule: Rule, limit: int) -> State:
         if rule.update not in (means, unit_means):

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from gpukmeans.backends.cpu.cells import factor
 from gpukmeans.backends.cpu.jit import inline, kernel, subroutine
-from gpukmeans.backends.cpu.storage import factor
 from gpukmeans.backends.cpu.tasks import row_ranges
 from gpukmeans.backends.sparse.reference import LEAST_TERM, Masses
 from gpukmeans.backends.threads import for_each

@@ -12,11 +12,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from gpukmeans.backends.cpu.cells import factor
 from gpukmeans.backends.cpu.jit import inline, kernel, unordered
 from gpukmeans.backends.cpu.sparse.reference import Cells, reference, row_of
-from gpukmeans.backends.cpu.storage import aligned, factor, round_up
+from gpukmeans.backends.cpu.storage import aligned, round_up
 from gpukmeans.backends.cpu.tasks import row_ranges
-from gpukmeans.backends.cpu.vectors import VECTOR_BYTES, load, magnitude, multiply_add, splat, store
+from gpukmeans.backends.cpu.vectors import VECTOR_BYTES, add_product, load, magnitude, splat, store
 from gpukmeans.backends.sparse.reference import Masses
 from gpukmeans.backends.threads import for_each
 
@@ -181,4 +182,4 @@ def _sum_cells(
 @inline
 def _add_cell(sums: Any, value: float, table: np.ndarray, place: int, squares: bool) -> Any:
     x, c = splat(np.float32(value)), load(table, place)
-    return multiply_add(x, c, sums) if squares else sums + (magnitude(x - c) - magnitude(c))
+    return add_product(sums, x, c) if squares else sums + (magnitude(x - c) - magnitude(c))

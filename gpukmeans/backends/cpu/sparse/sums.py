@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from gpukmeans.backends.cpu.jit import inline, kernel
+from gpukmeans.backends.cpu.cells import factor
+from gpukmeans.backends.cpu.jit import kernel
+from gpukmeans.backends.cpu.limbs import split_off
 from gpukmeans.backends.cpu.sparse.reference import Cells, row_of
-from gpukmeans.backends.cpu.storage import factor
 from gpukmeans.backends.cpu.sums import NOWHERE
 from gpukmeans.backends.cpu.tasks import row_ranges
 from gpukmeans.backends.threads import for_each
@@ -64,14 +65,8 @@ def _move_rows(
         for limb in range(len(grid)):
             line, rounder = sums[limb, cluster], grid[limb]
             for i in range(len(data)):
-                piece, rest[i] = _split(rest[i], rounder)
+                piece, rest[i] = split_off(rest[i], rounder)
                 line[columns[i]] += sign * piece
         for limb in range(len(weight_grid)):
-            piece, weight = _split(weight, weight_grid[limb])
+            piece, weight = split_off(weight, weight_grid[limb])
             weight_sums[limb, cluster] += sign * piece
-
-
-@inline
-def _split(value: float, rounder: float) -> tuple[float, float]:
-    piece = (value + rounder) - rounder
-    return piece, value - piece

@@ -1,0 +1,68 @@
+"""Exact totals of one value a row, for each label. ``core.sums`` explains limbs."""
+
+from typing import Any
+
+import numpy as np
+
+from gpukmeans.backends.cpu.extent import extent_of
+from gpukmeans.backends.cpu.jit import inline, kernel
+from gpukmeans.backends.cpu.tasks import row_ranges
+from gpukmeans.backends.cpu.vectors import keep_rolled
+from gpukmeans.backends.threads import add_up
+from gpukmeans.core.sums import grid_for
+
+_WAYS = 4
+"""Rows take turns among as many totals, so that a run of one label need not wait for itself."""
+
+
+@inline
+def split_off(value: Any, rounder: float) -> Any:
+    """The piece of a value, or of a vector, that lies on a limb's grid, and the rest."""
+    piece = (value + rounder) - rounder
+    return piece, value - piece
+
+
+def count_labels(labels: np.ndarray, k: int) -> np.ndarray:
+    def task(part: slice) -> np.ndarray:
+        counts = np.zeros((k, _WAYS), np.int64)
+        _count(labels[part], counts)
+        return counts[:, 0]
+
+    return add_up(task, row_ranges(len(labels), 8)).copy()
+
+
+def total_by_label(values: np.ndarray, labels: np.ndarray, k: int) -> np.ndarray:
+    grid = grid_for(extent_of(values), len(values))
+
+    def task(part: slice) -> np.ndarray:
+        totals = np.zeros((len(grid), k, _WAYS))
+        _total(values[part], labels[part], grid, totals)
+        return totals[:, :, 0]
+
+    return add_up(task, row_ranges(len(values), 12 * len(grid)))
+
+
+@kernel
+def _count(labels: np.ndarray, counts: np.ndarray) -> None:
+    for row in range(len(labels)):
+        counts[np.uint32(labels[row]), row & _WAYS - 1] += 1
+    _join_ways(counts)
+
+
+@kernel
+def _total(values: np.ndarray, labels: np.ndarray, grid: np.ndarray, totals: np.ndarray) -> None:
+    for row in range(len(values)):
+        rest, label = values[row], np.uint32(labels[row])
+        for limb in range(len(grid)):
+            keep_rolled()
+            piece, rest = split_off(rest, grid[limb])
+            totals[limb, label, row & _WAYS - 1] += piece
+    for limb in range(len(grid)):
+        _join_ways(totals[limb])
+
+
+@inline
+def _join_ways(totals: np.ndarray) -> None:
+    for label in range(len(totals)):
+        for way in range(1, _WAYS):
+            totals[label, 0] += totals[label, way]

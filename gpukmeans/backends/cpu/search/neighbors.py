@@ -1,0 +1,84 @@
+"""Each centre's list of the others, nearest first, which lets a search stop early.
+
+If a row is within u of a centre, and the rest of that centre's list is at least g from it, then the
+rest is at least g - u from the row. After Phillips, "Acceleration of k-means and related clustering
+algorithms" (2002). A search takes a vector of rows through one list, so rows are sorted by label.
+
+An entry is a float32 no greater than the distance, with a slot in its last bits.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from gpukmeans.backends.cpu.cells import pad
+from gpukmeans.backends.cpu.jit import inline, kernel
+from gpukmeans.backends.cpu.reference import all_distances
+from gpukmeans.backends.cpu.search.sieve import LANES, Sieve, length
+from gpukmeans.backends.cpu.storage import ABSENT, for_kernels
+from gpukmeans.backends.threads import for_each
+from gpukmeans.core.arrays import slices
+
+MOST_SLOTS = 1 << 12
+NO_LISTS = np.empty((0, 0), np.uint32)
+
+_INFINITY_BITS = 0x7F800000
+_TABLE_CELLS = 1 << 16
+
+
+def new_lists(k: int, n_slots: int) -> np.ndarray:
+    """Vacant slots come last in each, and then one more entry, as an end."""
+    lists = np.empty((k, n_slots + 1), np.uint32)
+    lists[:, k:] = _INFINITY_BITS | np.arange(k, n_slots + 1) % MOST_SLOTS
+    return lists
+
+
+def sort_lists(sieve: Sieve, centers: np.ndarray) -> None:
+    k, rows = len(centers), for_kernels(centers)
+
+    def task(block: slice) -> None:
+        table = np.ascontiguousarray(all_distances(rows, ABSENT, block, centers, sieve.power))
+        _write_entries(table, sieve.power, sieve.zoom, block.start, sieve.neighbors)
+        sieve.neighbors[block, :k].sort()
+
+    for_each(task, slices(k, _TABLE_CELLS // k))
+
+
+@kernel
+def _write_entries(
+    table: np.ndarray, power: int, zoom: float, first: int, lists: np.ndarray
+) -> None:
+    for line in range(len(table)):
+        entries = lists[first + line]
+        for slot in range(table.shape[1]):
+            gap = np.float32(min(length(power, table[line, slot]) * zoom, 1e37) * (1 - 2.0**-20))
+            entries[slot] = max(int(gap.view(np.uint32)) & -MOST_SLOTS, MOST_SLOTS) | slot
+        entries[first + line] = first + line  # A centre comes first, even before its twins.
+
+
+@inline
+def slot_of(entry: int) -> Any:
+    return np.intp(entry & MOST_SLOTS - 1)
+
+
+@inline
+def gap_of(entry: int) -> Any:
+    return np.uint32(entry & -MOST_SLOTS).view(np.float32)
+
+
+@inline
+def sort_by_label(rows: np.ndarray, labels: np.ndarray, ends: np.ndarray, out: np.ndarray) -> int:
+    """Each label's rows are repeated to fill whole vectors. Returns how many that makes."""
+    ends[:] = 0
+    for row in rows:
+        ends[np.uint32(labels[np.uintp(row)])] += 1
+    total = 0
+    for label in range(len(ends)):
+        ends[label], total = total, total + (ends[label] + LANES - 1 & -LANES)
+    for row in rows:
+        own = np.uint32(labels[np.uintp(row)])
+        out[np.uintp(ends[own])] = row
+        ends[own] += 1
+    for end in ends:
+        pad(out, end)
+    return total

@@ -1,0 +1,26 @@
+"""The two lowest scores so far, and the slot with the lowest, for a row in each lane."""
+
+from typing import Any
+
+import numpy as np
+
+from gpukmeans.backends.cpu.jit import inline
+from gpukmeans.backends.cpu.vectors import maximum, minimum, splat, where_less
+
+
+@inline
+def empty_podium(zero: Any) -> Any:
+    """The type of ``zero`` is that of the scores, and of the slots too."""
+    infinity = splat(zero) + np.inf
+    return infinity, infinity, splat(zero)
+
+
+@inline
+def admit(podium: Any, scores: Any, slots: Any) -> Any:
+    """Of equal scores, the one admitted first stays the best."""
+    best, second, best_slots = podium
+    return (
+        minimum(scores, best),
+        minimum(maximum(best, scores), second),
+        where_less(scores, best, slots, best_slots),
+    )
