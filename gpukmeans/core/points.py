@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, NamedTuple, Protocol, TypeAlias
 import numpy as np
 
 from gpukmeans.core.arrays import Array, Namespace, to_host
+from gpukmeans.core.centred import Centred
 from gpukmeans.core.metric import Metric
 from gpukmeans.core.sums import Extent, Tally
 
@@ -73,6 +74,10 @@ class Points(Protocol):
     @property
     def byte_products(self) -> Callable[[np.ndarray], np.ndarray]:
         """The quickest equal of ``batches.byte_products`` for host blocks."""
+
+    @property
+    def centred(self) -> type[Centred]:
+        """The quickest equal of ``Centred`` for the blocks of ``map`` and ``reduce``."""
 
     def map(self, f: Callable[[Array], Array]) -> Array:
         """Stack ``f`` of each block of rows, as they are stored. A block may be on any device."""

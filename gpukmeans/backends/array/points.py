@@ -16,6 +16,7 @@ from gpukmeans.backends.array.sampling import Sampler
 from gpukmeans.core.arrays import Array, namespace, slices, to_host
 from gpukmeans.core.batches import byte_products
 from gpukmeans.core.caching import cached_property
+from gpukmeans.core.centred import Centred
 from gpukmeans.core.metric import SQUARED_EUCLIDEAN, Metric
 from gpukmeans.core.points import Parts, add_parts
 from gpukmeans.core.radix import Question
@@ -109,6 +110,7 @@ class ArrayPoints:
         return count_bytes(self, labels, question)
 
     byte_products = staticmethod(byte_products)
+    centred = Centred
 
     def advance(self, state: State, rule: Rule, limit: int) -> State:
         return step(self, state, rule)

@@ -7,6 +7,7 @@ import numpy as np
 from gpukmeans.backends.array import ArrayPoints
 from gpukmeans.backends.array.points import significant
 from gpukmeans.backends.cpu import gram, steps
+from gpukmeans.backends.cpu.centred import CpuCentred
 from gpukmeans.backends.cpu.extent import extent_of
 from gpukmeans.backends.cpu.limbs import count_labels, total_by_label
 from gpukmeans.backends.cpu.lowering import MULTIPLIES_PAIRS
@@ -86,6 +87,8 @@ class CpuPoints(ArrayPoints):
         return count_bytes(self, labels, question)
 
     count_labels, total_by_label = staticmethod(count_labels), staticmethod(total_by_label)
+
+    centred = CpuCentred
 
     if MULTIPLIES_PAIRS:
         byte_products = staticmethod(gram.byte_products)
