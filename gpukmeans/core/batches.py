@@ -5,6 +5,8 @@ import numpy as np
 from gpukmeans.core.arrays import Array, namespace, slices
 
 BATCH_CELLS = 1 << 22
+# Up to these, a dense product takes about a millisecond, and spares the import of SciPy.
+_FEW_GROUPS, _FEW_MARKS = 32, 1 << 19
 
 # Bytes less 128 have products of at most 2**14, and float32 holds integers up to 2**24.
 BYTE_MIDDLE = 128
@@ -52,7 +54,8 @@ def sum_by_group(block: Array, codes: np.ndarray, n_groups: int) -> Array:
     xp, n_rows = namespace(block), block.shape[0]
     if n_groups == 1:
         return xp.ones((1, n_rows), block.dtype) @ block
-    if xp is np:
+    is_small = n_groups <= _FEW_GROUPS and n_groups * n_rows <= _FEW_MARKS and not is_csr(block)
+    if xp is np and not is_small:
         from scipy.sparse import csc_array
 
         ones = np.ones(n_rows, block.dtype), codes, np.arange(n_rows + 1)

@@ -16,6 +16,7 @@ BASIS_BLOCKS = 8
 _TOLERANCE = 1e-9
 _ROUNDING = 1e-14
 _MOST_PASSES = 2000
+_SHORTEST, _INDEPENDENT = 1e-100, 1e-10
 
 
 def leading_by_blocks(times: Product, size: int, count: int) -> tuple[np.ndarray, np.ndarray]:
@@ -24,16 +25,17 @@ def leading_by_blocks(times: Product, size: int, count: int) -> tuple[np.ndarray
     Block Lanczos with thick restarts, in Davidson's form: the basis grows by the residuals.
     """
     width = count + SPARE_VECTORS
-    basis = images = np.empty((size, 0))
-    projected = np.empty((0, 0))
+    room = np.empty((2, BASIS_BLOCKS * width, size)).transpose(0, 2, 1)
+    basis, projected = room[0, :, :0], np.empty((0, 0))
     fresh = np.random.default_rng(0).standard_normal((size, width))
     for _ in range(_MOST_PASSES):
         for _ in range(2):  # Once is not enough for a vector that nearly lies in the basis.
-            fresh = np.linalg.qr(fresh - basis @ (basis.T @ fresh))[0]
-        image = times(fresh)
-        basis, images = np.hstack([basis, fresh]), np.hstack([images, image])
+            fresh = _orthonormal(fresh - basis @ (basis.T @ fresh))
+        image, new = times(fresh), slice(len(projected), len(projected) + fresh.shape[1])
+        room[0, :, new], room[1, :, new] = fresh, image
+        basis, images = room[:, :, : new.stop]
         projected = np.pad(projected, (0, fresh.shape[1]))
-        projected[-fresh.shape[1] :] = image.T @ basis
+        projected[new] = image.T @ basis
         values, mixes = np.linalg.eigh(projected, "L")
         values, mixes = values[::-1], mixes[:, ::-1].copy()
         vectors = basis @ mixes[:, :width]
@@ -45,8 +47,20 @@ def leading_by_blocks(times: Product, size: int, count: int) -> tuple[np.ndarray
         fresh = residuals[:, unsettled]
         if basis.shape[1] + fresh.shape[1] > BASIS_BLOCKS * width:
             kept = mixes[:, : 3 * width]
-            basis, images, projected = basis @ kept, images @ kept, np.diag(values[: 3 * width])
+            room[:, :, : 3 * width] = basis @ kept, images @ kept
+            basis, projected = room[0, :, : 3 * width], np.diag(values[: 3 * width])
     raise InputError("The components did not settle. Standardise the columns, or ask for fewer.")
+
+
+def _orthonormal(vectors: np.ndarray) -> np.ndarray:
+    """A basis for some columns. A second call takes it from nearly orthonormal to fully so."""
+    products = vectors.T @ vectors
+    lengths = np.sqrt(products.diagonal())
+    if lengths.min() > _SHORTEST:
+        values, mixes = np.linalg.eigh(products / lengths / lengths[:, None])
+        if values[0] > _INDEPENDENT:
+            return vectors @ (mixes / lengths[:, None] / np.sqrt(values))
+    return np.linalg.qr(vectors)[0]  # Many times slower, but it needs no independence.
 
 
 def leading_one_by_one(times: Product, size: int, count: int) -> tuple[np.ndarray, np.ndarray]:

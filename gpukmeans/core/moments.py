@@ -8,15 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gpukmeans.core.arrays import Array, namespace, slices, to_host
-from gpukmeans.core.batches import (
-    BATCH_CELLS,
-    BYTE_MIDDLE,
-    are_wide_host_bytes,
-    dense,
-    is_csr,
-    sum_by_group,
-)
+from gpukmeans.core.arrays import slices, to_host
+from gpukmeans.core.batches import BATCH_CELLS, BYTE_MIDDLE, are_wide_host_bytes, dense
 from gpukmeans.core.points import Parts, Points
 
 _BYTE_BATCH_CELLS = 1 << 24
@@ -60,16 +53,6 @@ def moments(points: Points, codes: np.ndarray | None, *, full: bool) -> Moments:
     origins, n_columns = dense(in_float64), points.shape[1]
     cells = 4 * max(n_columns**2 if full else 0, origins.size)
 
-    def of_floats(batch: Array, groups: np.ndarray) -> Parts:
-        shift = in_float64 if is_csr(batch) else namespace(batch).asarray(origins)
-        if len(counts) > 1 or is_csr(batch):
-            shift = shift[namespace(batch).asarray(groups)]
-        rows = batch - shift
-        sums = sum_by_group(rows, groups, len(counts))
-        if full:
-            return sums, dense(rows.T @ rows)
-        return sums, (rows * rows).sum(axis=0)
-
     multiply = points.byte_products  # By itself, so that only it travels with the task.
 
     def of_bytes(batch: np.ndarray, groups: np.ndarray) -> Parts:
@@ -83,7 +66,9 @@ def moments(points: Points, codes: np.ndarray | None, *, full: bool) -> Moments:
         products -= np.vstack([shifts, moved]).T @ np.vstack([sums, shifts])
         sums = moved
     else:
-        sums, products = points.reduce(of_floats, codes, cells)
+        centred = points.centred(in_float64)
+        of_floats = centred.products if full else centred.squares
+        sums, products = points.reduce(of_floats, codes, max(cells, centred.cells))
     offsets = sums / counts[:, None]
     products -= sums.T @ offsets if full else (sums * offsets).sum(axis=0)
     return Moments(counts, origins, offsets, products)
@@ -116,16 +101,5 @@ def scatter_times(
     """The full scatter times some host vectors, of shape (d, m), with no d x d matrix."""
     varies = groups.squares[:, None] > 0
     # Sparse rows are centred after the product, where a large constant column would leave noise.
-    host_axes, host_means = np.ascontiguousarray(vectors * varies), groups.means
-    images = host_means @ host_axes
-
-    def of_batch(batch: Array, own: np.ndarray) -> Parts:
-        xp = namespace(batch)
-        axes, means = xp.asarray(host_axes), xp.asarray(host_means)
-        if is_csr(batch):
-            scores = batch @ axes - images[own]
-            return (batch.T @ scores - means.T @ sum_by_group(scores, own, len(means)),)
-        rows = batch - (means[xp.asarray(own)] if len(means) > 1 else means)
-        return (rows.T @ (rows @ axes),)
-
-    return points.reduce(of_batch, codes, 2 * vectors.size)[0] * varies
+    centred = points.centred(groups.means, vectors * varies)
+    return points.reduce(centred.scattered, codes, max(2 * vectors.size, centred.cells))[0] * varies

@@ -7,7 +7,6 @@ import numpy as np
 
 from gpukmeans import backends
 from gpukmeans.core.arrays import Array, namespace, on_card_of, to_namespace
-from gpukmeans.core.batches import is_csr
 from gpukmeans.core.metric import EUCLIDEAN
 from gpukmeans.core.points import Points
 from gpukmeans.errors import InputError
@@ -46,21 +45,12 @@ class Projection(Transformer):
     ) -> Array:
         """``(rows - origin) @ axes``, plus ``end`` if there is one."""
 
-        axes = np.ascontiguousarray(axes)
-        image = origin @ axes
-
-        def project(block: Array) -> Array:
-            xp = namespace(block)
-            # Centring first keeps more digits, but would make a sparse block dense.
-            if is_csr(block):
-                result = block @ axes - image
-            else:
-                result = (block - xp.asarray(origin)) @ xp.asarray(axes)
-            return result if end is None else result + xp.asarray(end)
-
         def job(points: Points) -> Array:
             check_finite(points)
-            return points.map(project)
+            scores = points.centred(origin[None], axes).scores
+            if end is None:
+                return points.map(scores)
+            return points.map(lambda block: scores(block) + namespace(block).asarray(end))
 
         work = rows.shape[0] * axes.size
         result = backends.run(
