@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -57,23 +58,40 @@ def medians_by_sorting(
 ) -> Array:
     """For any rows. With ``wanted``, only those clusters are filled in."""
     xp, weights = points.xp, points.weights
-    medians = xp.zeros((k, points.shape[1]))
+
+    def find(members: Array, slab: slice) -> Array:
+        values = xp.ascontiguousarray(points.stored(members, slab).T)
+        member_weights = None if weights is None else weights[members]
+        return median_of_values(values, member_weights, points.grids.weights)
+
+    return by_slabs(find, points.block_cells, points, labels, k, wanted)
+
+
+def by_slabs(
+    find: Callable[[Array, slice], Array],
+    cells: int,
+    points: ArrayPoints,
+    labels: Array,
+    k: int,
+    wanted: np.ndarray | None,
+) -> Array:
+    """Ask ``find`` for the medians of each cluster's rows, in slabs of about so many cells."""
+    xp, (n_rows, n_columns) = points.xp, points.shape
+    medians = xp.zeros((k, n_columns))
     # NumPy sorts 16-bit integers in linear time.
     order = xp.argsort(labels.astype(np.uint16) if k <= 1 << 16 else labels, kind="stable")
-    sizes = to_host(xp.bincount(labels, minlength=k))
+    sizes = to_host(points.count_labels(labels, k))
     ends = sizes.cumsum()
-    clusters = np.flatnonzero(sizes if wanted is None else sizes * wanted).tolist()
+    jobs = [
+        (cluster, slab)
+        for cluster in np.flatnonzero(sizes if wanted is None else sizes * wanted).tolist()
+        for slab in slices(n_columns, cells // int(sizes[cluster]))
+    ]
 
     def fill(part: slice) -> None:
-        for cluster in clusters[part]:
+        for cluster, slab in jobs[part]:
             members = order[int(ends[cluster] - sizes[cluster]) : int(ends[cluster])]
-            member_weights = None if weights is None else weights[members]
-            for slab in slices(points.shape[1], points.block_cells // len(members)):
-                values = xp.ascontiguousarray(points.stored(members, slab).T)
-                medians[cluster, slab] = median_of_values(
-                    values, member_weights, points.grids.weights
-                )
+            medians[cluster, slab] = find(members, slab)
 
-    cells_per_cluster = points.shape[0] * points.shape[1] // k + 1
-    points.each(fill, slices(len(clusters), points.block_cells // cells_per_cluster))
+    points.each(fill, slices(len(jobs), points.block_cells // (n_rows * n_columns // k + 1)))
     return medians

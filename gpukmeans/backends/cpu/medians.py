@@ -11,6 +11,7 @@ from gpukmeans.backends.array.medians import medians_by_sorting
 from gpukmeans.backends.cpu.cells import cell, factor
 from gpukmeans.backends.cpu.jit import kernel
 from gpukmeans.backends.cpu.limbs import split_off
+from gpukmeans.backends.cpu.selection import medians_by_selection
 from gpukmeans.backends.cpu.sums import NOWHERE
 from gpukmeans.backends.threads import for_each, thread_count
 from gpukmeans.core.arrays import slices
@@ -51,7 +52,8 @@ class RunningMedians:
             if self._counts is not None:
                 _recount(points, self._counts, moved, sources, targets)
         if (counts := self._counts) is None:
-            self._medians[changed] = medians_by_sorting(points, labels, self.k, changed)[changed]
+            method = medians_by_selection if points.weights is None else medians_by_sorting
+            self._medians[changed] = method(points, labels, self.k, changed)[changed]
             return self._medians
 
         def find(slab: slice) -> None:
