@@ -14,6 +14,7 @@ from gpukmeans.core.metric import COSINE, EUCLIDEAN, MANHATTAN, SQUARED_EUCLIDEA
 from gpukmeans.core.seeding import SEEDINGS
 from gpukmeans.core.step import Rule, State, Tolerance, means, medians, step, unit_means
 from tests import fake_gpu, reference
+from tests.samples import KINDS, awkward
 
 METRICS = {"euclidean": SQUARED_EUCLIDEAN, "manhattan": MANHATTAN, "cosine": COSINE}
 VARIANTS = [
@@ -160,3 +161,18 @@ def test_the_first_bad_cell_is_found(bind):
     X[4, 0] = X[9, 1] = -np.inf
     points = bind(X, SQUARED_EUCLIDEAN)
     assert (points.extent.largest, points.first_nonfinite()) == (np.inf, (4, 0, -np.inf))
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("name", METRICS)
+@np.errstate(over="ignore")
+def test_the_sieve_and_the_leads_lose_no_nearest_centre(kind, name):
+    X = awkward(kind, 150, 12).astype(np.float64) * (ragged(150, 12) != 0)
+    X[:, 0] = awkward(kind, 150, 1, seed=1)[:, 0]
+    slow = plain(X, METRICS[name])
+    rule = Rule(unit_means if name == "cosine" else means, Tolerance.of(0), 99)
+    for k in 1, 3, 9, 37:
+        start = State.at(slow.take(slice(10, 10 + k)))
+        found = CpuSparsePoints(slow.rows, None, slow.metric).advance(start, rule, 8)
+        expected = slow.advance(start, rule, 8)
+        assert [each.tolist() for each in found] == [each.tolist() for each in expected]

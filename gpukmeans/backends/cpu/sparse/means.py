@@ -5,7 +5,7 @@ With wide centres, that module's array code would cost more than the pass over t
 
 import numpy as np
 
-from gpukmeans.backends.cpu.jit import kernel
+from gpukmeans.backends.cpu.jit import kernel, unordered
 from gpukmeans.backends.cpu.sparse.reference import pairwise_sum, weigh
 from gpukmeans.backends.cpu.sparse.sieve import Sieve, refresh
 from gpukmeans.backends.cpu.tasks import row_ranges
@@ -17,18 +17,21 @@ from gpukmeans.core.sums import Tally, join
 
 def move_to_means(
     sieve: Sieve, tally: Tally, changed: np.ndarray, unit: bool, tolerance: Tolerance
-) -> bool:
-    """Move some of the sieve's centres in place, and say whether the tolerance allows the shift."""
-    n_columns, shifts = tally.sums.shape[2], np.zeros(len(changed))
+) -> tuple[np.ndarray, bool]:
+    """Move some of the sieve's centres in place.
+
+    Returns how far each centre went, and whether the tolerance allows that.
+    """
+    n_columns, (moves, shifts) = tally.sums.shape[2], np.zeros((2, tally.sums.shape[1]))
     fixed = sieve.masses, sieve.power, tally.sums, join(tally.weights), unit, tolerance.quantum
 
     def task(part: slice) -> None:
-        _move(*fixed, changed[part], np.empty(n_columns), np.empty(n_columns), shifts[part])
+        _move(*fixed, changed[part], *np.empty((2, n_columns)), moves, shifts)
 
     if len(changed):
         for_each(task, row_ranges(len(changed), 40 * n_columns))
         refresh(sieve, changed)
-    return bool(shifts.sum() <= tolerance.quanta)
+    return moves, bool(shifts.sum() <= tolerance.quanta)
 
 
 @kernel
@@ -42,6 +45,7 @@ def _move(
     clusters: np.ndarray,
     mean: np.ndarray,
     terms: np.ndarray,
+    moves: np.ndarray,
     shifts: np.ndarray,
 ) -> None:
     width = len(mean)
@@ -62,9 +66,18 @@ def _move(
                 continue
             for j in range(width):
                 mean[j] /= length
+        moves[cluster] = _distance(mean, center)
         for j in range(width):
             shift = mean[j] - center[j]
             terms[j] = np.ceil(shift * shift / quantum)
             center[j] = mean[j]
-        shifts[i] = pairwise_sum(terms, width)
+        shifts[cluster] = pairwise_sum(terms, width)
         weigh(masses, cluster, power)
+
+
+@unordered
+def _distance(here: np.ndarray, there: np.ndarray) -> float:
+    squares = 0.0
+    for j in range(len(here)):
+        squares += (here[j] - there[j]) * (here[j] - there[j])
+    return np.sqrt(squares)

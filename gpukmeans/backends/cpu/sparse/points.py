@@ -8,8 +8,9 @@ from gpukmeans.backends.cpu.limbs import count_labels, total_by_label
 from gpukmeans.backends.cpu.points import CpuPoints
 from gpukmeans.backends.cpu.sparse.costs import CpuSparseCosts
 from gpukmeans.backends.cpu.sparse.means import move_to_means
-from gpukmeans.backends.cpu.sparse.reference import Cells, fill_distances, masses_of
-from gpukmeans.backends.cpu.sparse.sieve import nearest_labels, new_sieve, work_per_row
+from gpukmeans.backends.cpu.sparse.reference import Cells, fill_distances, masses_of, weigh_rows
+from gpukmeans.backends.cpu.sparse.search import Search
+from gpukmeans.backends.cpu.sparse.sieve import new_sieve, work_per_row
 from gpukmeans.backends.cpu.sparse.sums import SparseSums
 from gpukmeans.backends.cpu.storage import ABSENT
 from gpukmeans.backends.cpu.tasks import row_ranges
@@ -36,14 +37,16 @@ class CpuSparsePoints(SparsePoints):
         for each in stored:
             each.flags.writeable = False  # Writable arrays would be types of their own.
         scales, weights = (ABSENT if each is None else each for each in (self.scales, self.weights))
-        return Cells(*stored, scales, weights, rows.longest)
+        cells = Cells(*stored, scales, weights, rows.longest, np.empty(len(rows)))
+        weigh_rows(cells, self.metric.power)
+        return cells
 
     def weigh(self, centers: np.ndarray, power: int) -> Masses:
         return masses_of(centers, power)
 
     def nearest_labels(self, centers: np.ndarray) -> np.ndarray:
         power = self.metric.power
-        return nearest_labels(self.cells, new_sieve(masses_of(centers, power), power))
+        return Search(self.cells, new_sieve(masses_of(centers, power), power)).labels()
 
     def own_distances(self, centers: np.ndarray, labels: np.ndarray, metric: Metric) -> np.ndarray:
         cells, power = self.cells, metric.power
@@ -76,16 +79,17 @@ class CpuSparsePoints(SparsePoints):
         centers, k, power = state.centers.copy(), len(state.centers), self.metric.power
         sieve, sums = new_sieve(masses_of(centers, power), power), self._running_sums(k)
         status, done, unit = RUNNING, 0, rule.update is unit_means
+        search = Search(self.cells, sieve)
         while status == RUNNING and done < limit:
-            touched = sums.update(nearest_labels(self.cells, sieve))
+            touched = sums.update(search.labels())
             if not (join(sums.tally.weights) > 0).all():
                 status = EMPTY_CLUSTER
                 break
             # After the first step, a cluster that keeps its rows is at its mean already.
             changed = touched if done else np.arange(k)
-            if move_to_means(sieve, sums.tally, changed, unit, rule.tolerance):
-                status = CONVERGED
-            done += 1
+            moves, settled = move_to_means(sieve, sums.tally, changed, unit, rule.tolerance)
+            search.allow_for(moves)
+            status, done = CONVERGED if settled else RUNNING, done + 1
         return State(centers, state.n_iter + done, np.asarray(status, np.int64))
 
     def costs(self) -> CpuSparseCosts:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpukmeans.backends.cpu.cells import factor
-from gpukmeans.backends.cpu.jit import inline, kernel, subroutine
+from gpukmeans.backends.cpu.jit import inline, kernel, subroutine, unordered
 from gpukmeans.backends.cpu.tasks import row_ranges
 from gpukmeans.backends.sparse.reference import LEAST_TERM, Masses
 from gpukmeans.backends.threads import for_each
@@ -22,6 +22,8 @@ class Cells(NamedTuple):
     scales: np.ndarray
     weights: np.ndarray
     longest: int
+    masses: np.ndarray
+    """Each row's total of ``|x| ** power`` as the metric sees it, to rounding."""
 
 
 def masses_of(centers: np.ndarray, power: int) -> Masses:
@@ -30,6 +32,27 @@ def masses_of(centers: np.ndarray, power: int) -> Masses:
     masses = Masses(centers, *np.empty((2, k)), *np.empty((2, k), np.int64))
     for_each(lambda s: _weigh_all(masses, s.start, s.stop, power), row_ranges(k, 10 * n_columns))
     return masses
+
+
+def weigh_rows(cells: Cells, power: int) -> None:
+    n_rows = len(cells.masses)
+    parts = row_ranges(n_rows, 8 * len(cells.data) / n_rows + 100)
+    for_each(lambda s: _weigh_rows(cells, s.start, s.stop, power), parts)
+
+
+@kernel
+def _weigh_rows(cells: Cells, start: int, stop: int, power: int) -> None:
+    for row in range(start, stop):
+        scale = factor(cells.scales, row)
+        cells.masses[row] = _mass(row_of(cells, row)[1], power) * scale * scale
+
+
+@unordered
+def _mass(data: np.ndarray, power: int) -> float:
+    mass = 0.0
+    for i in range(len(data)):
+        mass += _term(np.float64(data[i]), power)
+    return mass
 
 
 @kernel

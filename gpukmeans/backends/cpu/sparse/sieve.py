@@ -1,39 +1,64 @@
 """Bounds on the distance from a row to every centre, from sums in float32.
 
-The centres lie transposed in a table, so one load fetches a column of 16 of them. Let ``X`` and
-``C`` be the masses of a row and a centre, and let sums run over the row's ``L`` stored cells.
+The centres lie transposed in a table of int16, each in a unit ``u`` of its own, so one cache line
+holds a column of 32 of them. Let ``X`` and ``C`` be the masses of a row and a centre, and let sums
+run over the row's ``L`` stored cells.
 
-    power   distance                     what float32 may lose, in units of (L + 8) 2^-24
-    2       X + C - 2 sum(x c)           2 sqrt(X C)
-    1       C + sum(|x - c| - |c|)       X + C
+    power   distance                  what int16 may lose   and float32, in units of (L + 8) 2^-24
+    2       X + C - 2 sum(x c)        Q = u sqrt(L X)       Q + 2 sqrt(X C)
+    1       C + sum(|x - c| - |c|)    Q = u L               Q + X + C
 """
 
 from typing import Any, NamedTuple
 
 import numpy as np
+from numba import types
+from numba.extending import intrinsic
 
-from gpukmeans.backends.cpu.cells import factor
-from gpukmeans.backends.cpu.jit import inline, kernel, unordered
-from gpukmeans.backends.cpu.sparse.reference import Cells, reference, row_of
+from gpukmeans.backends.cpu import lowering
+from gpukmeans.backends.cpu.cells import DOUBLES, factor
+from gpukmeans.backends.cpu.jit import inline, kernel
+from gpukmeans.backends.cpu.sparse.reference import Cells, row_of
 from gpukmeans.backends.cpu.storage import aligned, round_up
 from gpukmeans.backends.cpu.tasks import row_ranges
-from gpukmeans.backends.cpu.vectors import VECTOR_BYTES, add_product, load, magnitude, splat, store
+from gpukmeans.backends.cpu.vectors import (
+    VECTOR_BYTES,
+    Vector,
+    add_product,
+    address_in,
+    converted,
+    keep_rolled,
+    load,
+    magnitude,
+    maximum,
+    splat,
+    store,
+    where_less,
+)
 from gpukmeans.backends.sparse.reference import Masses
 from gpukmeans.backends.threads import for_each
 
 _LANES = VECTOR_BYTES // 4
 _TILE_COLUMNS = 128
+_MOST_UNITS = 32767
 _EPSILON = 2.0**-24
 _FINE = 2.0**-50  # For all that is rounded in float64, the reference included.
 _UNDERFLOW = 1e-37
+_SPARE = 1.01  # For the rounding of units, and of their multiples.
 
 
 class Sieve(NamedTuple):
+    """The arrays have a place for each centre, and are padded to whole vectors."""
+
     masses: Masses
     totals: np.ndarray
     roots: np.ndarray
+    units: np.ndarray
+    padding: np.ndarray
+    """0 for a centre, or else infinity."""
+    short_units: np.ndarray
     table: np.ndarray
-    """Shape (columns, centres), each padded."""
+    """Shape (columns, centres)."""
     power: int
 
 
@@ -49,137 +74,127 @@ class Scratch(NamedTuple):
 def new_sieve(masses: Masses, power: int, spare: Sieve | None = None) -> Sieve:
     """A sieve for some centres, in the table of a ``spare`` one where that fits."""
     k, n_columns = masses.centers.shape
-    shape = n_columns + _LANES, round_up(k, _LANES) if k > _LANES // 2 else k
+    width = round_up(k, _LANES)
+    shape = n_columns + _LANES, width if k > _LANES // 2 else k
     fits = spare is not None and spare.table.shape == shape
-    table = spare.table if spare and fits else aligned(shape, np.float32)
-    sieve = Sieve(masses, np.empty(k), np.empty(k), table, power)
+    table = spare.table if spare and fits else aligned(shape, np.int16)
+    totals, roots, units, padding = np.zeros((4, round_up(k, DOUBLES)))
+    padding[k:] = np.inf
+    sieve = Sieve(masses, totals, roots, units, padding, np.zeros(width, np.float32), table, power)
     refresh(sieve, np.arange(k))
     return sieve
 
 
 def refresh(sieve: Sieve, changed: np.ndarray) -> None:
     """Take in some centres that have changed in place, and have been weighed again."""
-    centers = sieve.masses.centers
-    sieve.totals[:] = sieve.masses.totals()
+    masses, (k, n_columns) = sieve.masses, sieve.masses.centers.shape
+    sieve.totals[:k] = masses.totals()
     np.sqrt(sieve.totals, out=sieve.roots)
+    beyond_any_term = masses.fine_per_coarse / masses.coarse_per_one
+    sieve.units[:k] = beyond_any_term ** (1 / sieve.power) / _MOST_UNITS
+    with np.errstate(over="ignore", under="ignore"):
+        sieve.short_units[:k] = sieve.units[:k]
     for_each(
-        lambda s: _transpose(centers, changed, s.start, s.stop, sieve.table),
-        row_ranges(centers.shape[1], 15 * len(changed) + 1),
+        lambda s: _transpose(masses.centers, sieve.units, changed, s.start, s.stop, sieve.table),
+        row_ranges(n_columns, 15 * len(changed) + 1),
     )
 
 
 def new_scratch(cells: Cells, k: int) -> Scratch:
-    sums, (low, high) = np.empty(round_up(k, _LANES), np.float32), np.empty((2, k))
-    return Scratch(np.empty(cells.longest), sums, low, high)
+    low, high = np.empty((2, round_up(k, DOUBLES)))
+    return Scratch(np.empty(cells.longest), np.empty(round_up(k, _LANES)), low, high)
 
 
 def work_per_row(cells: Cells, k: int) -> float:
     return (len(cells.data) / (len(cells.indptr) - 1) + 8) * (16 + round_up(k, _LANES))
 
 
-def nearest_labels(cells: Cells, sieve: Sieve) -> np.ndarray:
-    labels, k = np.empty(len(cells.indptr) - 1, np.int32), len(sieve.totals)
-    for_each(
-        lambda s: _assign(cells, s.start, s.stop, sieve, new_scratch(cells, k), labels),
-        row_ranges(len(labels), work_per_row(cells, k)),
-    )
-    return labels
-
-
 @kernel
 def _transpose(
-    centers: np.ndarray, changed: np.ndarray, start: int, stop: int, table: np.ndarray
+    centers: np.ndarray,
+    units: np.ndarray,
+    changed: np.ndarray,
+    start: int,
+    stop: int,
+    table: np.ndarray,
 ) -> None:
     for first in range(start, stop, _TILE_COLUMNS):
         last = min(first + _TILE_COLUMNS, stop)
         for i in range(len(changed)):
             center = np.uintp(changed[i])
+            per_one = 1 / units[center]
             for j in range(first, last):
-                table[np.uintp(j), center] = centers[center, np.uintp(j)]
-
-
-@kernel
-def _assign(
-    cells: Cells, start: int, stop: int, sieve: Sieve, scratch: Scratch, labels: np.ndarray
-) -> None:
-    low, high = scratch.low, scratch.high
-    for row in range(start, stop):
-        bound(cells, row, sieve, scratch)
-        # The bits of a size sort as it does, and integer minima and sums can use vectors.
-        lowest = np.float64(np.inf).view(np.int64)
-        for center in range(len(high)):
-            lowest = min(lowest, np.float64(high[center]).view(np.int64))
-        ceiling, rivals, best = np.int64(lowest).view(np.float64), 0, 0
-        for center in range(len(low)):
-            rivals += low[center] <= ceiling
-            best += center * (low[center] <= ceiling)
-        labels[row], least = best if rivals == 1 else 0, np.inf
-        for center in range(len(low) if rivals > 1 else 0):
-            if low[center] <= ceiling:
-                exact = reference(cells, row, sieve.masses, center, sieve.power, scratch.terms)
-                if exact < least:
-                    labels[row], least = center, exact
+                table[np.uintp(j), center] = np.rint(centers[center, np.uintp(j)] * per_one)
 
 
 @inline
 def bound(cells: Cells, row: int, sieve: Sieve, scratch: Scratch) -> None:
     """Leave bounds on the row's reference distances in ``scratch.low`` and ``scratch.high``."""
     columns, data = row_of(cells, row)
-    squares, scale, k = sieve.power == 2, factor(cells.scales, row), len(sieve.totals)
+    squares, scale, mass = sieve.power == 2, factor(cells.scales, row), cells.masses[row]
     if squares:
-        mass = _mass(data, True) * scale * scale
-        _sum_cells(columns, data, sieve.table, k, True, scratch.sums)
+        _sum_cells(columns, data, sieve, True, scratch.sums)
     else:
-        mass = _mass(data, False)
-        _sum_cells(columns, data, sieve.table, k, False, scratch.sums)
+        _sum_cells(columns, data, sieve, False, scratch.sums)
 
     root, underflow = np.sqrt(mass), _UNDERFLOW * max(scale, 1.0)
-    for center in range(k):
-        total, summed = sieve.totals[center], np.float64(scratch.sums[center])
-        most = mass + total
-        quick = most - 2 * scale * summed if squares else total + summed
-        rounded = 2 * root * sieve.roots[center] if squares else most
-        error = (len(data) + 8) * (_EPSILON * rounded + _FINE * most + underflow * (1 + most))
-        sound = abs(summed) < np.inf
-        scratch.low[center] = max(quick - error, 0.0) if sound else 0.0
-        scratch.high[center] = quick + error if sound else np.inf
-
-
-@unordered
-def _mass(data: np.ndarray, squares: bool) -> float:
-    mass = 0.0
-    for i in range(len(data)):
-        value = np.float64(data[i])
-        mass += value * value if squares else abs(value)
-    return mass
+    n_units = _SPARE * (root * np.sqrt(len(data)) if squares else len(data))
+    for lane in range(0, len(sieve.totals), DOUBLES):
+        keep_rolled()
+        total, units = load(sieve.totals, lane), load(sieve.units, lane)
+        summed, most, cut = load(scratch.sums, lane), mass + total, n_units * units
+        quick = most - 2 * scale * summed * units if squares else total + summed
+        rounded = cut + (2 * root * load(sieve.roots, lane) if squares else most)
+        error = cut + (len(data) + 8) * (_EPSILON * rounded + _FINE * most + underflow * (1 + most))
+        size, padding = magnitude(quick) + error, load(sieve.padding, lane)
+        store(scratch.low, lane, maximum(where_less(size, np.inf, quick - error, 0.0), padding))
+        store(scratch.high, lane, maximum(where_less(size, np.inf, quick + error, np.inf), padding))
 
 
 @inline
 def _sum_cells(
-    columns: np.ndarray, data: np.ndarray, table: np.ndarray, k: int, squares: bool, out: np.ndarray
+    columns: np.ndarray, data: np.ndarray, sieve: Sieve, squares: bool, out: np.ndarray
 ) -> None:
     """Two vectors of centres at a time, or for the last one, two cells at a time."""
-    width, length, zeros = table.shape[1], len(data), splat(np.float32(0))
+    table, k, length = sieve.table, len(sieve.totals), len(data)
+    width, zeros = table.shape[1], splat(np.float32(0))
     for lane in range(0, k, 2 * _LANES):
         a = b = zeros
+        units = load(sieve.short_units, lane)
         if lane + _LANES < k:
+            later_units = load(sieve.short_units, lane + _LANES)
             for i in range(length):
                 place = np.intp(columns[i]) * width + lane
-                a = _add_cell(a, data[i], table, place, squares)
-                b = _add_cell(b, data[i], table, place + _LANES, squares)
+                a = _add_cell(a, data[i], _counts(table, place), units, squares)
+                b = _add_cell(b, data[i], _counts(table, place + _LANES), later_units, squares)
             store(out, lane + _LANES, b)
         else:
             if length & 1:
-                a = _add_cell(a, data[0], table, np.intp(columns[0]) * width + lane, squares)
+                counts = _counts(table, np.intp(columns[0]) * width + lane)
+                a = _add_cell(a, data[0], counts, units, squares)
             for pair in range(length >> 1):
                 j, m = np.uintp(2 * pair + (length & 1)), np.uintp(2 * pair + (length & 1) + 1)
-                a = _add_cell(a, data[j], table, np.intp(columns[j]) * width + lane, squares)
-                b = _add_cell(b, data[m], table, np.intp(columns[m]) * width + lane, squares)
+                here, there = np.intp(columns[j]) * width + lane, np.intp(columns[m]) * width + lane
+                a = _add_cell(a, data[j], _counts(table, here), units, squares)
+                b = _add_cell(b, data[m], _counts(table, there), units, squares)
             a = a + b
         store(out, lane, a)
 
 
 @inline
-def _add_cell(sums: Any, value: float, table: np.ndarray, place: int, squares: bool) -> Any:
-    x, c = splat(np.float32(value)), load(table, place)
-    return add_product(sums, x, c) if squares else sums + (magnitude(x - c) - magnitude(c))
+def _add_cell(sums: Any, value: float, counts: Any, units: Any, squares: bool) -> Any:
+    """Products are left in units."""
+    x, c = splat(np.float32(value)), counts * units
+    return add_product(sums, x, counts) if squares else sums + (magnitude(x - c) - magnitude(c))
+
+
+@intrinsic
+def _counts(typing: Any, table: Any, place: Any) -> Any:
+    """A float32 vector of the cells from a place on."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        address = address_in(context, builder, table, *values)
+        cells = lowering.load(builder, address, _LANES, context.get_value_type(table.dtype))
+        return converted(context, builder, cells, table.dtype, types.float32)
+
+    return Vector(types.float32)(table, types.intp), generate

@@ -25,17 +25,19 @@ class SparseSums:
         """Bring the tally up to date, and return the clusters that gained or lost a row."""
         cells, tally = self._cells, self.tally
         moved = np.flatnonzero(labels != self._counted)
-        moves = moved, self._counted[moved], labels[moved]
-        touched = np.zeros(self.k, bool)
+        moves = np.stack([labels[moved], self._counted[moved]], axis=1).ravel()
+        # One cluster's sums at a time stay in cache. NumPy sorts 16-bit integers in linear time.
+        order = np.argsort(moves.astype(np.int16) if self.k < 1 << 15 else moves, kind="stable")
+        starts = moves[order].searchsorted(np.arange(self.k + 1))  # They pass over NOWHERE.
         work = 60 * len(tally.sums) * len(moved) * (len(cells.data) / len(labels) + 1)
 
         def task(s: slice) -> None:
-            rest, sums = np.empty(cells.longest), (tally.sums, tally.weights, touched)
-            _move_rows(cells, *self._grids, *moves, s.start, s.stop, rest, *sums)
+            own, rest = order[starts[s.start] : starts[s.stop]], np.empty(cells.longest)
+            _move_rows(cells, *self._grids, moved, moves, own, rest, tally.sums, tally.weights)
 
         for_each(task, row_ranges(self.k, work / self.k + 1))
         self._counted[:] = labels
-        return np.flatnonzero(touched)
+        return np.flatnonzero(np.diff(starts))
 
 
 @kernel
@@ -44,20 +46,15 @@ def _move_rows(
     grid: np.ndarray,
     weight_grid: np.ndarray,
     moved: np.ndarray,
-    sources: np.ndarray,
-    targets: np.ndarray,
-    first_cluster: int,
-    last_cluster: int,
+    moves: np.ndarray,
+    order: np.ndarray,
     rest: np.ndarray,
     sums: np.ndarray,
     weight_sums: np.ndarray,
-    touched: np.ndarray,
 ) -> None:
-    for move in range(2 * len(moved)):
-        cluster, sign = (targets[move >> 1], 1.0) if move & 1 else (sources[move >> 1], -1.0)
-        if not first_cluster <= cluster < last_cluster:
-            continue
-        touched[cluster], row = True, moved[move >> 1]
+    """For each row that moved, ``moves`` has the cluster that it joins and the one it leaves."""
+    for move in order:
+        row, cluster, sign = moved[move >> 1], moves[move], -1.0 if move & 1 else 1.0
         columns, data = row_of(cells, row)
         scale, weight = factor(cells.scales, row), factor(cells.weights, row)
         for i in range(len(data)):
