@@ -11,7 +11,6 @@ from gpukmeans.errors import InputError
 
 Product = Callable[[np.ndarray], np.ndarray]
 
-SPARE_VECTORS = 10
 BASIS_BLOCKS = 8
 _TOLERANCE = 1e-9
 _ROUNDING = 1e-14
@@ -19,12 +18,17 @@ _MOST_PASSES = 2000
 _SHORTEST, _INDEPENDENT = 1e-100, 1e-10
 
 
+def block_width(count: int) -> int:
+    """A few spare vectors hasten the last wanted ones, and products take eight at a time."""
+    return (count + 12) // 8 * 8
+
+
 def leading_by_blocks(times: Product, size: int, count: int) -> tuple[np.ndarray, np.ndarray]:
     """The largest eigenvalues, descending, and their vectors as columns.
 
     Block Lanczos with thick restarts, in Davidson's form: the basis grows by the residuals.
     """
-    width = count + SPARE_VECTORS
+    width = block_width(count)
     room = np.empty((2, BASIS_BLOCKS * width, size)).transpose(0, 2, 1)
     basis, projected = room[0, :, :0], np.empty((0, 0))
     fresh = np.random.default_rng(0).standard_normal((size, width))

@@ -66,7 +66,7 @@ def with_fixed_signs(axes: np.ndarray) -> np.ndarray:
 def _iterates(shape: tuple[int, int], count: int, sparse: bool) -> bool:
     """Whether a Krylov solver should beat a direct one."""
     _check_size(count, shape[1])
-    side, length, width = min(shape), max(shape), count + krylov.SPARE_VECTORS
+    side, length, width = min(shape), max(shape), krylov.block_width(count)
     if krylov.BASIS_BLOCKS * width >= side:
         return False
     if sparse:  # Its passes are cheap, while its Gram matrix is made from dense columns.
