@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpukmeans.backends.cpu.cells import factor
+from gpukmeans.backends.cpu.fetching import prefetch
 from gpukmeans.backends.cpu.jit import inline, kernel, subroutine, unordered
 from gpukmeans.backends.cpu.tasks import row_ranges
 from gpukmeans.backends.sparse.reference import LEAST_TERM, Masses
@@ -119,6 +120,13 @@ def reference(
 def row_of(cells: Cells, row: int) -> tuple[np.ndarray, np.ndarray]:
     first, last = cells.indptr[row], cells.indptr[row + 1]
     return cells.indices[first:last], cells.data[first:last]
+
+
+@inline
+def prefetch_row(cells: Cells, row: int) -> None:
+    columns, data = row_of(cells, row)
+    prefetch(columns[None, :], 0)
+    prefetch(data[None, :], 0)
 
 
 @inline

@@ -8,7 +8,7 @@ import numpy as np
 
 from gpukmeans.backends.cpu.cells import DOUBLES, first_bits
 from gpukmeans.backends.cpu.jit import inline, kernel
-from gpukmeans.backends.cpu.sparse.reference import Cells, reference
+from gpukmeans.backends.cpu.sparse.reference import Cells, prefetch_row, reference
 from gpukmeans.backends.cpu.sparse.sieve import Scratch, Sieve, bound, new_scratch, work_per_row
 from gpukmeans.backends.cpu.tasks import row_ranges
 from gpukmeans.backends.cpu.vectors import keep_rolled, lanes_less, least, load, lowest_bit, minimum
@@ -56,8 +56,14 @@ def _assign(
     low, high = scratch.low, scratch.high
     for row in range(start, stop):
         leads[row] -= losses[np.uint32(labels[row])]
+    ahead = start
+    for row in range(start, stop):
         if leads[row] > 0:
             continue
+        ahead = min(ahead + 1, stop - 1)
+        while ahead < stop - 1 and (ahead <= row + 1 or leads[ahead] > 0):
+            ahead += 1
+        prefetch_row(cells, ahead)  # The hardware cannot guess which rows are passed over.
         bound(cells, row, sieve, scratch)
         ceiling, best = _least(high), 0
         for lane in range(0, len(high), DOUBLES):

@@ -5,7 +5,7 @@ import numpy as np
 from gpukmeans.backends.cpu.cells import factor
 from gpukmeans.backends.cpu.jit import kernel
 from gpukmeans.backends.cpu.limbs import split_off
-from gpukmeans.backends.cpu.sparse.reference import Cells, row_of
+from gpukmeans.backends.cpu.sparse.reference import Cells, prefetch_row, row_of
 from gpukmeans.backends.cpu.sums import NOWHERE
 from gpukmeans.backends.cpu.tasks import row_ranges
 from gpukmeans.backends.threads import for_each
@@ -53,7 +53,8 @@ def _move_rows(
     weight_sums: np.ndarray,
 ) -> None:
     """For each row that moved, ``moves`` has the cluster that it joins and the one it leaves."""
-    for move in order:
+    for turn, move in enumerate(order):
+        prefetch_row(cells, moved[order[min(turn + 2, len(order) - 1)] >> 1])
         row, cluster, sign = moved[move >> 1], moves[move], -1.0 if move & 1 else 1.0
         columns, data = row_of(cells, row)
         scale, weight = factor(cells.scales, row), factor(cells.weights, row)
