@@ -1,5 +1,6 @@
 """Choosing a backend for a job, and running the job on it."""
 
+import functools
 import math
 import warnings
 from collections.abc import Callable
@@ -20,6 +21,8 @@ from gpukmeans.inputs.arrays import is_sparse
 
 Result = TypeVar("Result")
 Reads = Literal["at random", "once", "often"]
+
+_TERMS_AT_ONCE = 500_000
 
 
 def run(
@@ -72,6 +75,36 @@ def run(
         lambda: placed(points_on_cpu(rows, weights, metric)),
         math.inf if is_sparse(rows) else work,
     )
+
+
+def label_at_once(rows: Array, centers: Array, metric: Metric, device: str) -> np.ndarray | None:
+    """The labels of a few plain rows, in a tenth of the time that ``run`` takes to begin.
+
+    It gives ``None`` for anything else, and for whatever ``run`` would have to explain.
+    """
+    if not (type(rows) is type(centers) is np.ndarray and centers.shape[1:] == rows.shape[1:]):
+        return None
+    few = len(rows) == 1 or len(rows) * len(centers) * (rows.shape[1] + 64) <= _TERMS_AT_ONCE
+    usual = centers.size and centers.dtype == np.float64 and centers.flags.carray
+    if (
+        not (few and usual)
+        or metric.unit_rows
+        or parse_device(device)[0] == "cuda"
+        or deferral.is_on()
+    ):
+        return None
+    labels = np.empty(len(rows), np.int32)
+    if not _one_by_one()(rows.astype(np.float64, "C"), centers, metric.power, labels):
+        return None
+    progress.report("placed", device="cpu")
+    return labels
+
+
+@functools.cache
+def _one_by_one() -> Callable[..., bool]:
+    from gpukmeans.backends.cpu.reference import label_one_by_one
+
+    return label_one_by_one
 
 
 def points_on_cpu(rows: Array, weights: np.ndarray | None, metric: Metric) -> ArrayPoints:

@@ -34,9 +34,13 @@ def defer_kernels(seconds: float = START_UP_SECONDS) -> None:
     _seconds_left = seconds
 
 
+def is_on() -> bool:
+    return _seconds_left > 0
+
+
 def expect_products(n_cells: int) -> None:
     """Matrix products gain little from kernels, so a process that defers them need never start."""
-    if _seconds_left > 0 and n_cells <= _MOST_CELLS_IN_PRODUCTS:
+    if is_on() and n_cells <= _MOST_CELLS_IN_PRODUCTS:
         defer_kernels(math.inf)
 
 

@@ -7,6 +7,8 @@ from gpukmeans.errors import InputError
 
 def parse_device(device: object) -> tuple[str, tuple[int, ...]]:
     """The kind of device ("auto", "cpu" or "cuda"), and the numbers of any cards that it names."""
+    if isinstance(device, str) and device in ("auto", "cpu"):
+        return device, ()
     name = device if isinstance(device, str) else ""
     if not re.fullmatch(r"auto|cpu|cuda(:[0-9]{1,4}(, ?[0-9]{1,4})*)?", name):
         raise InputError(

@@ -10,7 +10,7 @@ from collections import deque
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import TypeVar
 
 Item = TypeVar("Item")
 Total = TypeVar("Total")
@@ -56,11 +56,19 @@ def for_each(task: Callable[[Item], object], items: Iterable[Item]) -> None:
             helper.result()
 
 
+def gather(task: Callable[[Item], Total], items: Iterable[Item]) -> list[Total]:
+    """What ``task`` gives for each item, in any order."""
+    if len(items := list(items)) == 1:
+        return [task(items[0])]
+    found: list[Total] = []
+    for_each(lambda item: found.append(task(item)), items)
+    return found
+
+
 def add_up(task: Callable[[Item], Total], items: Iterable[Item]) -> Total:
     """The sum of ``task`` over one item or more, for results whose order cannot matter."""
-    found: list[Any] = []
-    for_each(lambda item: found.append(task(item)), items)
-    return sum(found[1:], found[0])
+    first, *others = gather(task, items)
+    return sum(others, first)  # type: ignore[arg-type]
 
 
 def _new_pool() -> None:

@@ -71,6 +71,9 @@ class Points(Protocol):
     def map_distances(self, centers: Array, f: Callable[[Array], Array]) -> Array:
         """Stack ``f`` of each block of the table of reference distances to the centres."""
 
+    def ranked(self, centers: Array, n: int) -> Array:
+        """Each row's ``n`` nearest centres and its reference distances, of shape (rows, 2, n)."""
+
     @property
     def byte_products(self) -> Callable[[np.ndarray], np.ndarray]:
         """The quickest equal of ``batches.byte_products`` for host blocks."""

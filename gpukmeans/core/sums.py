@@ -19,7 +19,7 @@ from gpukmeans.core.arrays import Array, namespace
 _DOUBLE_DIGITS = 53
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Extent:
     """Limits on the sizes of some values, and on their number of significant binary digits."""
 
@@ -79,7 +79,7 @@ class Grids(NamedTuple):
     weights: np.ndarray
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Sizes:
     """The extents of what goes into a tally."""
 

@@ -1,6 +1,5 @@
 """What every model made of centres can do once it is fitted."""
 
-import functools
 import warnings
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -8,7 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from gpukmeans import backends
-from gpukmeans.core.arrays import Array, namespace, to_host, to_namespace
+from gpukmeans.core.arrays import Array, to_host, to_namespace
 from gpukmeans.core.lloyd import Solution
 from gpukmeans.core.metric import Metric
 from gpukmeans.core.points import Points
@@ -20,8 +19,6 @@ from gpukmeans.inputs.parameters import positive_integer
 from gpukmeans.inputs.ranges import check_finite, usable_centers
 
 Result = TypeVar("Result")
-
-_FEWER_THAN_SORTING = 32
 
 
 class CentroidModel(Transformer):
@@ -46,6 +43,11 @@ class CentroidModel(Transformer):
     def predict(self, X: Any) -> Array:
         """The nearest centre of each row. A tie goes to the lowest index."""
         rows = self._rows_like_fitted(X)
+        labels = backends.label_at_once(
+            rows, self.cluster_centers_, self._fitted_metric(), self.device
+        )
+        if labels is not None:
+            return labels
         labels = self._apply(rows, lambda points, centers: points.partition(centers).labels)
         return backends.like_input(labels, rows)
 
@@ -60,7 +62,7 @@ class CentroidModel(Transformer):
                 partition = points.partition(centers)
                 indices, distances = partition.labels[:, None], partition.distances()[:, None]
             else:
-                ranked = points.map_distances(centers, functools.partial(_lowest, n))
+                ranked = points.ranked(centers, n)
                 indices, distances = ranked[:, 0].astype(np.int32), ranked[:, 1].copy()
             return indices, points.metric.distance(distances)
 
@@ -131,18 +133,3 @@ class CentroidModel(Transformer):
         self.n_iter_ = solution.n_iter
         self.converged_ = solution.converged
         self.device_ = device
-
-
-def _lowest(n: int, table: Array) -> Array:
-    """Places and values of each line's ``n`` lowest, of shape (lines, 2, n). Spoils ``table``."""
-    xp = namespace(table)
-    if n > _FEWER_THAN_SORTING:
-        order = xp.argsort(table, axis=1, kind="stable")[:, :n]
-        return xp.stack([order.astype(np.float64), xp.take_along_axis(table, order, 1)], axis=1)
-    table, lines = xp.ascontiguousarray(table), xp.arange(len(table))
-    found = xp.empty((len(table), 2, n))
-    for rank in range(n):
-        found[:, 0, rank] = places = table.argmin(axis=1)
-        found[:, 1, rank] = table[lines, places]
-        table[lines, places] = np.inf
-    return found

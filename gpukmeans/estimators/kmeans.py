@@ -51,18 +51,17 @@ class LloydModel(CentroidModel):
             check_fittable(points, weights)
             tolerance = Tolerance.of(tol and tol * points.variance())
             rule = Rule(variant.update, tolerance, max_iter, variant.may_cycle)
-            return self._search(points, rule, starts, starts.new_rng())
+            starts.rewind()
+            return self._search(points, rule, starts)
 
         passes = starts.k * starts.count * min(max_iter, _TYPICAL_ITERATIONS)
         self._keep(*self._run_fit(job, rows, weights, passes), rows)
         self._remember_columns(X, rows)
         return self
 
-    def _search(
-        self, points: Points, rule: Rule, starts: Starts, rng: np.random.Generator
-    ) -> Solution:
-        solution = best_of(starts.count, lambda: lloyd(points, starts.next(points, rng), rule))
-        return refine(points, solution, rule, rng) if self.refine else solution
+    def _search(self, points: Points, rule: Rule, starts: Starts) -> Solution:
+        solution = best_of(starts.count, lambda: lloyd(points, starts.next(points), rule))
+        return refine(points, solution, rule, starts.rng) if self.refine else solution
 
     def _run_fit(
         self, job: Callable[[Points], Result], rows: Array, weights: np.ndarray | None, passes: int

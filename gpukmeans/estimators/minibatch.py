@@ -85,9 +85,9 @@ class MiniBatchKMeans(LloydModel):
 
         def job(points: Points) -> Outcome:
             check_fittable(points, weights)
-            rng = starts.new_rng()
-            search = functools.partial(self._search, starts=starts, rng=rng)
-            outcome = fit_in_batches(points, search, rule, schedule, rng)
+            starts.rewind()
+            search = functools.partial(self._search, starts=starts)
+            outcome = fit_in_batches(points, search, rule, schedule, starts.rng)
             if whole or weights is None:
                 return outcome
             # Batches count drawn rows, whereas partial_fit counts weight.
@@ -116,7 +116,8 @@ class MiniBatchKMeans(LloydModel):
                 )
             else:
                 check_fittable(points, weights)
-                centers = to_host(starts.next(points, starts.new_rng()))
+                starts.rewind()
+                centers = to_host(starts.next(points))
                 stream, n_steps = Stream(centers, np.zeros(starts.k)), 0
             stream = stream.absorb(points, starved_share)
             partition = stream.partition(points)

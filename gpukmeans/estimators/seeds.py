@@ -29,7 +29,8 @@ def kmeans_plusplus(
 
     def job(points: Points) -> tuple[Array, Array]:
         check_fittable(points, weights)
-        indices = kmeans_plus_plus(points, starts.k, starts.new_rng())
+        starts.rewind()
+        indices = kmeans_plus_plus(points, starts.k, starts.rng)
         return points.take(indices), indices
 
     work = 4 * rows.shape[0] * rows.shape[1] * starts.k

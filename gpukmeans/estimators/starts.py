@@ -5,19 +5,26 @@ from typing import Any
 import numpy as np
 
 from gpukmeans.core.arrays import Array, to_host, to_namespace
+from gpukmeans.core.caching import cached_property
 from gpukmeans.core.points import Points
 from gpukmeans.core.restarts import automatic_starts
 from gpukmeans.core.seeding import SEEDINGS
 from gpukmeans.errors import InputError
 from gpukmeans.inputs.arrays import as_rows, count_held, is_sparse
-from gpukmeans.inputs.parameters import checked_clusters, generator, one_of, positive_integer
+from gpukmeans.inputs.parameters import (
+    checked_clusters,
+    checked_seed,
+    generator,
+    one_of,
+    positive_integer,
+)
 from gpukmeans.inputs.ranges import usable_centers
 
 
 class Starts:
     def __init__(self, model: Any, rows: Array, weights: np.ndarray | None) -> None:
         self.k = checked_clusters(model.n_clusters, rows.shape[0])
-        self._seed = generator(model.random_state).integers(1 << 63)
+        self._random_state = checked_seed(model.random_state)
         self._init, self._rows = model.init, rows
         if isinstance(model.n_init, str) and model.n_init == "auto":
             self.count = automatic_starts((count_held(rows, weights), rows.shape[1]), self.k)
@@ -28,18 +35,27 @@ class Starts:
         elif not callable(self._init):
             self._init, self.count = self._given(self._init), 1
 
-    def new_rng(self) -> np.random.Generator:
-        """The same numbers at each call, so that a fit which moves to the CPU is the same fit."""
+    @cached_property
+    def rng(self) -> np.random.Generator:
+        """Made only if it is needed, since that takes as long as a small fit's steps."""
         return np.random.default_rng(self._seed)
 
-    def next(self, points: Points, rng: np.random.Generator) -> Array:
+    def rewind(self) -> None:
+        """Go back to the first random number, so that a job which is run again is the same job."""
+        vars(self).pop("rng", None)
+
+    def next(self, points: Points) -> Array:
         if isinstance(self._init, str):
-            return points.take(SEEDINGS[self._init](points, self.k, rng))
+            return points.take(SEEDINGS[self._init](points, self.k, self.rng))
         centers = self._init
         if callable(centers):
-            legacy_rng = np.random.RandomState(rng.integers(1 << 32))
+            legacy_rng = np.random.RandomState(self.rng.integers(1 << 32))
             centers = self._given(centers(self._rows, self.k, random_state=legacy_rng))
         return to_namespace(points.xp, usable_centers(centers, points, "init"))
+
+    @cached_property
+    def _seed(self) -> np.integer:
+        return generator(self._random_state).integers(1 << 63)
 
     def _given(self, init: Any) -> np.ndarray:
         centers = as_rows(init, "init")

@@ -16,6 +16,8 @@ def as_rows(data: Any, name: str = "X", lazy: bool = False) -> Array:
 
     With ``lazy``, a Dask array stays one.
     """
+    if type(data) is np.ndarray and data.ndim == 2 and data.size and data.dtype.kind in "fiu":
+        return data
     if is_sparse(data):
         rows = data
     else:
@@ -109,7 +111,7 @@ def _as_array(data: Any, name: str) -> Array:
         return _as_array(data.compute(), name)
     if type(data) is np.ndarray or namespace(data) is not np:
         return data
-    if isinstance(data, np.ma.MaskedArray) and np.ma.is_masked(data):
+    if hasattr(data, "mask") and isinstance(data, np.ndarray) and np.ma.is_masked(data):
         raise InputError(f"{name} has masked cells. Fill them, or drop their rows.")
     if getattr(data, "requires_grad", False) is True:
         data = data.detach()

@@ -48,15 +48,19 @@ def one_of(name: str, value: Any, choices: Collection[str], alternative: str = "
     return value
 
 
+def checked_seed(random_state: Any) -> Seed:
+    is_source = isinstance(random_state, np.random.RandomState | np.random.Generator | None)
+    if not (is_source or (isinstance(random_state, Integral) and int(random_state) >= 0)):
+        raise InputError(
+            "random_state must be a whole number of 0 or more, a NumPy generator or None, "
+            f"not {random_state!r}."
+        )
+    return random_state
+
+
 def generator(random_state: Any) -> np.random.Generator:
     """As in scikit-learn, ``None`` draws on NumPy's global state, which ``np.random.seed`` sets."""
     if random_state is None or isinstance(random_state, np.random.RandomState):
         source: Any = random_state or np.random
         return np.random.default_rng(source.randint(1 << 31, size=4))
-    is_seed = isinstance(random_state, Integral) and int(random_state) >= 0
-    if not (is_seed or isinstance(random_state, np.random.Generator)):
-        raise InputError(
-            "random_state must be a whole number of 0 or more, a NumPy generator or None, "
-            f"not {random_state!r}."
-        )
-    return np.random.default_rng(random_state)
+    return np.random.default_rng(checked_seed(random_state))

@@ -72,6 +72,7 @@ def test_labels_and_distances_are_the_references(backend, kind, metric):
 @pytest.mark.parametrize("metric", METRICS)
 def test_lists_of_neighbours_hide_no_nearer_centre(kind, metric, monkeypatch):
     monkeypatch.setattr(plan, "_ROWS_FOR_A_LIST", 1)
+    monkeypatch.setattr(plan, "_ROWS_FOR_LISTS", 1)
     monkeypatch.setattr(assigner, "_MANY_NEIGHBORS", 60)
     for n, d, k in (900, 2, 50), (700, 9, 61):
         X = awkward(kind, n, d)

@@ -1,4 +1,4 @@
-"""The nearest centre for each row of a block: a matrix product, then the reference for ties."""
+"""The nearest centres for each row of a block."""
 
 import numpy as np
 
@@ -7,15 +7,32 @@ from gpukmeans.core.metric import Metric
 
 _EPSILON = 2.0**-53
 _UNDERFLOW = 1e-300
+_FEWER_THAN_SORTING = 32
 
 
 def nearest_centers(rows: Array, centers: Array, metric: Metric) -> Array:
+    """By a matrix product, and then the reference for ties."""
     if metric.power == 1:
         return metric.between_all(rows, centers).argmin(axis=1)
     labels, doubtful = _filter(rows, centers)
     if len(doubtful):
         labels[doubtful] = metric.between_all(rows[doubtful], centers).argmin(axis=1)
     return labels
+
+
+def lowest(n: int, table: Array) -> Array:
+    """Places and values of each line's ``n`` lowest, of shape (lines, 2, n). Spoils ``table``."""
+    xp = namespace(table)
+    if n > _FEWER_THAN_SORTING:
+        order = xp.argsort(table, axis=1, kind="stable")[:, :n]
+        return xp.stack([order.astype(np.float64), xp.take_along_axis(table, order, 1)], axis=1)
+    table, lines = xp.ascontiguousarray(table), xp.arange(len(table))
+    found = xp.empty((len(table), 2, n))
+    for rank in range(n):
+        found[:, 0, rank] = places = table.argmin(axis=1)
+        found[:, 1, rank] = table[lines, places]
+        table[lines, places] = np.inf
+    return found
 
 
 def _filter(rows: Array, centers: Array) -> tuple[Array, Array]:

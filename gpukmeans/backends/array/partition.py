@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
@@ -104,14 +103,8 @@ class ArrayPartition:
 
     def rise_limbs(self) -> np.ndarray:
         points, cost = self._points, self._points.metric.cost
-
-        def rise(table: Array) -> Array:
-            lines, nearest = points.xp.arange(len(table)), table.argmin(axis=1)
-            present = cost(table[lines, nearest])
-            table[lines, nearest] = math.inf
-            return cost(table.min(axis=1)) - present
-
-        rises = points.map_distances(self.centers, rise)
+        distances = points.ranked(self.centers, 2)[:, 1]
+        rises = cost(distances[:, 1]) - cost(distances[:, 0])
         return points.limbs(rises, points.weights, self._labels, self._k)
 
     def _count(self, labels: Array) -> Array:

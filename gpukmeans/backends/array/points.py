@@ -10,7 +10,7 @@ import numpy as np
 
 from gpukmeans.backends.array.costs import ArrayCosts
 from gpukmeans.backends.array.medians import count_bytes, medians_by_counting, medians_by_sorting
-from gpukmeans.backends.array.nearest import nearest_centers
+from gpukmeans.backends.array.nearest import lowest, nearest_centers
 from gpukmeans.backends.array.partition import ArrayPartition
 from gpukmeans.backends.array.sampling import Sampler
 from gpukmeans.core.arrays import Array, namespace, slices, to_host
@@ -77,6 +77,9 @@ class ArrayPoints:
     def distances(self, block: slice, centers: Array) -> Array:
         """The reference distance from each row of a block to each centre."""
         return self.metric.between_all(self.take(block), centers)
+
+    def ranked(self, centers: Array, n: int) -> Array:
+        return self.map_distances(centers, functools.partial(lowest, n))
 
     def sum_rows(self, labels: Array, k: int) -> Tally:
         """The tally of ``k`` clusters, in arrays that the next call may overwrite."""

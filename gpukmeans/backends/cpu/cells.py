@@ -1,6 +1,7 @@
 """Reading dense rows where they lie, whatever their type and layout: by cells or by vectors.
 
-``picks`` names some rows, and must reach to the end of a vector. ``None`` stands for 0, 1, 2...
+``picks`` names some rows. It must reach to the end of a vector: see ``pad``.
+``None`` stands for 0, 1, 2 and so on.
 """
 
 from typing import Any
@@ -19,7 +20,9 @@ from gpukmeans.backends.cpu.vectors import (
     address_in,
     converted,
     keep_rolled,
+    lanes_differ,
     lanes_of,
+    load,
     lowest_bit,
     splat,
     store,
@@ -27,6 +30,8 @@ from gpukmeans.backends.cpu.vectors import (
 
 DOUBLES = 8
 """The lanes in a vector of float64."""
+
+_LANE_NUMBERS = np.arange(2 * DOUBLES)
 
 
 def _number_in(rows: Any) -> Any:
@@ -113,6 +118,14 @@ def cell(typing: Any, rows: Any, row: Any, column: Any) -> Any:
 
 
 @intrinsic
+def prefetch_cell(typing: Any, rows: Any, row: Any, column: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        lowering.prefetch(builder, Table(context, builder, rows, values[0]).address(*values[1:]))
+
+    return types.void(rows, types.intp, types.intp), generate
+
+
+@intrinsic
 def row_cells(typing: Any, rows: Any, row: Any, column: Any) -> Any:
     """A float64 vector of a row, from a column on. Lanes past its end hold other cells."""
 
@@ -194,6 +207,16 @@ def four_columns(typing: Any, rows: Any, picks: Any, first: Any, column: Any, li
 
 
 @inline
+def are_adjacent(picks: np.ndarray, first: int, lanes: int) -> bool:
+    steps = load(picks, first) - load(_LANE_NUMBERS, 0)
+    differing = lanes_differ(steps, picks[np.uintp(first)])
+    if lanes > DOUBLES:
+        steps = load(picks, first + DOUBLES) - load(_LANE_NUMBERS, DOUBLES)
+        differing |= lanes_differ(steps, picks[np.uintp(first)])
+    return differing == 0
+
+
+@inline
 def columns_in_fours(rows: np.ndarray) -> int:
     """How many of the first columns ``four_columns`` can read."""
     return rows.shape[1] & -4 if rows.strides[1] == rows.itemsize else 0
@@ -211,7 +234,12 @@ def copy_columns(
                 store(out, (j + i) * stride + first, convert(column, frame, picks, first, j + i))
     for j in range(in_fours, rows.shape[1]):
         for first in range(0, len(picks), lanes):
-            column = one_column(rows, picks, first, j, like)
+            if are_adjacent(picks, first, lanes):
+                row = picks[np.uintp(first)]
+                column = one_column(rows, None, row, j, like)
+                prefetch_cell(rows, row + 2 * stride, j)
+            else:
+                column = one_column(rows, picks, first, j, like)
             store(out, j * stride + first, convert(column, frame, picks, first, j))
 
 

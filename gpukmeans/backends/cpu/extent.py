@@ -1,31 +1,39 @@
 """The largest and smallest sizes among floats, from their bits, which sort as the sizes do."""
 
+import functools
+import operator
+
 import numpy as np
 
 from gpukmeans.backends.cpu.jit import kernel
 from gpukmeans.backends.cpu.tasks import row_ranges
-from gpukmeans.backends.threads import for_each
+from gpukmeans.backends.threads import gather
 from gpukmeans.core.sums import Extent
+
+_WORDS = {2: np.uint16, 4: np.uint32, 8: np.uint64}
 
 
 def extent_of(cells: np.ndarray) -> Extent:
     """``cells`` is flat and contiguous, of float16, float32 or float64."""
-    bits = cells.view(f"u{cells.itemsize}")
-    bits.flags.writeable = False
-    without_sign = bits.dtype.type(np.iinfo(bits.dtype).max >> 1)
-    found: list[tuple[int, int]] = []
-    for_each(lambda part: found.append(_limits(bits[part], without_sign)), row_ranges(len(bits), 5))
-    limits = max(top for top, _ in found), min(bottom for _, bottom in found) + 1
-    largest, smallest = np.array(limits, bits.dtype).view(cells.dtype).tolist()
-    return Extent.of_dtype(cells.dtype, largest, smallest or np.inf)
+    bits = cells.view(_WORDS[cells.itemsize])
+    bits.setflags(write=False)
+
+    def task(part: slice) -> Extent:
+        limits = np.empty(2, bits.dtype)
+        _find_limits(bits[part], limits)
+        largest, smallest = limits.view(cells.dtype).tolist()
+        return Extent.of_dtype(cells.dtype, largest, smallest or np.inf)
+
+    return functools.reduce(operator.or_, gather(task, row_ranges(len(bits), 5)))
 
 
 @kernel
-def _limits(bits: np.ndarray, without_sign: int) -> tuple[int, int]:
-    """The largest size, and one less than the smallest: zero wraps round and so never wins."""
+def _find_limits(bits: np.ndarray, limits: np.ndarray) -> None:
+    """The largest size, and the smallest that is not zero, or else zero."""
     word = bits.dtype.type
-    top, bottom = word(0), without_sign
+    without_sign = word(np.iinfo(bits.dtype).max >> word(1))
+    top, bottom = word(0), word(np.iinfo(bits.dtype).max)
     for i in range(len(bits)):
         size = word(bits[i] & without_sign)
-        top, bottom = max(top, size), min(bottom, word(size - word(1)))
-    return top, bottom
+        top, bottom = max(top, size), min(bottom, word(size - word(1)))  # Zero wraps round.
+    limits[0], limits[1] = top, bottom + word(1)

@@ -1,6 +1,6 @@
 """LLVM for arithmetic on scalars, and on vectors of any length.
 
-It is portable, except for products of integer vectors, which exist only where ``MULTIPLIES_PAIRS``.
+It is portable, except for products of int32 vectors, which exist only where ``MULTIPLIES_PAIRS``.
 Each lane of such a vector holds two int16.
 """
 
@@ -118,6 +118,8 @@ def add(builder: Any, a: Value, b: Value) -> Value:
 def subtract(builder: Any, a: Value, b: Value) -> Value:
     if not is_integer(a):
         return builder.fsub(a, b)
+    if a.type.element != INT32:
+        return builder.sub(a, b)
     return builder.bitcast(builder.sub(_as_pairs(builder, a), _as_pairs(builder, b)), a.type)
 
 

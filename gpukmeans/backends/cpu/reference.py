@@ -23,7 +23,9 @@ from gpukmeans.backends.cpu.tiles import (
     panels_of,
     store_tile,
 )
-from gpukmeans.backends.cpu.vectors import magnitude, splat, store
+from gpukmeans.backends.cpu.vectors import keep_rolled, magnitude, splat, store
+
+_PLAINLY_FINITE = 1e100
 
 
 @inline
@@ -65,28 +67,46 @@ def own_distances(
     rows: np.ndarray,
     scales: np.ndarray,
     start: int,
-    stop: int,
     centers: np.ndarray,
     labels: np.ndarray,
     power: int,
     out: np.ndarray,
 ) -> None:
-    """Fill ``out[start:stop]``, with a row in each lane."""
-    in_fours = min(columns_in_fours(rows), columns_in_fours(centers))
-    while start + DOUBLES <= stop:
-        scale, sums = factors_at(scales, None, start), splat(0.0)
+    """Fill ``out[i]`` for row ``start + i`` and centre ``labels[i]``, with a row in each lane."""
+    in_fours, in_vectors = (
+        min(columns_in_fours(rows), columns_in_fours(centers)),
+        len(out) & -DOUBLES,
+    )
+    for i in range(0, in_vectors, DOUBLES):
+        row = start + i
+        scale, sums = factors_at(scales, None, row), splat(0.0)
         for j in range(0, in_fours, 4):
-            prefetch_block(rows, start + 2 * DOUBLES, DOUBLES, j, 4)
-            theirs = four_columns(centers, labels, start, j, 0.0)
-            for i, x in enumerate(four_columns(rows, None, start, j, 0.0)):
-                sums = sums + _term(x, scale, theirs[i], power)
+            prefetch_block(rows, row + 2 * DOUBLES, DOUBLES, j, 4)
+            theirs = four_columns(centers, labels, i, j, 0.0)
+            for offset, x in enumerate(four_columns(rows, None, row, j, 0.0)):
+                sums = sums + _term(x, scale, theirs[offset], power)
         for j in range(in_fours, rows.shape[1]):
-            x, c = one_column(rows, None, start, j, 0.0), one_column(centers, labels, start, j, 0.0)
+            keep_rolled()
+            x, c = one_column(rows, None, row, j, 0.0), one_column(centers, labels, i, j, 0.0)
             sums = sums + _term(x, scale, c, power)
-        store(out, start, sums)
-        start += DOUBLES
-    for row in range(start, stop):
-        out[row] = reference(rows, row, factor(scales, row), centers, labels[row], power)
+        store(out, i, sums)
+    for i in range(in_vectors, len(out)):
+        out[i] = reference(rows, start + i, factor(scales, start + i), centers, labels[i], power)
+
+
+@kernel
+def label_one_by_one(rows: np.ndarray, centers: np.ndarray, power: int, out: np.ndarray) -> bool:
+    """Write each row's nearest centre, with no set-up. Returns whether every value was usable."""
+    for row in range(len(rows)):
+        best = -1, np.inf
+        for center in range(len(centers)):
+            rival = center, nearly_reference(rows, row, 1.0, centers, center, power)
+            if not rival[1] < _PLAINLY_FINITE:
+                return False
+            if is_nearer(rows, row, 1.0, centers, power, rival, best):
+                best = rival
+        out[row] = best[0]
+    return True
 
 
 def all_distances(

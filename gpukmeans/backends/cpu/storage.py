@@ -1,5 +1,6 @@
 """Arrays as the kernels take them."""
 
+import ctypes
 import math
 from typing import TypeAlias
 
@@ -15,7 +16,7 @@ ABSENT = np.empty(0)
 
 # Numba has no float16, so such cells reach it as records of 16 bits.
 _HALF = np.dtype([("bits", np.uint16)], align=True)
-_USUAL_TYPES = (np.uint8, np.float32, np.float64)
+_USUAL_TYPES = tuple(map(np.dtype, (np.uint8, np.float32, np.float64)))
 _SMALL_CELLS = 1 << 19
 
 
@@ -24,13 +25,20 @@ def for_kernels(rows: np.ndarray) -> np.ndarray:
 
     Each type and layout costs seconds of compilation once, which only large input repays.
     """
+    if rows.dtype in _USUAL_TYPES and rows.flags.c_contiguous and rows.flags.aligned:
+        view = rows.view()
+    else:
+        view = _from_unusual(rows)
+    view.setflags(write=False)  # Writable rows would be a type of their own.
+    return view
+
+
+def _from_unusual(rows: np.ndarray) -> np.ndarray:
     readable = rows.dtype.isnative and rows.dtype.itemsize <= 8 and rows.flags.aligned
     if rows.size <= _SMALL_CELLS or not readable:
         usual = next((t for t in _USUAL_TYPES if np.can_cast(rows.dtype, t)), np.float64)
         rows = np.require(rows, usual, ["C", "ALIGNED"])
-    view = rows.view(_HALF if rows.dtype == np.float16 else rows.dtype)
-    view.flags.writeable = False  # Writable rows would be a type of their own.
-    return view
+    return rows.view(_HALF if rows.dtype == np.float16 else rows.dtype)
 
 
 def fits_float32(rows: np.ndarray) -> bool:
@@ -44,10 +52,9 @@ def lies_by_columns(rows: np.ndarray) -> bool:
 
 def aligned(shape: tuple[int, ...], dtype: type) -> np.ndarray:
     """Zeros that start on a cache line, so that no vector straddles two."""
-    size = math.prod(shape) * np.dtype(dtype).itemsize
-    memory = np.zeros(size + VECTOR_BYTES, np.uint8)
-    start = -memory.__array_interface__["data"][0] % VECTOR_BYTES
-    return memory[start : start + size].view(dtype).reshape(shape)
+    memory = np.zeros(math.prod(shape) + VECTOR_BYTES, dtype)
+    address = ctypes.addressof(ctypes.c_char.from_buffer(memory))  # Quicker than NumPy's ways.
+    return np.ndarray(shape, dtype, memory, -address % VECTOR_BYTES)
 
 
 def round_up(count: int, multiple: int) -> int:

@@ -78,6 +78,9 @@ class ShardedPoints:
     def map_distances(self, centers: np.ndarray, f: Callable[[Array], Array]) -> Array:
         return self.shards.stack(partial(tasks.mapped_distances, centers, f))
 
+    def ranked(self, centers: np.ndarray, n: int) -> Array:
+        return self.shards.stack(partial(tasks.ranked, centers, n))
+
     def map(self, f: Callable[[Array], Array]) -> Array:
         return self.shards.stack(partial(tasks.mapped, f))
 

@@ -57,6 +57,10 @@ def mapped_distances(centers: np.ndarray, f: Callable[[Array], Array], shard: Sh
     return to_host(shard.points.map_distances(_near(shard, centers), f))
 
 
+def ranked(centers: np.ndarray, n: int, shard: Shard) -> np.ndarray:
+    return to_host(shard.points.ranked(_near(shard, centers), n))
+
+
 def reduced(f: Callable, groups: np.ndarray | None, cells: int, shard: Shard) -> Parts:
     return shard.points.reduce(f, groups, cells)
 

@@ -34,11 +34,14 @@ class Assigner:
         power: int,
         sample: Callable[[slice], np.ndarray],
         centers: np.ndarray,
+        once: bool,
     ) -> None:
         self.k, (n_rows, n_columns) = len(centers), rows.shape
-        self._plan = plan_for(rows, scales, power, self.k)
+        self._plan = plan_for(rows, scales, power, self.k, once)
         self._sieve = new_sieve(self._plan, rows, scales, power, sample, centers)
-        self._bounds = new_bounds(self._plan, self._sieve, n_rows)
+        self._bounds = new_bounds(self._plan, self._sieve, rows)
+        self.is_makeshift = once and self._plan.search is panels
+        """Whether another would serve later centres better."""
         self._scratch: dict[int, Any] = {}
         self.labels = self._bounds.labels[:n_rows]
         row_work = (self.k + 16) * (n_columns + 4)

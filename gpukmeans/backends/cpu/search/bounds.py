@@ -13,10 +13,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpukmeans.backends.cpu.cells import first_bits, list_bits, one_column, scatter
+from gpukmeans.backends.cpu.cells import are_adjacent, first_bits, list_bits, one_column, scatter
 from gpukmeans.backends.cpu.jit import inline
 from gpukmeans.backends.cpu.search.filters import score_slot
 from gpukmeans.backends.cpu.search.sieve import (
+    ALL_LANES,
     EPSILON,
     INFINITY,
     LANES,
@@ -46,6 +47,8 @@ class Bounds(NamedTuple):
     drift: np.ndarray
     """How far each had moved by then since the bounds were set."""
     group_drift: np.ndarray
+    whole_vectors: bool
+    """Whether an active row brings its neighbours: in a column, all are read as quickly as one."""
 
 
 @inline
@@ -65,11 +68,12 @@ def loosen(bounds: Bounds, start: int, stop: int, active: np.ndarray, count: int
                     lower = load(bounds.lower, group * stride + first) - bounds.group_drift[group]
                     store(bounds.lower, group * stride + first, lower * SHRINK)
                     nearest_other = minimum(lower * SHRINK, nearest_other)
-                apart |= lanes_less(upper, nearest_other) << first - block
+                clear = lanes_less(upper, nearest_other)
             else:
                 lead = (load(bounds.lower, first) - (upper + bounds.group_drift[0])) * SHRINK
                 store(bounds.lower, first, lead)
-                apart |= lanes_less(ZERO, lead) << first - block
+                clear = lanes_less(ZERO, lead)
+            apart |= (0 if bounds.whole_vectors and clear != ALL_LANES else clear) << first - block
         count = list_bits(~apart, block, stop, active, count)
     return count
 
@@ -82,10 +86,9 @@ def overlaps(upper: Any, lower: Any, count: int) -> int:
 
 @inline
 def write_down(cells: np.ndarray, picks: np.ndarray, first: int, vector: Any) -> None:
-    """``cells[picks[first:]] = vector``. ``picks`` is padded, and rises until the padding."""
-    start, last = picks[np.uintp(first)], np.uintp(first + LANES - 1)
-    if picks[last] == start + LANES - 1 and picks[last] != picks[last - np.uintp(1)]:
-        store(cells, start, vector)
+    """``cells[picks[first:]] = vector``."""
+    if are_adjacent(picks, first, LANES):
+        store(cells, picks[np.uintp(first)], vector)
     else:
         scatter(cells, picks, first, vector)
 

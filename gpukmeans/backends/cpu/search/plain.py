@@ -32,7 +32,7 @@ class Space(NamedTuple):
 class PlainAssigner:
     """Does the work of an ``Assigner``."""
 
-    longest_chunk = 1 << 14
+    longest_chunk, is_makeshift = 1 << 14, True
 
     def __init__(self, rows: np.ndarray, power: int, k: int) -> None:
         self.k, self.labels = k, np.empty(len(rows), np.int32)

@@ -16,7 +16,9 @@ from gpukmeans.backends.cpu.storage import aligned, fits_float32, lies_by_column
 _MOST_GROUPS = 32
 _BOUNDS_BYTES = 1 << 28  # Or a sixteenth of the rows' size, if that is more.
 _TERMS_FOR_A_BOUND = 4096
-_ROWS_FOR_A_LIST = 128
+_TERMS_IN_CACHE = 1 << 15
+_ROWS_FOR_A_LIST, _ROWS_FOR_LISTS = 128, 50_000
+_FEW_FOR_COLUMNS = 32
 _SAMPLE_ROWS = 15
 _LEAST_EXPONENT = -440  # The filter must not see differences that underflow in the reference.
 
@@ -27,12 +29,14 @@ class Plan(NamedTuple):
     integers: bool
     of_bytes: bool = False
     neighbors: bool = False
+    compact_groups: bool = False
 
 
-def plan_for(rows: np.ndarray, scales: np.ndarray, power: int, k: int) -> Plan:
+def plan_for(rows: np.ndarray, scales: np.ndarray, power: int, k: int, once: bool) -> Plan:
+    """A search that is used only ``once`` has nothing to gain from its bounds."""
     n_rows, n_columns = rows.shape
     of_bytes = rows.dtype == np.uint8 and not scales.size
-    may_round = MULTIPLIES_PAIRS and power == 2 and n_columns <= integers.MOST_COLUMNS
+    may_round = _may_round(n_columns, power)
     most_groups = min(_MOST_GROUPS, max(_BOUNDS_BYTES, rows.nbytes // 16) // (4 * n_rows))
     # Lanes spend least on each row, and read columns well. They count slots in float32.
     if k < 1 << 23 and (
@@ -40,15 +44,25 @@ def plan_for(rows: np.ndarray, scales: np.ndarray, power: int, k: int) -> Plan:
         or (n_columns <= 96 and k * n_columns <= 16384)
         or (lies_by_columns(rows) and k <= 64)
     ):
-        rounds = may_round and n_columns >= 8 and k * n_columns >= 128
-        listed = 48 <= k <= min(neighbors.MOST_SLOTS, n_rows // _ROWS_FOR_A_LIST) and n_columns < 16
-        return Plan(lanes, round_up(k, lanes.TILE), rounds, neighbors=listed)
+        listed = 48 <= k <= min(neighbors.MOST_SLOTS, n_rows // _ROWS_FOR_A_LIST)
+        listed &= n_columns < 16 and n_rows >= _ROWS_FOR_LISTS
+        return plan_for_lanes(n_columns, power, k)._replace(neighbors=listed)
     # A bound must save more than it costs, so narrow rows get fewer.
     if k <= min(most_groups, rows[0].nbytes // 8):
         # Rounding a row of floats repays itself on so few scores only if it is long.
         return Plan(few, 1, may_round and (of_bytes or n_columns >= 128), of_bytes)
-    n_groups = max(1, min(most_groups, n_columns // 4, k * n_columns // _TERMS_FOR_A_BOUND))
-    return Plan(panels, round_up(-(-k // n_groups), LANES), may_round, of_bytes)
+    n_groups = k * n_columns // (_TERMS_IN_CACHE if once else _TERMS_FOR_A_BOUND)
+    group_size = round_up(-(-k // max(1, min(most_groups, n_columns // 4, n_groups))), LANES)
+    return Plan(panels, group_size, may_round, of_bytes, compact_groups=not once)
+
+
+def plan_for_lanes(n_columns: int, power: int, k: int) -> Plan:
+    rounds = _may_round(n_columns, power) and n_columns >= 8 and k * n_columns >= 128
+    return Plan(lanes, round_up(k, lanes.TILE), rounds)
+
+
+def _may_round(n_columns: int, power: int) -> bool:
+    return MULTIPLIES_PAIRS and power == 2 and n_columns <= integers.MOST_COLUMNS
 
 
 def new_sieve(
@@ -64,7 +78,9 @@ def new_sieve(
     in_panels = plan.search is panels
     n_slots = round_up(k, few.TILE if plan.search is few else plan.group_size)
     slot_centers = np.full(n_slots, -1, np.int32)
-    slot_centers[:k] = _neighbours_together(centers, np.arange(k), plan.group_size)
+    slot_centers[:k] = np.arange(k)
+    if plan.compact_groups:
+        slot_centers[:k] = _neighbours_together(centers, np.arange(k), plan.group_size)
     origin, zoom = _frame(sample(slice(0, None, -(-len(rows) // _SAMPLE_ROWS))))
     short = fits_float32(rows) and not scales.size and zoom == 1
 
@@ -100,9 +116,9 @@ def new_sieve(
     )
 
 
-def new_bounds(plan: Plan, sieve: Sieve, n_rows: int) -> Bounds:
+def new_bounds(plan: Plan, sieve: Sieve, rows: np.ndarray) -> Bounds:
     k = len(sieve.center_slots)
-    n_groups, n_rows = -(-k // sieve.group_size), round_up(n_rows, 64)
+    n_groups, n_rows = -(-k // sieve.group_size), round_up(len(rows), 64)
     return Bounds(
         labels=np.zeros(n_rows, np.int32),
         upper=np.zeros(0 if plan.search is lanes else n_rows, np.float32),
@@ -111,6 +127,7 @@ def new_bounds(plan: Plan, sieve: Sieve, n_rows: int) -> Bounds:
         centers=np.full((k, len(sieve.origin)), np.inf),
         drift=np.zeros(k, np.float32),
         group_drift=np.zeros(n_groups, np.float32),
+        whole_vectors=plan.search is lanes and lies_by_columns(rows) and k <= _FEW_FOR_COLUMNS,
     )
 
 
@@ -128,7 +145,7 @@ def _frame(sample: np.ndarray) -> tuple[np.ndarray, float]:
 
 def _neighbours_together(centers: np.ndarray, members: np.ndarray, group_size: int) -> np.ndarray:
     """Order centres so that each group is compact: then most groups are far from any one row."""
-    if group_size == 1 or len(members) <= group_size:
+    if len(members) <= group_size:
         return members
     spread = centers[members] - centers[members].mean(axis=0)
     spread /= abs(spread).max() or 1

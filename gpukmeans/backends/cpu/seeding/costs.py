@@ -30,22 +30,28 @@ class CpuCosts(QuicklyDrawnCosts):
             super().add(centers)
             return
         self.costs, self._unseeded = np.full(len(self.costs), np.inf), False
-        workshop = self._workshop = Workshop(self.points, 1)
+        workshop = self._move_to(1)
         workshop.trial.candidates[:], workshop.gainers[:] = centers, -1
         self.keep(np.zeros(1, int))
 
     def gains(self, candidates: np.ndarray) -> np.ndarray:
-        workshop = self._workshop = Workshop(self.points, len(candidates))
-        workshop.trial.candidates[:] = candidates
+        self._move_to(len(candidates)).trial.candidates[:] = candidates
         return self._run(TRY, TRY + 1)[0].gains
 
     def keep(self, choice: np.ndarray) -> None:
         self._run(LOWER, LOWER + 1, choice=int(choice[0]))
 
     def grow(self, fractions: np.ndarray) -> np.ndarray:
-        workshop = self._workshop = Workshop(self.points, fractions.shape[1])
+        workshop = self._move_to(fractions.shape[1])
         count = min(len(fractions), MOST_WORK // workshop.work + 1)
         return self._run(TOTAL, 3 * count, fractions[:count])[1]
+
+    def _move_to(self, n_candidates: int) -> Workshop:
+        workshops = self.points.workshops
+        if n_candidates not in workshops:
+            workshops[n_candidates] = Workshop(self.points, n_candidates)
+        self._workshop = workshops[n_candidates]
+        return self._workshop
 
     def _run(
         self, tick: int, last_tick: int, fractions: np.ndarray = _NO_FRACTIONS, choice: int = 0
