@@ -151,7 +151,10 @@ def test_backends_draw_the_same_seeds(kind, metric):
 @every_backend
 @every_kind
 def test_variance_is_numpys(backend, kind):
-    X, weights = awkward(kind, 200, 4), np.arange(200) % 3
-    expected = X.astype(float).repeat(weights, axis=0).var(axis=0).mean()
-    found = backend(X, weights.astype(float), MANHATTAN).variance()
-    assert found == significant(expected) == pytest.approx(expected, rel=1e-6, abs=0)
+    for d, copies in (4, np.arange(200) % 3), (70, None):
+        X, weights = awkward(kind, 200, d), None if copies is None else copies.astype(float)
+        expected = (
+            X.astype(float).repeat(1 if copies is None else copies, axis=0).var(axis=0).mean()
+        )
+        found = backend(X, weights, MANHATTAN).variance()
+        assert found == significant(expected) == pytest.approx(expected, rel=1e-6, abs=0)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from gpukmeans.backends.cpu.cells import DOUBLES, cell, factor, row_cells
-from gpukmeans.backends.cpu.fetching import prefetch_block
+from gpukmeans.backends.cpu.fetching import prefetch, prefetch_block
 from gpukmeans.backends.cpu.jit import kernel
 from gpukmeans.backends.cpu.storage import KernelData, round_up
 from gpukmeans.backends.cpu.tasks import row_ranges
@@ -14,20 +14,26 @@ _EPSILON = 2.0**-53
 _UNDERFLOW = 1e-290
 _LONGEST_CHAIN = 1 << 16
 _BLOCK = 8
+_WIDE_BYTES = range(64, 1 << 15)
 _SUMS, _SQUARES, _WEIGHT = range(3)
 
 
 def variance_limits(data: KernelData) -> tuple[float, float]:
     """Limits on what the exact passes would give, close if the first row is amid the others."""
-    n_rows, n_columns = data[0].shape
+    (rows, scales, weights), (n_rows, n_columns) = data, data[0].shape
+    wide_bytes = rows.dtype == np.uint8 and rows.flags.c_contiguous and n_columns in _WIDE_BYTES
+    wide_bytes &= not (scales.size or weights.size)
     parts = list(row_ranges(n_rows, 3 * n_columns + 20, longest=_LONGEST_CHAIN))
 
     def task(part: slice) -> np.ndarray:
         totals = np.zeros((3, round_up(n_columns, DOUBLES)))
-        _add_about_first_row(*data, part.start, part.stop, totals)
+        if wide_bytes:
+            _add_bytes(rows, part.start, part.stop, np.zeros(n_columns, np.int32), totals)
+        else:
+            _add_about_first_row(*data, part.start, part.stop, totals)
         return totals
 
-    weight, square, offset, mean = _moments(*data[:2], add_up(task, parts))
+    weight, square, offset, mean = _moments(rows, scales, add_up(task, parts))
     chain = parts[0].stop + len(parts) + 2 * n_columns + 16
     # The exact passes measure from a mean that is itself rounded.
     error = 4 * chain * _EPSILON * square + (64 * _EPSILON) ** 2 * (mean + square)
@@ -61,6 +67,24 @@ def _add_about_first_row(
     for row in range(start, stop if weights.size else start):
         weight += factor(weights, row)
     totals[_WEIGHT, 0] = weight
+
+
+@kernel
+def _add_bytes(
+    rows: np.ndarray, start: int, stop: int, sums: np.ndarray, totals: np.ndarray
+) -> None:
+    """The same in int32, which is several times as fast."""
+    for row in range(start, stop):
+        prefetch(rows, row + 4)
+        square = np.int32(0)
+        for j in range(rows.shape[1]):
+            moved = np.int16(np.int16(cell(rows, row, j)) - np.int16(cell(rows, 0, j)))
+            sums[j] += moved
+            square = np.int32(square + moved * moved)
+        totals[_SQUARES, 0] += square
+    for j in range(rows.shape[1]):
+        totals[_SUMS, j] = sums[j]
+    totals[_WEIGHT, 0] = stop - start
 
 
 @kernel
