@@ -137,7 +137,7 @@ def test_backends_draw_the_same_seeds(kind, metric):
         (3, None),
         (9, np.arange(700) % 5 / 3),
         (70, None),
-        (70, np.arange(700) % 5 / 3),
+        (200, np.arange(700) % 5 / 3),
     ):
         X = awkward(kind, 700, d)
         for seeding in SEEDINGS.values():

@@ -172,4 +172,11 @@ def aim(
     for i in range(LINE_ROWS):
         coming[i] = address_of(rows, picks[np.uintp(min(first + i, len(picks) - 1))])
     n_steps = n_tiles * (lines.strides[0] // lowering.REGISTER_BYTES)
-    coming[LINE_ROWS] = np.uint32(row_bytes(rows)) // np.uint32(n_steps) + 1
+    pace = coming[LINE_ROWS] = np.intp(
+        np.uint32(row_bytes(rows) + n_steps - 1) // np.uint32(n_steps)
+    )
+    # Adjacent rows are fetched as one stream, which the hardware then joins in.
+    if coming[LINE_ROWS - 1] - coming[0] == (LINE_ROWS - 1) * row_bytes(rows):
+        for i in range(LINE_ROWS):
+            coming[i] = coming[0] + i * pace
+        coming[LINE_ROWS] = LINE_ROWS * pace

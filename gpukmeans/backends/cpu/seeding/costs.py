@@ -70,6 +70,7 @@ class CpuCosts(QuicklyDrawnCosts):
             drawn=np.empty(count, np.intp),
             gains=np.zeros(count, np.int64),
             gainers=workshop.gainers,
+            distances=workshop.distances,
         )
 
         def enter(shared: np.ndarray, thread: int) -> None:
@@ -89,6 +90,9 @@ class Workshop:
         (n_rows, n_columns), (rows, scales, _) = points.shape, points.kernel_data
         self.trial = new_trial(rows, scales, points.metric.power, count)
         self.gainers = np.empty((count, -(-n_rows // BLOCK)), np.int64)
+        # Long rows are not read again for the winner. A lone candidate may come without a trial.
+        keeps = count > 1 and rows[0].nbytes >= 64 * count
+        self.distances = np.empty((count, n_rows if keeps else 0), np.int32)
         self.work = n_rows * (count + 4) * (n_columns + 8)
         n_threads = threads_for(count * self.work)  # Threads are woken once for several centres.
         self.chunk = round_up(chunk_for(n_rows, n_threads, _LONGEST_CHUNK), STRETCH)

@@ -60,6 +60,8 @@ class Record(NamedTuple):
     gains: np.ndarray
     gainers: np.ndarray
     """For each candidate, a bit for each row whose cost it may lower."""
+    distances: np.ndarray
+    """The first half of each of those rows' distances, or empty if they are to be taken again."""
 
 
 class Desk(NamedTuple):
@@ -113,7 +115,12 @@ def _price_rows(
         bits = -1 if trying else record.gainers[choice, row // BLOCK]
         count = list_bits(bits, row, stop, desk.picks, count)
     pad(desk.picks, count)
-    gains, costs, weights = desk.gains, record.costs, record.weights
+    gains, costs, weights, kept = desk.gains, record.costs, record.weights, record.distances
+    if kept.size and not trying:
+        for row in desk.picks[:count]:
+            distance = np.int64(np.int64(kept[choice, row]) << 32).view(np.float64)
+            costs[row] = min(price(record.pricing, distance) * factor(weights, row), costs[row])
+        count = 0
     for done in range(0, count, BLOCK):
         picks = desk.picks[done:count]
         measure(trial, desk.space, picks, first, last)
@@ -134,6 +141,8 @@ def _price_rows(
                 cost = min(price(record.pricing, distance) * factor(weights, place), costs[place])
                 if trying:
                     gain += int((costs[place] - cost) * record.units_per_cost[0])
+                    if kept.size:
+                        kept[np.uintp(c), place] = np.float64(distance).view(np.int64) >> 32
                 else:
                     costs[place] = cost
             gains[c] += gain

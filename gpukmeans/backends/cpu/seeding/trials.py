@@ -137,7 +137,7 @@ def _measure_wide(trial: Trial, space: Wide, picks: np.ndarray, first: int, last
             row = picks[np.uintp(i + line)]
             _write_line(trial.rows, row, factor(trial.scales, row), space.staged, line)
         n_tiles = (last - first + _AT_ONCE - 1) // _AT_ONCE
-        aim(space.coming, trial.rows, picks, i + 2 * LINE_ROWS, space.staged, n_tiles)
+        aim(space.coming, trial.rows, picks, i + LINE_ROWS, space.staged, n_tiles)
         for c in range(first, last, _AT_ONCE):
             _sum_lines(trial.lines, (c, c + 1, c + 2, c + 3), trial.power, space, i)
 
