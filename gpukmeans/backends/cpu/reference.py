@@ -113,10 +113,11 @@ def all_distances(
     rows: np.ndarray, scales: np.ndarray, block: slice, centers: np.ndarray, power: int
 ) -> np.ndarray:
     panels, count = panels_of(centers), block.stop - block.start
-    out = np.empty((round_up(count, TILE_ROWS), panels[:, 0].size))
-    widened = np.zeros((min(len(out), 4 * TILE_ROWS), rows.shape[1]))
+    k, n_lines = len(centers), round_up(count, TILE_ROWS)
+    out = np.empty((n_lines + DOUBLES, k))
+    widened = np.zeros((min(n_lines, 4 * TILE_ROWS), rows.shape[1]))
     _fill_table(rows, scales, block.start, block.stop, panels, power, widened, out)
-    return out[:count, : len(centers)]
+    return out[:count]
 
 
 @kernel
@@ -130,7 +131,7 @@ def _fill_table(
     widened: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    """Fill ``out`` for rows ``start:stop``. Both its sides must be rounded up to whole tiles.
+    """Fill ``out`` for rows ``start:stop``. It needs room for whole tiles, and one vector more.
 
     ``widened`` is scratch space: whole tiles of rows, which share each panel while it is in cache.
     """
@@ -140,7 +141,8 @@ def _fill_table(
             scale = factor(scales, first + line)
             for j in range(rows.shape[1]):
                 widened[line, j] = np.float64(cell(rows, first + line, j)) * scale
-        for panel in range(len(panels)):
+        # The last panel may spill into the next line, so it goes first.
+        for panel in range(len(panels) - 1, -1, -1):
             place = panel * panels.shape[2]
             for i in range(0, count, TILE_ROWS):
                 picks, lines = (i, i + 1, i + 2, i + 3, i + 4, i + 5), out[first - start + i :]

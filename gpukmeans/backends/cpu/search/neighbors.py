@@ -37,7 +37,7 @@ def sort_lists(sieve: Sieve, centers: np.ndarray) -> None:
     k, rows = len(centers), for_kernels(centers)
 
     def task(block: slice) -> None:
-        table = np.ascontiguousarray(all_distances(rows, ABSENT, block, centers, sieve.power))
+        table = all_distances(rows, ABSENT, block, centers, sieve.power)
         _write_entries(table, sieve.power, sieve.zoom, block.start, sieve.neighbors)
         sieve.neighbors[block, :k].sort()
 
