@@ -80,7 +80,8 @@ def fit_in_batches(
     whole = schedule.sample_size >= n_rows
     sample = points if whole else _draw(points, schedule.sample_size, rng)
     variance = sample.variance()
-    rule = replace(rule, tolerance=Tolerance.of(_SAMPLE_TOL * variance))
+    tol = schedule.tol if whole and schedule.tol else _SAMPLE_TOL
+    rule = replace(rule, tolerance=Tolerance.of(tol * variance))
     first = fit_sample(sample, rule)
     weights = to_host(join(sample.partition(first.centers).tally().weights)).copy()
     if whole:

@@ -16,7 +16,7 @@ import pytest
 import gpukmeans
 from gpukmeans import KMeans, KMedians, datasets, progress
 from gpukmeans.backends.array import ArrayPoints, partition
-from gpukmeans.backends.cpu import CpuPoints, medians
+from gpukmeans.backends.cpu import CpuPoints, medians, relay
 from gpukmeans.core.lloyd import lloyd
 from gpukmeans.core.metric import SQUARED_EUCLIDEAN
 from gpukmeans.core.step import Rule, Tolerance, means
@@ -93,6 +93,18 @@ def test_any_number_of_threads_gives_the_same_bits(shape, monkeypatch):
         monkeypatch.setenv("OMP_NUM_THREADS", threads)
         results.add(fingerprint(X))
     assert len(results) == 1
+
+
+@pytest.mark.parametrize("threads", ["1", "5"])
+def test_threads_that_leave_a_relay_change_nothing(threads, monkeypatch):
+    """Each leaves after one chunk, as it would to let Python see a Ctrl-C."""
+    X = blobs(30_000, 12, 8).astype(np.float32)
+    expected, events = fingerprint(X), []
+    monkeypatch.setenv("OMP_NUM_THREADS", threads)
+    monkeypatch.setattr(relay, "MOST_WORK", 1)
+    with progress.follow(events.append):
+        assert fingerprint(X) == expected
+    assert sum(event.stage == "iterating" for event in events) > 1
 
 
 def test_fits_from_several_threads_at_once():

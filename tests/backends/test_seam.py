@@ -5,6 +5,7 @@ import math
 import numpy as np
 import pytest
 
+from gpukmeans.backends import label_at_once
 from gpukmeans.backends.array import ArrayPoints
 from gpukmeans.backends.array.points import significant
 from gpukmeans.backends.cpu import CpuPoints, tasks
@@ -81,6 +82,39 @@ def test_lists_of_neighbours_hide_no_nearer_centre(kind, metric, monkeypatch):
         for centers in wandering_centers(points.take(slice(None)), k, np.random.default_rng(d)):
             assert (points.partition(centers).labels == reference.labels(X, centers, metric)).all()
         assert points._assigner.cache(0)[0].neighbors.size
+
+
+@every_backend
+@every_kind
+@pytest.mark.parametrize("metric", METRICS)
+def test_ranks_are_the_references(backend, kind, metric):
+    for n, d, k, count in (333, 2, 30, 4), (200, 21, 41, 2), (50, 3, 40, 35):
+        X = awkward(kind, n, d)
+        X[(X == 0).all(axis=1)] = 1
+        points = backend(X, None, METRICS[metric])
+        *_, centers = wandering_centers(points.take(slice(None)), k, np.random.default_rng(d))
+        table, found = reference.distances(X, centers, metric), points.ranked(centers, count)
+        assert (found[:, 0] == table.argsort(axis=1, kind="stable")[:, :count]).all()
+        assert (found[:, 1] == np.sort(table, axis=1)[:, :count]).all()
+
+
+def test_a_row_with_no_direction_ranks_the_centres_in_order():
+    X = blobs(100, 3, 4)
+    X[7] = 0
+    points = CpuPoints(X, None, COSINE)
+    assert points.ranked(points.take(slice(20, 40)), 3)[7].tolist() == [[0, 1, 2], [2, 2, 2]]
+
+
+@every_kind
+@pytest.mark.parametrize("metric", ["euclidean", "manhattan"])
+def test_a_few_rows_get_the_references_labels_at_once(kind, metric):
+    X = awkward(kind, 60, 37)
+    for centers in wandering_centers(X.astype(float), 9, np.random.default_rng(0)):
+        labels = label_at_once(X[:20], centers, METRICS[metric], "auto")
+        if kind == "huge float64":
+            assert labels is None
+        else:
+            assert (labels == reference.labels(X[:20], centers, metric)).all()
 
 
 @pytest.mark.parametrize("dtype", [np.uint8, np.float32, np.float64])

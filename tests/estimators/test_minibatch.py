@@ -48,6 +48,9 @@ def test_limits_on_the_steps():
     endless = MiniBatchKMeans(3, batch_size=100, max_iter=2, max_no_improvement=None).fit(X)
     assert (endless.n_steps_, endless.n_iter_, endless.converged_) == (80, 2, False)
     assert MiniBatchKMeans(3, batch_size=100, tol=10).fit(X).n_steps_ == 1
+    whole = MiniBatchKMeans(9, init=X[:9], init_size=len(X))
+    assert whole.fit(X).n_steps_ > 1
+    assert whole.set_params(tol=1000).fit(X).n_steps_ == 1
 
 
 def test_a_row_that_no_batch_drew_still_fills_an_empty_cluster():

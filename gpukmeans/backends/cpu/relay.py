@@ -23,7 +23,7 @@ from gpukmeans.backends.threads import for_each
 
 # A relay is an array of these. The first are for its user, and all that is written often lies in
 # cache lines apart from what waiting threads read.
-ROUND, RESULT, TALLY, _UNFINISHED, _CHUNK, _ROWS = range(6)
+ROUND, RESULT, TALLY, _UNFINISHED, _CHUNK, _ROWS, _BUDGET = range(7)
 _UNCLAIMED, _ENDED, _DESERTED = range(16, 19)
 
 _PAUSES = 20_000  # About half a millisecond.
@@ -35,7 +35,7 @@ def run(enter: Callable[[np.ndarray, int], object], n_threads: int, n_rows: int,
     Round 0 has no rows: it is there to be followed by the work that the first real round needs.
     """
     relay = np.zeros(_DESERTED + 1, np.int64)
-    relay[_CHUNK], relay[_ROWS] = chunk, n_rows
+    relay[_CHUNK], relay[_ROWS], relay[_BUDGET] = chunk, n_rows, MOST_WORK
     relay[_UNCLAIMED] = relay[_UNFINISHED] = 1
     while not relay[_ENDED]:
         if n_threads == 1:
@@ -84,7 +84,7 @@ def claim(relay: np.ndarray, work_done: float) -> tuple[int, int]:
 
     It leaves too once it has done enough work, so that Python can see a Ctrl-C.
     """
-    for _ in range(_PAUSES if work_done < MOST_WORK else 0):
+    for _ in range(_PAUSES if work_done < relay[_BUDGET] else 0):
         if _peek(relay, _ENDED):
             break
         if _peek(relay, _UNCLAIMED) <= 0:

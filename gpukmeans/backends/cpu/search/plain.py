@@ -13,7 +13,7 @@ from gpukmeans.backends.cpu.search.podium import admit, empty_podium
 from gpukmeans.backends.cpu.tiles import panel_magnitudes, panel_squares
 from gpukmeans.backends.cpu.vectors import store
 
-BATCH = 32
+BATCH = 16
 
 
 class Space(NamedTuple):
