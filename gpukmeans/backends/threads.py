@@ -5,6 +5,8 @@ called from two threads at once.
 """
 
 import contextvars
+import functools
+import operator
 import os
 from collections import deque
 from collections.abc import Callable, Iterable
@@ -67,8 +69,7 @@ def gather(task: Callable[[Item], Total], items: Iterable[Item]) -> list[Total]:
 
 def add_up(task: Callable[[Item], Total], items: Iterable[Item]) -> Total:
     """The sum of ``task`` over one item or more, for results whose order cannot matter."""
-    first, *others = gather(task, items)
-    return sum(others, first)  # type: ignore[arg-type]
+    return functools.reduce(operator.add, gather(task, items))
 
 
 def _new_pool() -> None:

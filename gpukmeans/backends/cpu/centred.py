@@ -7,11 +7,18 @@ from collections.abc import Callable
 
 import numpy as np
 
-from gpukmeans.backends.cpu.cells import DOUBLES, row_cells
 from gpukmeans.backends.cpu.jit import inline, kernel, subroutine
+from gpukmeans.backends.cpu.simd.cells import row_cells
+from gpukmeans.backends.cpu.simd.tiles import TILE_ROWS, panel_products, panels_of
+from gpukmeans.backends.cpu.simd.vectors import (
+    DOUBLES,
+    add_product,
+    keep_rolled,
+    load,
+    splat,
+    store,
+)
 from gpukmeans.backends.cpu.storage import aligned, for_kernels, round_up
-from gpukmeans.backends.cpu.tiles import TILE_ROWS, panel_products, panels_of
-from gpukmeans.backends.cpu.vectors import add_product, keep_rolled, load, splat, store
 from gpukmeans.backends.threads import for_each
 from gpukmeans.core.arrays import slices
 from gpukmeans.core.caching import cached_property

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from gpukmeans.backends.cpu.cells import cell
 from gpukmeans.backends.cpu.jit import kernel
+from gpukmeans.backends.cpu.simd.cells import cell
+from gpukmeans.backends.cpu.simd.tiles import TILE_ROWS, panel_products
+from gpukmeans.backends.cpu.simd.vectors import load, store
 from gpukmeans.backends.cpu.storage import aligned, for_kernels, round_up
-from gpukmeans.backends.cpu.tiles import TILE_ROWS, panel_products
-from gpukmeans.backends.cpu.vectors import load, store
 from gpukmeans.backends.threads import for_each, thread_count
 from gpukmeans.core.arrays import slices
 from gpukmeans.core.batches import BYTE_MIDDLE

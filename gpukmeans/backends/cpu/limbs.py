@@ -6,9 +6,9 @@ import numpy as np
 
 from gpukmeans.backends.cpu.extent import extent_of
 from gpukmeans.backends.cpu.jit import inline, kernel
+from gpukmeans.backends.cpu.simd.vectors import keep_rolled
 from gpukmeans.backends.cpu.tasks import row_ranges
-from gpukmeans.backends.cpu.vectors import keep_rolled
-from gpukmeans.backends.threads import add_up
+from gpukmeans.backends.threads import add_up, gather
 from gpukmeans.core.sums import grid_for
 
 _WAYS = 4
@@ -28,7 +28,7 @@ def count_labels(labels: np.ndarray, k: int) -> np.ndarray:
         _count(labels[part], counts)
         return counts[:, 0]
 
-    return add_up(task, row_ranges(len(labels), 8)).copy()
+    return sum(gather(task, row_ranges(len(labels), 8)), np.zeros(k, np.int64))
 
 
 def total_by_label(values: np.ndarray, labels: np.ndarray, k: int) -> np.ndarray:

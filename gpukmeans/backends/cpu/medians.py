@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from gpukmeans.backends.array.medians import medians_by_sorting
-from gpukmeans.backends.cpu.cells import cell, factor
 from gpukmeans.backends.cpu.jit import kernel
 from gpukmeans.backends.cpu.limbs import split_off
 from gpukmeans.backends.cpu.selection import medians_by_selection
+from gpukmeans.backends.cpu.simd.cells import cell, factor
 from gpukmeans.backends.cpu.sums import NOWHERE
 from gpukmeans.backends.threads import for_each, thread_count
 from gpukmeans.core.arrays import slices

@@ -10,13 +10,13 @@ from gpukmeans.backends.cpu import gram, steps
 from gpukmeans.backends.cpu.centred import CpuCentred
 from gpukmeans.backends.cpu.extent import extent_of
 from gpukmeans.backends.cpu.limbs import count_labels, total_by_label
-from gpukmeans.backends.cpu.lowering import MULTIPLIES_PAIRS
 from gpukmeans.backends.cpu.medians import RunningMedians, count_bytes
 from gpukmeans.backends.cpu.reference import all_distances, own_distances
 from gpukmeans.backends.cpu.search import ranking
 from gpukmeans.backends.cpu.search.assigner import Assigner
 from gpukmeans.backends.cpu.search.plain import PlainAssigner
 from gpukmeans.backends.cpu.seeding.costs import CpuCosts, Workshop
+from gpukmeans.backends.cpu.simd.lowering import MULTIPLIES_PAIRS
 from gpukmeans.backends.cpu.steps import AnyAssigner
 from gpukmeans.backends.cpu.storage import ABSENT, KernelData, for_kernels
 from gpukmeans.backends.cpu.sums import NO_LEDGER, RunningSums
@@ -39,10 +39,10 @@ _MOST_RANKS = 32
 
 class CpuPoints(ArrayPoints):
     _assigner: AnyAssigner | None = None
-    n_scores = 0
-    """The distances that steps have taken, which shows what the bounds save."""
     _sums: RunningSums | None = None
     _medians: RunningMedians | None = None
+    n_scores = 0
+    """The distances that steps have taken, which shows what the bounds save."""
 
     @cached_property
     def cells(self) -> np.ndarray:

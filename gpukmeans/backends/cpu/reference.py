@@ -4,26 +4,24 @@ from typing import Any
 
 import numpy as np
 
-from gpukmeans.backends.cpu.cells import (
-    DOUBLES,
-    cell,
+from gpukmeans.backends.cpu.jit import inline, kernel, unordered
+from gpukmeans.backends.cpu.simd.cells import cell, factor
+from gpukmeans.backends.cpu.simd.columns import (
     columns_in_fours,
-    factor,
     factors_at,
     four_columns,
     one_column,
 )
-from gpukmeans.backends.cpu.fetching import prefetch_block
-from gpukmeans.backends.cpu.jit import inline, kernel, unordered
-from gpukmeans.backends.cpu.storage import round_up
-from gpukmeans.backends.cpu.tiles import (
+from gpukmeans.backends.cpu.simd.fetching import prefetch_block
+from gpukmeans.backends.cpu.simd.tiles import (
     TILE_ROWS,
     panel_magnitudes,
     panel_squares,
     panels_of,
     store_tile,
 )
-from gpukmeans.backends.cpu.vectors import keep_rolled, magnitude, splat, store
+from gpukmeans.backends.cpu.simd.vectors import DOUBLES, keep_rolled, magnitude, splat, store
+from gpukmeans.backends.cpu.storage import round_up
 
 _PLAINLY_FINITE = 1e100
 

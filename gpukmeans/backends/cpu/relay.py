@@ -15,10 +15,10 @@ import numpy as np
 from numba import types
 from numba.extending import intrinsic
 
-from gpukmeans.backends.cpu import lowering
 from gpukmeans.backends.cpu.jit import inline
+from gpukmeans.backends.cpu.simd import lowering
+from gpukmeans.backends.cpu.simd.vectors import address_in
 from gpukmeans.backends.cpu.tasks import MOST_WORK
-from gpukmeans.backends.cpu.vectors import address_in
 from gpukmeans.backends.threads import for_each
 
 # A relay is an array of these. The first are for its user, and all that is written often lies in

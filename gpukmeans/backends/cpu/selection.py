@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from gpukmeans.backends.array.medians import by_slabs
-from gpukmeans.backends.cpu.cells import cell
-from gpukmeans.backends.cpu.fetching import prefetch
 from gpukmeans.backends.cpu.jit import inline, kernel
+from gpukmeans.backends.cpu.simd.cells import cell
+from gpukmeans.backends.cpu.simd.fetching import prefetch
+from gpukmeans.backends.cpu.simd.vectors import keep_rolled
 from gpukmeans.backends.cpu.storage import fits_float32
-from gpukmeans.backends.cpu.vectors import keep_rolled
 
 if TYPE_CHECKING:
     from gpukmeans.backends.cpu.points import CpuPoints

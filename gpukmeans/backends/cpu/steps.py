@@ -9,14 +9,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpukmeans.backends.cpu import relay
-from gpukmeans.backends.cpu.cells import DOUBLES
 from gpukmeans.backends.cpu.jit import by_type, inline, kernel, unordered
 from gpukmeans.backends.cpu.relay import RESULT, ROUND, TALLY
 from gpukmeans.backends.cpu.search import assigner, plain
+from gpukmeans.backends.cpu.simd.vectors import DOUBLES, keep_rolled, load, store
 from gpukmeans.backends.cpu.storage import KernelData
 from gpukmeans.backends.cpu.sums import NO_LEDGER, Ledger, merge, move_rows
 from gpukmeans.backends.cpu.tasks import chunk_for
-from gpukmeans.backends.cpu.vectors import keep_rolled, load, store
 from gpukmeans.core.step import CONVERGED, EMPTY_CLUSTER, RUNNING, Tolerance
 
 AnyAssigner = assigner.Assigner | plain.PlainAssigner
@@ -26,7 +25,6 @@ class Outcome(NamedTuple):
     n_steps: int
     status: int
     n_scores: int
-    """The distances that it took, which shows what the bounds save."""
 
 
 def label(data: KernelData, search: AnyAssigner, centers: np.ndarray) -> np.ndarray:
@@ -43,8 +41,8 @@ def take_steps(
     limit: int,
 ) -> Outcome:
     """Move ``centers`` in place, at least once unless a cluster is empty."""
-    limit, n_rows = limit if search.prepare(centers) else 1, len(search.labels)
-    n_threads = search.n_threads
+    limit = limit if search.prepare(centers) else 1
+    n_rows, n_threads = len(search.labels), search.n_threads
 
     def enter(shared: np.ndarray, thread: int) -> None:
         caches = search.cache(thread), search.labels, ledger
@@ -61,9 +59,7 @@ def _is_plain(cache: Any) -> bool:
 
 _assign = by_type(lambda *types: plain.assign if _is_plain(types[5]) else assigner.assign)
 _follow_centers = by_type(
-    lambda centers, cache: (
-        (lambda centers, cache: None) if _is_plain(cache) else assigner.follow_centers
-    )
+    lambda _, cache: plain.follow_centers if _is_plain(cache) else assigner.follow_centers
 )
 
 

@@ -2,11 +2,11 @@
 
 import ctypes
 import math
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
-from gpukmeans.backends.cpu.vectors import VECTOR_BYTES
+from gpukmeans.backends.cpu.simd.vectors import VECTOR_BYTES
 
 KernelData: TypeAlias = tuple[np.ndarray, np.ndarray, np.ndarray]
 """Rows, their scales and their weights."""
@@ -52,7 +52,7 @@ def lies_by_columns(rows: np.ndarray) -> bool:
 
 def aligned(shape: tuple[int, ...], dtype: type) -> np.ndarray:
     """Zeros that start on a cache line, so that no vector straddles two."""
-    memory = np.zeros(math.prod(shape) + VECTOR_BYTES, dtype)
+    memory: Any = np.zeros(math.prod(shape) + VECTOR_BYTES, dtype)
     address = ctypes.addressof(ctypes.c_char.from_buffer(memory))  # Quicker than NumPy's ways.
     return np.ndarray(shape, dtype, memory, -address % VECTOR_BYTES)
 

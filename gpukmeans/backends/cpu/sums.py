@@ -5,13 +5,21 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpukmeans.backends.cpu.cells import DOUBLES, factor, list_bits, row_cells
-from gpukmeans.backends.cpu.fetching import prefetch
 from gpukmeans.backends.cpu.jit import inline, kernel, subroutine
 from gpukmeans.backends.cpu.limbs import split_off
+from gpukmeans.backends.cpu.simd.cells import factor, row_cells
+from gpukmeans.backends.cpu.simd.fetching import prefetch
+from gpukmeans.backends.cpu.simd.picks import list_bits
+from gpukmeans.backends.cpu.simd.vectors import (
+    DOUBLES,
+    keep_rolled,
+    lanes_differ,
+    load,
+    splat,
+    store,
+)
 from gpukmeans.backends.cpu.storage import KernelData, aligned, round_up
 from gpukmeans.backends.cpu.tasks import MOST_WORK, threads_for
-from gpukmeans.backends.cpu.vectors import keep_rolled, lanes_differ, load, splat, store
 from gpukmeans.backends.threads import add_up
 from gpukmeans.core.arrays import slices
 from gpukmeans.core.sums import Grids, Tally
@@ -143,9 +151,8 @@ def _list_moves(
     while start + 64 <= stop:
         differing = 0
         for lane in range(0, 64, 16):
-            differing |= (
-                lanes_differ(load(labels, start + lane), load(counted, start + lane)) << lane
-            )
+            now, before = load(labels, start + lane), load(counted, start + lane)
+            differing |= lanes_differ(now, before) << lane
         count, start = list_bits(differing, start, stop, moved, count), start + 64
     for row in range(start, stop):
         keep_rolled()

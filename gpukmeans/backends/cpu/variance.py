@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from gpukmeans.backends.cpu.cells import DOUBLES, cell, factor, row_cells
-from gpukmeans.backends.cpu.fetching import prefetch, prefetch_block
 from gpukmeans.backends.cpu.jit import kernel
+from gpukmeans.backends.cpu.simd.cells import cell, factor, row_cells
+from gpukmeans.backends.cpu.simd.fetching import prefetch, prefetch_block
+from gpukmeans.backends.cpu.simd.vectors import DOUBLES, add_product, load, splat, store
 from gpukmeans.backends.cpu.storage import KernelData, round_up
 from gpukmeans.backends.cpu.tasks import row_ranges
-from gpukmeans.backends.cpu.vectors import add_product, load, splat, store
 from gpukmeans.backends.threads import add_up
 
 _EPSILON = 2.0**-53

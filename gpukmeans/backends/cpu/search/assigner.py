@@ -47,9 +47,8 @@ class Assigner:
         row_work = (self.k + 16) * (n_columns + 4)
         self.n_threads = threads_for(n_rows * row_work)
         span = len(self.cache(0)[2].active)
-        self.longest_chunk = (
-            span if self._plan.neighbors else min(4 * span, round_up(MOST_WORK // row_work + 1, 64))
-        )
+        prompt = round_up(MOST_WORK // row_work + 1, 64)
+        self.longest_chunk = span if self._plan.neighbors else min(4 * span, prompt)
 
     @property
     def wants_guesses(self) -> bool:

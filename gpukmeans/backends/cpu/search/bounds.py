@@ -13,7 +13,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpukmeans.backends.cpu.cells import are_adjacent, first_bits, list_bits, one_column, scatter
 from gpukmeans.backends.cpu.jit import inline
 from gpukmeans.backends.cpu.search.filters import score_slot
 from gpukmeans.backends.cpu.search.sieve import (
@@ -27,7 +26,9 @@ from gpukmeans.backends.cpu.search.sieve import (
     lower_limit,
     upper_limit,
 )
-from gpukmeans.backends.cpu.vectors import keep_rolled, lanes_less, load, minimum, splat, store
+from gpukmeans.backends.cpu.simd.columns import one_column
+from gpukmeans.backends.cpu.simd.picks import are_adjacent, first_bits, list_bits, scatter
+from gpukmeans.backends.cpu.simd.vectors import keep_rolled, lanes_less, load, minimum, splat, store
 
 SPAN = 1024
 """Rows whose bounds are loosened before a look at whether enough are active for a search."""

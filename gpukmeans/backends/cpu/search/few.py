@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpukmeans.backends.cpu.cells import factor, pad
 from gpukmeans.backends.cpu.jit import inline
 from gpukmeans.backends.cpu.search.bounds import (
     SPAN,
@@ -31,9 +30,11 @@ from gpukmeans.backends.cpu.search.sieve import (
     lower_limit,
     upper_limit,
 )
+from gpukmeans.backends.cpu.simd.cells import factor
+from gpukmeans.backends.cpu.simd.lines import LINE_ROWS, aim
+from gpukmeans.backends.cpu.simd.picks import pad
+from gpukmeans.backends.cpu.simd.vectors import load, lowest_bit
 from gpukmeans.backends.cpu.storage import aligned
-from gpukmeans.backends.cpu.tiles import LINE_ROWS, aim
-from gpukmeans.backends.cpu.vectors import load, lowest_bit
 
 TILE = 5
 """Centres that are scored together."""

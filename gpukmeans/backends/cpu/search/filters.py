@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from numba import types
 
-from gpukmeans.backends.cpu.cells import factor
 from gpukmeans.backends.cpu.jit import by_type, inline
 from gpukmeans.backends.cpu.search import floats, integers
 from gpukmeans.backends.cpu.search.sieve import FAR, ZERO, Sieve, doubts_for, length
+from gpukmeans.backends.cpu.simd.cells import factor
 
 
 def _either(for_floats: Callable[..., Any], for_integers: Callable[..., Any]) -> Any:

@@ -1,8 +1,8 @@
 """The float32 filter. With eps = 2^-24, and m columns:
 
 * Rounding x and c moves a distance by at most eps (|x| + |c|).
-* A sum over the differences is off by at most (m + 3) eps of itself, or less if it is split among
-  lanes.
+* A sum over the differences is off by at most (m + 3) eps of itself. Where it is split among
+  lanes, m is its longest chain of additions.
 * |x|^2 + |c|^2 - 2 x.c is off by at most (m + 8) eps (4 |x|^2 + |x - c|^2), since
   2 |x| |c| <= 3 |x|^2 + |x - c|^2.
 """
@@ -12,7 +12,6 @@ from typing import Any
 
 import numpy as np
 
-from gpukmeans.backends.cpu.cells import cell, copy_columns, factors_at
 from gpukmeans.backends.cpu.jit import inline
 from gpukmeans.backends.cpu.search.sieve import (
     EPSILON,
@@ -24,15 +23,16 @@ from gpukmeans.backends.cpu.search.sieve import (
     doubts_for,
     length,
 )
-from gpukmeans.backends.cpu.tiles import (
-    line_magnitudes,
-    line_squares,
+from gpukmeans.backends.cpu.simd.cells import cell
+from gpukmeans.backends.cpu.simd.columns import copy_columns, factors_at
+from gpukmeans.backends.cpu.simd.lines import line_magnitudes, line_squares
+from gpukmeans.backends.cpu.simd.tiles import (
     panel_fused_squares,
     panel_magnitudes,
     panel_products,
     store_tile,
 )
-from gpukmeans.backends.cpu.vectors import add_fused_square, add_magnitude, load, splat, total
+from gpukmeans.backends.cpu.simd.vectors import add_fused_square, add_magnitude, load, splat, total
 
 
 def error_shares(longest_sum: int, products: bool) -> list[float]:

@@ -14,7 +14,6 @@ from typing import Any
 
 import numpy as np
 
-from gpukmeans.backends.cpu.cells import cell
 from gpukmeans.backends.cpu.jit import inline, unordered
 from gpukmeans.backends.cpu.search.floats import lane_lengths, move_row, moved_center, size_of
 from gpukmeans.backends.cpu.search.sieve import (
@@ -26,8 +25,10 @@ from gpukmeans.backends.cpu.search.sieve import (
     Sieve,
     doubts_for,
 )
-from gpukmeans.backends.cpu.tiles import line_products, panel_products, store_tile
-from gpukmeans.backends.cpu.vectors import (
+from gpukmeans.backends.cpu.simd.cells import cell
+from gpukmeans.backends.cpu.simd.lines import line_products
+from gpukmeans.backends.cpu.simd.tiles import panel_products, store_tile
+from gpukmeans.backends.cpu.simd.vectors import (
     add_product,
     as_floats,
     load,

@@ -4,8 +4,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpukmeans.backends.cpu.cells import pad
-from gpukmeans.backends.cpu.fetching import prefetch_picks
 from gpukmeans.backends.cpu.jit import inline, subroutine
 from gpukmeans.backends.cpu.search import plain
 from gpukmeans.backends.cpu.search.bounds import (
@@ -17,7 +15,7 @@ from gpukmeans.backends.cpu.search.bounds import (
 )
 from gpukmeans.backends.cpu.search.filters import score_lanes, stage_lanes
 from gpukmeans.backends.cpu.search.floats import move_columns
-from gpukmeans.backends.cpu.search.neighbors import gap_of, slot_of, sort_by_label
+from gpukmeans.backends.cpu.search.neighbors import four_slots, gap_at, sort_by_label
 from gpukmeans.backends.cpu.search.podium import admit, empty_podium
 from gpukmeans.backends.cpu.search.settle import exact_lower, exact_upper
 from gpukmeans.backends.cpu.search.sieve import (
@@ -29,18 +27,22 @@ from gpukmeans.backends.cpu.search.sieve import (
     lower_limit,
     upper_limit,
 )
+from gpukmeans.backends.cpu.simd.fetching import prefetch_picks
+from gpukmeans.backends.cpu.simd.picks import pad
+from gpukmeans.backends.cpu.simd.vectors import lanes_less, lowest_bit, magnitude, minimum, splat
 from gpukmeans.backends.cpu.storage import aligned, round_up
-from gpukmeans.backends.cpu.vectors import lanes_less, lowest_bit, magnitude, minimum, splat
 
 TILE = 4
 """Centres that are scored together."""
 
 _CLEAR_LEAD = np.float32(0.8)
+"""A search stops where the best score is this share of the least that the rest could have."""
 
 
 class Scratch(NamedTuple):
     active: np.ndarray
     by_label: np.ndarray
+    """With ``ends``, room to sort the active rows, if the centres have lists of neighbours."""
     ends: np.ndarray
     columns: np.ndarray
     """A batch of rows, moved into the filter's frame."""
@@ -53,13 +55,12 @@ def new_scratch(sieve: Sieve) -> Scratch:
     n_columns, n_lists = len(sieve.origin), len(sieve.neighbors)
     # Sorting by label pays only if a span has a few vectors of rows for each.
     span = round_up(min(max(4 * SPAN, 64 * n_lists), 64 * SPAN), SPAN)
+    batch = (7 if n_columns <= 32 else 3) * LANES  # Odd, so that columns do not evict each other.
     return Scratch(
         active=np.empty(span, np.intp),
         by_label=np.empty(span + LANES * n_lists if n_lists else 0, np.intp),
         ends=np.empty(n_lists, np.intp),
-        columns=aligned(
-            (round_up(n_columns, 2), (7 if n_columns <= 32 else 3) * LANES), np.float32
-        ),
+        columns=aligned((round_up(n_columns, 2), batch), np.float32),
         words=aligned((-(-n_columns // 2), LANES), np.int32),
         exact=plain.Space.of(sieve.power, n_columns),
     )
@@ -98,18 +99,10 @@ def _find_limits(sieve: Sieve, scratch: Scratch, first: int, label: int) -> Any:
     """A vector of rows' bounds and best slots, and how many slots it took to find them."""
     staged, base, doubts = stage_lanes(sieve, scratch.columns, first, scratch.words)
     podium, done, listed = empty_podium(ZERO), 0, sieve.neighbors.size > 0
-    entries = sieve.neighbors[np.uintp(label if listed else 0) :]
-    own = beyond = splat(INFINITY)
+    entries = sieve.neighbors[np.uintp(label if listed else 0)]
+    own = beyond = splat(INFINITY)  # Limits on the distance to the list's centre, and to its rest.
     while done < len(sieve.lines):
-        slots = done, done + 1, done + 2, done + 3
-        if listed:
-            a, b, c, d = (
-                entries[0, np.uintp(done)],
-                entries[0, np.uintp(done + 1)],
-                entries[0, np.uintp(done + 2)],
-                entries[0, np.uintp(done + 3)],
-            )
-            slots = slot_of(a), slot_of(b), slot_of(c), slot_of(d)
+        slots = four_slots(entries, done) if listed else (done, done + 1, done + 2, done + 3)
         scores = score_lanes(sieve, staged, slots)
         for i in range(TILE):
             podium = admit(podium, scores[i], sieve.slot_numbers[np.uintp(slots[i])])
@@ -117,12 +110,12 @@ def _find_limits(sieve: Sieve, scratch: Scratch, first: int, label: int) -> Any:
         if listed:
             if done == TILE:
                 own = upper_limit(sieve.power, scores[0] + base, doubts)
-            beyond = gap_of(entries[0, np.uintp(done)]) - own
+            beyond = gap_at(entries, done) - own
             lead = beyond * magnitude(beyond) if sieve.power == 2 else beyond
             if lanes_less(podium[0] + base, lead * _CLEAR_LEAD) == ALL_LANES:
                 break
     best, second, best_slots = podium
-    lower = minimum(beyond * np.float32(0.999), lower_limit(sieve.power, second + base, doubts))
+    lower = minimum(beyond * SHRINK, lower_limit(sieve.power, second + base, doubts))
     return upper_limit(sieve.power, best + base, doubts), lower, best_slots, done
 
 

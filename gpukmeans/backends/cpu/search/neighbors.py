@@ -11,10 +11,10 @@ from typing import Any
 
 import numpy as np
 
-from gpukmeans.backends.cpu.cells import pad
 from gpukmeans.backends.cpu.jit import inline, kernel
 from gpukmeans.backends.cpu.reference import all_distances
 from gpukmeans.backends.cpu.search.sieve import LANES, Sieve, length
+from gpukmeans.backends.cpu.simd.picks import pad
 from gpukmeans.backends.cpu.storage import ABSENT, for_kernels
 from gpukmeans.backends.threads import for_each
 from gpukmeans.core.arrays import slices
@@ -22,6 +22,7 @@ from gpukmeans.core.arrays import slices
 MOST_SLOTS = 1 << 12
 NO_LISTS = np.empty((0, 0), np.uint32)
 
+_SLOT_BITS = MOST_SLOTS - 1
 _INFINITY_BITS = 0x7F800000
 _TABLE_CELLS = 1 << 16
 
@@ -52,18 +53,20 @@ def _write_entries(
         entries = lists[first + line]
         for slot in range(table.shape[1]):
             gap = np.float32(min(length(power, table[line, slot]) * zoom, 1e37) * (1 - 2.0**-20))
-            entries[slot] = max(int(gap.view(np.uint32)) & -MOST_SLOTS, MOST_SLOTS) | slot
+            entries[slot] = max(int(gap.view(np.uint32)) & ~_SLOT_BITS, MOST_SLOTS) | slot
         entries[first + line] = first + line  # A centre comes first, even before its twins.
 
 
 @inline
-def slot_of(entry: int) -> Any:
-    return np.intp(entry & MOST_SLOTS - 1)
+def four_slots(entries: np.ndarray, first: int) -> Any:
+    a, b = entries[np.uintp(first)], entries[np.uintp(first + 1)]
+    c, d = entries[np.uintp(first + 2)], entries[np.uintp(first + 3)]
+    return a & _SLOT_BITS, b & _SLOT_BITS, c & _SLOT_BITS, d & _SLOT_BITS
 
 
 @inline
-def gap_of(entry: int) -> Any:
-    return np.uint32(entry & -MOST_SLOTS).view(np.float32)
+def gap_at(entries: np.ndarray, place: int) -> Any:
+    return np.uint32(entries[np.uintp(place)] & ~_SLOT_BITS).view(np.float32)
 
 
 @inline

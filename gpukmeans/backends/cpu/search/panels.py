@@ -4,7 +4,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpukmeans.backends.cpu.fetching import prefetch
 from gpukmeans.backends.cpu.jit import inline
 from gpukmeans.backends.cpu.search.bounds import (
     SPAN,
@@ -18,15 +17,10 @@ from gpukmeans.backends.cpu.search.filters import stage, sum_panel
 from gpukmeans.backends.cpu.search.podium import admit, empty_podium
 from gpukmeans.backends.cpu.search.settle import settle
 from gpukmeans.backends.cpu.search.sieve import INFINITY, LANES, RECORD, ZERO, Sieve
+from gpukmeans.backends.cpu.simd.fetching import prefetch
+from gpukmeans.backends.cpu.simd.tiles import TILE_ROWS
+from gpukmeans.backends.cpu.simd.vectors import add_product, as_floats, least, load, where_less
 from gpukmeans.backends.cpu.storage import aligned
-from gpukmeans.backends.cpu.tiles import TILE_ROWS
-from gpukmeans.backends.cpu.vectors import (
-    add_product,
-    as_floats,
-    least,
-    load,
-    where_less,
-)
 
 _AHEAD = 4
 

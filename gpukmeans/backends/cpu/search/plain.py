@@ -7,11 +7,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpukmeans.backends.cpu.cells import DOUBLES, copy_columns, pad, scaled
 from gpukmeans.backends.cpu.jit import inline, subroutine
 from gpukmeans.backends.cpu.search.podium import admit, empty_podium
-from gpukmeans.backends.cpu.tiles import panel_magnitudes, panel_squares
-from gpukmeans.backends.cpu.vectors import store
+from gpukmeans.backends.cpu.simd.columns import copy_columns, scaled
+from gpukmeans.backends.cpu.simd.picks import pad
+from gpukmeans.backends.cpu.simd.tiles import panel_magnitudes, panel_squares
+from gpukmeans.backends.cpu.simd.vectors import DOUBLES, store
 
 BATCH = 16
 
@@ -43,6 +44,10 @@ class PlainAssigner:
 
     def cache(self, thread: int) -> Space:
         return self._space
+
+
+def follow_centers(centers: np.ndarray, cache: Space) -> None:
+    """This search keeps nothing of the centres."""
 
 
 def assign(

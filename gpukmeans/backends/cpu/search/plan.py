@@ -7,17 +7,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpukmeans.backends.cpu.lowering import MULTIPLIES_PAIRS, REGISTER_BYTES
 from gpukmeans.backends.cpu.search import few, floats, integers, lanes, neighbors, panels
 from gpukmeans.backends.cpu.search.bounds import Bounds
 from gpukmeans.backends.cpu.search.sieve import LANES, LARGEST_CELL, Sieve
+from gpukmeans.backends.cpu.simd.lowering import MULTIPLIES_PAIRS, REGISTER_BYTES
 from gpukmeans.backends.cpu.storage import aligned, fits_float32, lies_by_columns, round_up
 
 _MOST_GROUPS = 32
 _BOUNDS_BYTES = 1 << 28  # Or a sixteenth of the rows' size, if that is more.
 _TERMS_FOR_A_BOUND = 4096
 _TERMS_IN_CACHE = 1 << 15
-_ROWS_FOR_A_LIST, _ROWS_FOR_LISTS = 128, 50_000
+_NARROW, _WIDEST_FOR_LANES = 16, 96
+_FEWEST_NEIGHBORS, _ROWS_FOR_A_LIST, _ROWS_FOR_LISTS = 48, 128, 50_000
 _FEW_FOR_COLUMNS = 32
 _SAMPLE_ROWS = 15
 _LEAST_EXPONENT = -440  # The filter must not see differences that underflow in the reference.
@@ -39,13 +40,11 @@ def plan_for(rows: np.ndarray, scales: np.ndarray, power: int, k: int, once: boo
     may_round = _may_round(n_columns, power)
     most_groups = min(_MOST_GROUPS, max(_BOUNDS_BYTES, rows.nbytes // 16) // (4 * n_rows))
     # Lanes spend least on each row, and read columns well. They count slots in float32.
-    if k < 1 << 23 and (
-        n_columns < 16
-        or (n_columns <= 96 and k * n_columns <= 16384)
-        or (lies_by_columns(rows) and k <= 64)
-    ):
-        listed = 48 <= k <= min(neighbors.MOST_SLOTS, n_rows // _ROWS_FOR_A_LIST)
-        listed &= n_columns < 16 and n_rows >= _ROWS_FOR_LISTS
+    narrow = n_columns < _NARROW and k < 1 << 23
+    middling = n_columns <= _WIDEST_FOR_LANES and k * n_columns <= 4 * _TERMS_FOR_A_BOUND
+    if narrow or middling or (lies_by_columns(rows) and k <= 2 * _FEW_FOR_COLUMNS):
+        many_rows = n_rows >= max(_ROWS_FOR_LISTS, _ROWS_FOR_A_LIST * k)
+        listed = narrow and many_rows and _FEWEST_NEIGHBORS <= k <= neighbors.MOST_SLOTS
         return plan_for_lanes(n_columns, power, k)._replace(neighbors=listed)
     # A bound must save more than it costs, so narrow rows get fewer.
     if k <= min(most_groups, rows[0].nbytes // 8):
@@ -80,7 +79,7 @@ def new_sieve(
     slot_centers = np.full(n_slots, -1, np.int32)
     slot_centers[:k] = np.arange(k)
     if plan.compact_groups:
-        slot_centers[:k] = _neighbours_together(centers, np.arange(k), plan.group_size)
+        slot_centers[:k] = _near_ones_together(centers, np.arange(k), plan.group_size)
     origin, zoom = _frame(sample(slice(0, None, -(-len(rows) // _SAMPLE_ROWS))))
     short = fits_float32(rows) and not scales.size and zoom == 1
 
@@ -89,6 +88,7 @@ def new_sieve(
     else:
         longest_sum = 4 * n_columns // REGISTER_BYTES + 8 if plan.search is few else n_columns
         shares, n_words = floats.error_shares(longest_sum, in_panels and power == 2), n_columns
+    rounds_lines = plan.integers and plan.search is not lanes
     word = np.int32 if plan.integers else np.float32
     width = n_words if plan.search is lanes else round_up(n_words, 2 * LANES)
     lines = aligned((n_slots, width), word)
@@ -107,9 +107,7 @@ def new_sieve(
         panels=aligned((n_slots // LANES * in_panels, n_words, LANES), word),
         units=np.zeros(n_slots, np.float32),
         offsets=np.full(n_slots, np.inf, np.float32),
-        measures=np.zeros(
-            (len(rows) * (plan.integers and plan.search is not lanes), 2), np.float32
-        ),
+        measures=np.zeros((len(rows) if rounds_lines else 0, 2), np.float32),
         slot_numbers=np.arange(n_slots, dtype=np.float32),
         neighbors=neighbors.new_lists(k, n_slots) if plan.neighbors else neighbors.NO_LISTS,
         spare=np.zeros(min(round_up(n_columns, 2 * LANES), 2 * width), np.float32),
@@ -143,7 +141,7 @@ def _frame(sample: np.ndarray) -> tuple[np.ndarray, float]:
     return origin, math.ldexp(1, -max(exponent, _LEAST_EXPONENT)) if abs(exponent) > 24 else 1.0
 
 
-def _neighbours_together(centers: np.ndarray, members: np.ndarray, group_size: int) -> np.ndarray:
+def _near_ones_together(centers: np.ndarray, members: np.ndarray, group_size: int) -> np.ndarray:
     """Order centres so that each group is compact: then most groups are far from any one row."""
     if len(members) <= group_size:
         return members
@@ -154,4 +152,4 @@ def _neighbours_together(centers: np.ndarray, members: np.ndarray, group_size: i
     for _ in range(2):
         along = np.einsum("ij,j->i", spread, np.einsum("i,ij->j", along, spread))
     halves = np.split(members[along.argsort()], [round_up(len(members) // 2, group_size)])
-    return np.concatenate([_neighbours_together(centers, half, group_size) for half in halves])
+    return np.concatenate([_near_ones_together(centers, half, group_size) for half in halves])

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from gpukmeans.backends.cpu.jit import inline
-from gpukmeans.backends.cpu.vectors import maximum, minimum, splat, where_less
+from gpukmeans.backends.cpu.simd.vectors import maximum, minimum, splat, where_less
 
 
 @inline

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from gpukmeans.backends.cpu.fetching import prefetch_block
 from gpukmeans.backends.cpu.jit import inline, kernel
 from gpukmeans.backends.cpu.reference import own_distances
 from gpukmeans.backends.cpu.search import lanes
@@ -20,8 +19,8 @@ from gpukmeans.backends.cpu.search.sieve import (
     lower_limit,
     upper_limit,
 )
-from gpukmeans.backends.cpu.storage import aligned, round_up
-from gpukmeans.backends.cpu.vectors import (
+from gpukmeans.backends.cpu.simd.fetching import prefetch_block
+from gpukmeans.backends.cpu.simd.vectors import (
     keep_rolled,
     lanes_less,
     load,
@@ -31,6 +30,7 @@ from gpukmeans.backends.cpu.vectors import (
     store,
     where_less,
 )
+from gpukmeans.backends.cpu.storage import aligned, round_up
 from gpukmeans.backends.threads import gather
 from gpukmeans.core.arrays import slices
 

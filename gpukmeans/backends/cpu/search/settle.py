@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from gpukmeans.backends.cpu.cells import factor
 from gpukmeans.backends.cpu.jit import inline, subroutine
 from gpukmeans.backends.cpu.reference import is_nearer, nearly_reference
 from gpukmeans.backends.cpu.search.bounds import GROW, SHRINK, Bounds, is_open
 from gpukmeans.backends.cpu.search.filters import score_slot
 from gpukmeans.backends.cpu.search.sieve import INFINITY, UNDERFLOW, Sieve, doubts_of, lower_limit
+from gpukmeans.backends.cpu.simd.cells import factor
 
 _LONGEST = 1e37
 

@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpukmeans.backends.cpu.jit import inline
-from gpukmeans.backends.cpu.vectors import maximum, root, where_less
+from gpukmeans.backends.cpu.simd.vectors import maximum, root, where_less
 
 LANES = 16
 ALL_LANES = (1 << LANES) - 1

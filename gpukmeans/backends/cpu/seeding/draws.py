@@ -4,7 +4,7 @@ import numpy as np
 
 from gpukmeans.backends.array.costs import ArrayCosts
 from gpukmeans.backends.cpu.jit import inline, kernel
-from gpukmeans.backends.cpu.vectors import keep_rolled
+from gpukmeans.backends.cpu.simd.vectors import keep_rolled
 
 STRETCH = 256
 

@@ -10,15 +10,6 @@ import numpy as np
 
 from gpukmeans.backends.array.costs import LEAST_LARGEST_COST
 from gpukmeans.backends.cpu import relay
-from gpukmeans.backends.cpu.cells import (
-    DOUBLES,
-    cell,
-    factor,
-    factors_at,
-    first_bits,
-    list_bits,
-    pad,
-)
 from gpukmeans.backends.cpu.jit import inline, kernel
 from gpukmeans.backends.cpu.seeding.draws import STRETCH, total_stretches, walk
 from gpukmeans.backends.cpu.seeding.prices import Pricing, farthest_within, price
@@ -30,7 +21,11 @@ from gpukmeans.backends.cpu.seeding.trials import (
     settled,
     show_candidates,
 )
-from gpukmeans.backends.cpu.vectors import (
+from gpukmeans.backends.cpu.simd.cells import cell, factor
+from gpukmeans.backends.cpu.simd.columns import factors_at
+from gpukmeans.backends.cpu.simd.picks import first_bits, list_bits, pad
+from gpukmeans.backends.cpu.simd.vectors import (
+    DOUBLES,
     keep_rolled,
     lanes_less,
     lanes_of,
@@ -118,8 +113,8 @@ def _price_rows(
     gains, costs, weights, kept = desk.gains, record.costs, record.weights, record.distances
     if kept.size and not trying:
         for row in desk.picks[:count]:
-            distance = np.int64(np.int64(kept[choice, row]) << 32).view(np.float64)
-            costs[row] = min(price(record.pricing, distance) * factor(weights, row), costs[row])
+            known = np.int64(np.int64(kept[choice, row]) << 32).view(np.float64)
+            costs[row] = min(price(record.pricing, known) * factor(weights, row), costs[row])
         count = 0
     for done in range(0, count, BLOCK):
         picks = desk.picks[done:count]

@@ -4,22 +4,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpukmeans.backends.cpu.cells import cell, copy_columns, factor, scaled
-from gpukmeans.backends.cpu.fetching import prefetch_picks
 from gpukmeans.backends.cpu.jit import by_type, inline
-from gpukmeans.backends.cpu.lowering import MULTIPLIES_PAIRS, REGISTER_BYTES
 from gpukmeans.backends.cpu.reference import reference
 from gpukmeans.backends.cpu.seeding.prices import coarse
+from gpukmeans.backends.cpu.simd.cells import cell, factor
+from gpukmeans.backends.cpu.simd.columns import copy_columns, scaled
+from gpukmeans.backends.cpu.simd.fetching import prefetch_picks
+from gpukmeans.backends.cpu.simd.lines import LINE_ROWS, aim, line_magnitudes, line_squares
+from gpukmeans.backends.cpu.simd.lowering import MULTIPLIES_PAIRS, REGISTER_BYTES
+from gpukmeans.backends.cpu.simd.tiles import panel_fused_squares, panel_magnitudes
+from gpukmeans.backends.cpu.simd.vectors import VECTOR_BYTES, lanes_of, splat, store
 from gpukmeans.backends.cpu.storage import aligned, fits_float32, lies_by_columns, round_up
-from gpukmeans.backends.cpu.tiles import (
-    LINE_ROWS,
-    aim,
-    line_magnitudes,
-    line_squares,
-    panel_fused_squares,
-    panel_magnitudes,
-)
-from gpukmeans.backends.cpu.vectors import VECTOR_BYTES, lanes_of, splat, store
 
 BLOCK = 64
 """Rows that are measured together."""

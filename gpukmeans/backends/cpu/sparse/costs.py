@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from gpukmeans.backends.cpu.cells import factor
 from gpukmeans.backends.cpu.jit import kernel
 from gpukmeans.backends.cpu.seeding.draws import QuicklyDrawnCosts
 from gpukmeans.backends.cpu.seeding.prices import Pricing, coarse, price
+from gpukmeans.backends.cpu.simd.cells import factor
 from gpukmeans.backends.cpu.sparse.reference import Cells, reference
 from gpukmeans.backends.cpu.sparse.sieve import (
     Scratch,

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpukmeans.backends.cpu.cells import factor
-from gpukmeans.backends.cpu.fetching import prefetch
 from gpukmeans.backends.cpu.jit import inline, kernel, subroutine, unordered
+from gpukmeans.backends.cpu.simd.cells import factor
+from gpukmeans.backends.cpu.simd.fetching import prefetch
 from gpukmeans.backends.cpu.tasks import row_ranges
 from gpukmeans.backends.sparse.reference import LEAST_TERM, Masses
 from gpukmeans.backends.threads import for_each

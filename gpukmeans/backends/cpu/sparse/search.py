@@ -6,12 +6,20 @@ next nearest, in Euclidean distance.
 
 import numpy as np
 
-from gpukmeans.backends.cpu.cells import DOUBLES, first_bits
 from gpukmeans.backends.cpu.jit import inline, kernel
+from gpukmeans.backends.cpu.simd.picks import first_bits
+from gpukmeans.backends.cpu.simd.vectors import (
+    DOUBLES,
+    keep_rolled,
+    lanes_less,
+    least,
+    load,
+    lowest_bit,
+    minimum,
+)
 from gpukmeans.backends.cpu.sparse.reference import Cells, prefetch_row, reference
 from gpukmeans.backends.cpu.sparse.sieve import Scratch, Sieve, bound, new_scratch, work_per_row
 from gpukmeans.backends.cpu.tasks import row_ranges
-from gpukmeans.backends.cpu.vectors import keep_rolled, lanes_less, least, load, lowest_bit, minimum
 from gpukmeans.backends.threads import for_each
 
 _MARGIN = 1e-6  # Far beyond the rounding of the reference, of moves and of leads.

@@ -15,13 +15,11 @@ import numpy as np
 from numba import types
 from numba.extending import intrinsic
 
-from gpukmeans.backends.cpu import lowering
-from gpukmeans.backends.cpu.cells import DOUBLES, factor
 from gpukmeans.backends.cpu.jit import inline, kernel
-from gpukmeans.backends.cpu.sparse.reference import Cells, row_of
-from gpukmeans.backends.cpu.storage import aligned, round_up
-from gpukmeans.backends.cpu.tasks import row_ranges
-from gpukmeans.backends.cpu.vectors import (
+from gpukmeans.backends.cpu.simd import lowering
+from gpukmeans.backends.cpu.simd.cells import factor
+from gpukmeans.backends.cpu.simd.vectors import (
+    DOUBLES,
     VECTOR_BYTES,
     Vector,
     add_product,
@@ -35,6 +33,9 @@ from gpukmeans.backends.cpu.vectors import (
     store,
     where_less,
 )
+from gpukmeans.backends.cpu.sparse.reference import Cells, row_of
+from gpukmeans.backends.cpu.storage import aligned, round_up
+from gpukmeans.backends.cpu.tasks import row_ranges
 from gpukmeans.backends.sparse.reference import Masses
 from gpukmeans.backends.threads import for_each
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from gpukmeans.backends.cpu.cells import factor
 from gpukmeans.backends.cpu.jit import kernel
 from gpukmeans.backends.cpu.limbs import split_off
+from gpukmeans.backends.cpu.simd.cells import factor
 from gpukmeans.backends.cpu.sparse.reference import Cells, prefetch_row, row_of
 from gpukmeans.backends.cpu.sums import NOWHERE
 from gpukmeans.backends.cpu.tasks import row_ranges

@@ -7,10 +7,10 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from gpukmeans.backends.cpu import lowering
-from gpukmeans.backends.cpu.cells import Table
 from gpukmeans.backends.cpu.jit import inline
-from gpukmeans.backends.cpu.vectors import keep_rolled
+from gpukmeans.backends.cpu.simd import lowering
+from gpukmeans.backends.cpu.simd.table import Table
+from gpukmeans.backends.cpu.simd.vectors import keep_rolled
 
 _CACHE_LINE = 64
 
@@ -30,6 +30,14 @@ def _prefetch_line(typing: Any, address: Any) -> Any:
         lowering.prefetch(builder, builder.inttoptr(values[0], cgutils.voidptr_t))
 
     return types.void(types.intp), generate
+
+
+@intrinsic
+def prefetch_cell(typing: Any, rows: Any, row: Any, column: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        lowering.prefetch(builder, Table(context, builder, rows, values[0]).address(*values[1:]))
+
+    return types.void(rows, types.intp, types.intp), generate
 
 
 @inline

@@ -13,9 +13,11 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-from gpukmeans.backends.cpu import lowering
+from gpukmeans.backends.cpu.simd import lowering
 
 VECTOR_BYTES = 64
+DOUBLES = VECTOR_BYTES // 8
+"""The lanes in a vector of float64."""
 
 
 class Vector(types.Type):

@@ -39,6 +39,11 @@ def constant(kind: ir.Type, number: float) -> Value:
     return kind([number] * kind.count if isinstance(kind, ir.VectorType) else number)
 
 
+def zeros(builder: Any, kind: ir.Type, count: int) -> list[Value]:
+    """Variables to add to."""
+    return [cgutils.alloca_once_value(builder, kind(None)) for _ in range(count)]
+
+
 def call(builder: Any, name: str, *values: Value) -> Value:
     kind = values[0].type
     lanes, lane = (f"v{kind.count}", kind.element) if is_vector(values[0]) else ("", kind)
