@@ -82,6 +82,7 @@ CASES = [
     Case(fits.default, MNIST, 10, target=4, quick=True),
     Case(fits.default, FASHION_FLOAT, 10, target=4),
     Case(fits.default, Data("blobs", 1000, 8, "float64"), 8, target=4, quick=True),
+    Case(fits.restarts, Data("blobs", 1000, 8, "float64"), 8, target=2, quick=True),
     Case(fits.default, Data("blobs", 20_000, 16, "float64"), 20, target=4),
     Case(fits.default, MILLION, 20, target=4),
     Case(fits.default, TFIDF, 20, target=4),

@@ -72,10 +72,10 @@ def seeding(X: Any, k: int, device: str) -> Race:
     )
 
 
-def default(X: Any, k: int, device: str) -> Race:
+def default(X: Any, k: int, device: str, **options: Any) -> Race:
     """Only these peers seed by k-means++ and then converge."""
     models = {
-        name: partial(peers.estimator, PEERS[name].module, k, algorithm=algorithm)
+        name: partial(peers.estimator, PEERS[name].module, k, algorithm=algorithm, **options)
         for name, algorithm in [
             ("scikit-learn lloyd", "lloyd"),
             ("scikit-learn elkan", "elkan"),
@@ -83,7 +83,12 @@ def default(X: Any, k: int, device: str) -> Race:
         ]
         if name in PEERS
     }
-    return _own_seeds(X, k, partial(gpukmeans.KMeans, k, device=device), models)
+    return _own_seeds(X, k, partial(gpukmeans.KMeans, k, device=device, **options), models)
+
+
+def restarts(X: Any, k: int, device: str) -> Race:
+    """On small data our default makes 10 starts, and the peers' one. Here all make 10."""
+    return default(X, k, device, n_init=10)
 
 
 def minibatch(X: Any, k: int, device: str) -> Race:

@@ -9,6 +9,7 @@ from scipy.sparse import csr_array
 
 from gpukmeans import KMeans, KMedians, MiniBatchKMeans, backends, compare_devices, sweep
 from gpukmeans.backends import deferral
+from gpukmeans.core.metric import SQUARED_EUCLIDEAN
 
 X = np.random.default_rng(0).normal(size=(200, 4))
 
@@ -55,15 +56,20 @@ def test_small_jobs_share_one_allowance(tuned):
     deferral.defer_kernels(1.0)
     tick(0.05)
     for _ in range(20):
-        model.predict(X)
+        model.transform(X)
     assert 1 < len(tuned) < 20
 
 
 @pytest.mark.parametrize("rows", [np.tile(X, (400, 1)), csr_array(X)], ids=["large", "sparse"])
 def test_once_a_job_has_needed_the_kernels_every_job_gets_them(tuned, rows):
     deferral.defer_kernels()
-    KMeans(8, n_init=1).fit(rows).predict(X)
+    KMeans(8, n_init=1).fit(rows).transform(X)
     assert len(tuned) == 2
+
+
+def test_a_few_rows_do_not_start_the_kernels_either(tuned):
+    deferral.defer_kernels()
+    assert backends.label_at_once(X[:1], X[:3], SQUARED_EUCLIDEAN, "auto") is None
 
 
 def test_timings_come_from_one_backend(tuned):

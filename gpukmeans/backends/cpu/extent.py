@@ -31,8 +31,8 @@ def extent_of(cells: np.ndarray) -> Extent:
 def _find_limits(bits: np.ndarray, limits: np.ndarray) -> None:
     """The largest size, and the smallest that is not zero, or else zero."""
     word = bits.dtype.type
-    without_sign = word(np.iinfo(bits.dtype).max >> word(1))
-    top, bottom = word(0), word(np.iinfo(bits.dtype).max)
+    top, bottom = word(0), word(~word(0))
+    without_sign = word(bottom >> word(1))
     for i in range(len(bits)):
         size = word(bits[i] & without_sign)
         top, bottom = max(top, size), min(bottom, word(size - word(1)))  # Zero wraps round.

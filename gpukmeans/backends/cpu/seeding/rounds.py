@@ -110,42 +110,55 @@ def _price_rows(
         bits = -1 if trying else record.gainers[choice, row // BLOCK]
         count = list_bits(bits, row, stop, desk.picks, count)
     pad(desk.picks, count)
-    gains, costs, weights, kept = desk.gains, record.costs, record.weights, record.distances
-    if kept.size and not trying:
+    if record.distances.size and not trying:
         for row in desk.picks[:count]:
-            known = np.int64(np.int64(kept[choice, row]) << 32).view(np.float64)
-            costs[row] = min(price(record.pricing, known) * factor(weights, row), costs[row])
-        count = 0
-    for done in range(0, count, BLOCK):
-        picks = desk.picks[done:count]
-        measure(trial, desk.space, picks, first, last)
-        for i in range(0, min(len(picks), BLOCK), DOUBLES):
-            present = factors_at(costs, picks, i)
-            if weights.size:
-                present = maximum(present / factors_at(weights, picks, i), 0.0)
-            store(desk.reaches, i, at_most(trial, farthest_within(record.pricing, present)))
-        for c in range(first, last):
-            distances, gain = desk.space.distances[c], 0
-            bits = _within(distances, desk.reaches) & first_bits(len(picks))
-            if trying:
-                record.gainers[c, picks[0] // BLOCK] = bits
-            while bits:
-                lane, bits = np.uintp(lowest_bit(bits)), bits & bits - 1
-                place, measured = np.uintp(picks[lane]), np.float64(distances[lane])
-                distance = settled(trial, measured, picks[lane], c)
-                cost = min(price(record.pricing, distance) * factor(weights, place), costs[place])
-                if trying:
-                    gain += int((costs[place] - cost) * record.units_per_cost[0])
-                    if kept.size:
-                        kept[np.uintp(c), place] = np.float64(distance).view(np.int64) >> 32
-                else:
-                    costs[place] = cost
-            gains[c] += gain
+            kept = np.int64(np.int64(record.distances[choice, row]) << 32).view(np.float64)
+            record.costs[row] = _cost_with(record, row, kept)
+    else:
+        for done in range(0, count, BLOCK):
+            _price_block(trial, record, desk, desk.picks[done:count], first, last, trying)
     for c in range(first, last):
-        relay.add_atomically(record.gains, c, gains[c])
-        gains[c] = 0
+        relay.add_atomically(record.gains, c, desk.gains[c])
+        desk.gains[c] = 0
     if not trying and start < stop:
         record.stretches[start // STRETCH] = _largest(record.costs.view(np.int64), start, stop)
+
+
+@inline
+def _price_block(
+    trial: Trial, record: Record, desk: Desk, picks: np.ndarray, first: int, last: int, trying: bool
+) -> None:
+    """The first block of some picks, for candidates ``first:last``."""
+    measure(trial, desk.space, picks, first, last)
+    for i in range(0, min(len(picks), BLOCK), DOUBLES):
+        present = factors_at(record.costs, picks, i)
+        if record.weights.size:
+            present = maximum(present / factors_at(record.weights, picks, i), 0.0)
+        store(desk.reaches, i, at_most(trial, farthest_within(record.pricing, present)))
+    for c in range(first, last):
+        distances, gain = desk.space.distances[c], 0
+        bits = _within(distances, desk.reaches) & first_bits(len(picks))
+        if trying:
+            record.gainers[c, picks[0] // BLOCK] = bits
+        while bits:
+            lane, bits = np.uintp(lowest_bit(bits)), bits & bits - 1
+            row, distance = np.uintp(picks[lane]), np.float64(distances[lane])
+            known = settled(trial, distance, picks[lane], c)
+            cost = _cost_with(record, picks[lane], known)
+            if not trying:
+                record.costs[row] = cost
+                continue
+            gain += int((record.costs[row] - cost) * record.units_per_cost[0])
+            if record.distances.size:
+                record.distances[np.uintp(c), row] = np.float64(known).view(np.int64) >> 32
+        desk.gains[c] += gain
+
+
+@inline
+def _cost_with(record: Record, row: int, distance: Any) -> float:
+    """A row's cost once there is a centre at this distance."""
+    cost = price(record.pricing, distance) * factor(record.weights, row)
+    return min(cost, record.costs[np.uintp(row)])
 
 
 @inline
