@@ -25,6 +25,7 @@ def main() -> None:
     parser.add_argument(
         "--only", type=re.compile, default="", metavar="PATTERN", help="rows whose names match"
     )
+    parser.add_argument("--seconds", type=float, help="how long each contender repeats a row")
     parser.add_argument("--list", action="store_true", help="print the rows' names and stop")
     parser.add_argument("--avx2", action="store_true", help="hold every library to AVX2")
     parser.add_argument("--restarted", action="store_true", help=argparse.SUPPRESS)
@@ -54,9 +55,9 @@ def main() -> None:
     warnings.simplefilter("ignore")  # Most fits are stopped early on purpose.
     settings = Settings(1, arguments.samples, arguments.device, arguments.fashion)
     limits = Limits.measure() if arguments.device == "cpu" else None
-    rows = []
+    seconds, rows = arguments.seconds or (_QUICK_SECONDS if arguments.quick else _SECONDS), []
     for place, case in enumerate(cases, 1):
-        rows.append(run_case(case, settings, _QUICK_SECONDS if arguments.quick else _SECONDS))
+        rows.append(run_case(case, settings, seconds))
         print(f"[{place}/{len(cases)}] {report.line(rows[-1], limits)}", file=sys.stderr)
     report.print_tables(rows, limits, arguments.device)
     sys.exit(any(row.ours.seconds is None for row in rows))

@@ -1,8 +1,8 @@
 """Putting off Numba's start-up, in a process that may finish sooner without it.
 
-The array backend gives the tuned one's bits and starts at once. So small jobs may run there, until
-they have taken about as long as Numba would have taken to start. The clock decides only where a
-job runs, never what it finds.
+The array backend starts at once. So small jobs may run there, until they have taken about as long
+as Numba would have taken to start. Clusters are the same bits in both, and projections agree to
+rounding.
 """
 
 import math

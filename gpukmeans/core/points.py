@@ -162,7 +162,7 @@ class Costs(Protocol):
         """The rows at these fractions of the running total of cost, or of weight at first."""
 
     def add(self, centers: Array) -> None:
-        """Add some centres. One that comes alone must be a row."""
+        """Add some centres. One that comes alone must be a row. The calls below need one."""
 
     def gains(self, candidates: Array) -> Array:
         """How far each of some rows would lower the total, in units that hold for this call."""

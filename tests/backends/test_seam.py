@@ -183,6 +183,16 @@ def test_backends_draw_the_same_seeds(kind, metric):
 
 
 @every_backend
+def test_a_cost_is_cut_from_the_references_own_sum(backend):
+    """Added in order, the small terms vanish. Added in lanes, they carry the sum over a cut."""
+    X = np.zeros((2, 784))
+    X[1], X[1, 0] = 0.9 * 2.0**-53, 1 + 2.0**-7 - 2.0**-52
+    costs = backend(X, None, MANHATTAN).costs()
+    costs.add(X[:1])
+    assert costs.costs.tolist() == [0, 1]
+
+
+@every_backend
 @every_kind
 def test_variance_is_numpys(backend, kind):
     for d, copies in (4, np.arange(200) % 3), (70, None):

@@ -327,6 +327,24 @@ def test_a_blank_line_among_labels_is_no_row(table, tmp_path):
     assert table(PLAIN, labels=tmp_path / "y.txt").y.tolist() == [5, 6, 5]
 
 
+@pytest.mark.parametrize("text", ["5\n\n5\n", "kind\n5\n\n5\n", 'label\n5\n""\n5\n'])
+def test_a_blank_line_that_stands_for_a_row_is_a_missing_label(table, tmp_path, text):
+    (tmp_path / "y.txt").write_text(text)
+    with pytest.raises(InputError, match="no label in row 2"):
+        table(PLAIN, labels=tmp_path / "y.txt")
+
+
+def test_a_null_among_labels_is_never_skipped(table, tmp_path):
+    pd.DataFrame({"label": ["a", None, "b", "a"]}).to_parquet(tmp_path / "y.parquet")
+    with pytest.raises(InputError, match="no label in row 2"):
+        table(PLAIN, labels=tmp_path / "y.parquet")
+
+
+def test_lists_that_begin_after_many_nulls_are_features(tmp_path):
+    pd.DataFrame({"v": [None] * 1100 + [[1.5, 2]] * 1900, "a": 0.5}).to_parquet(tmp_path / "t.pq")
+    assert read(tmp_path / "t.pq").columns == ["v[0]", "v[1]", "a"]
+
+
 MEASURED = np.random.default_rng(0).normal(size=20).round(3)
 FILTERED = np.arange(1, 40, 2)
 
@@ -338,6 +356,7 @@ FILTERED = np.arange(1, 40, 2)
         ({"X.1": FILTERED, "X": FILTERED * 2, "a": MEASURED}, "a", "'X.1' was taken for R's"),
         ({"X": FILTERED, "Y": MEASURED}, "X Y", ""),
         ({"X": MEASURED, "a": MEASURED}, "X a", ""),
+        ({"X": MEASURED, "X.1": 150 + FILTERED[::-1]}, "X X.1", ""),
         ({"a": MEASURED, "X": FILTERED}, "a X", ""),
         ({"n": range(20), "a": MEASURED}, "a", ""),
         ({"Age": range(1, 21), "a": MEASURED}, "Age a", "from 1, once each, and is used"),

@@ -4,8 +4,9 @@ Waking a thread, or handing it Python's lock, takes as long as a small round doe
 enters a kernel once and claims chunks of rows from a counter. Whoever finishes a round's last chunk
 does the work between rounds, and opens the next.
 
-No thread is needed by another, so none waits for long: it leaves, and the relay then ends with that
-round. That keeps cores from spinning when there are more threads than cores.
+No thread is needed by another, so none waits for long, which keeps cores from spinning when there
+are more threads than cores. When one leaves, the rest follow, and Python sends them all back in to
+finish the round. The relay then ends.
 """
 
 from collections.abc import Callable
@@ -21,10 +22,10 @@ from gpukmeans.backends.cpu.simd.vectors import address_in
 from gpukmeans.backends.cpu.tasks import MOST_WORK
 from gpukmeans.backends.threads import for_each
 
-# A relay is an array of these. The first are for its user, and all that is written often lies in
-# cache lines apart from what waiting threads read.
+# A relay is an array of these. Its user reads ROUND, and may keep a RESULT and a TALLY. Those that
+# waiting threads watch lie in a cache line of their own.
 ROUND, RESULT, TALLY, _UNFINISHED, _CHUNK, _ROWS, _BUDGET = range(7)
-_UNCLAIMED, _ENDED, _DESERTED = range(16, 19)
+_UNCLAIMED, _ENDED, _ENDING, _DESERTED = range(16, 20)
 
 _PAUSES = 20_000  # About half a millisecond.
 
@@ -42,6 +43,7 @@ def run(enter: Callable[[np.ndarray, int], object], n_threads: int, n_rows: int,
             enter(relay, 0)
         else:
             for_each(lambda thread: enter(relay, thread), range(n_threads))
+        relay[_ENDING], relay[_DESERTED] = 1, 0
     return relay
 
 
@@ -85,7 +87,7 @@ def claim(relay: np.ndarray, work_done: float) -> tuple[int, int]:
     It leaves too once it has done enough work, so that Python can see a Ctrl-C.
     """
     for _ in range(_PAUSES if work_done < relay[_BUDGET] else 0):
-        if _peek(relay, _ENDED):
+        if _peek(relay, _ENDED) or (work_done and _peek(relay, _DESERTED)):
             break
         if _peek(relay, _UNCLAIMED) <= 0:
             _pause()
@@ -106,8 +108,8 @@ def ends_round(relay: np.ndarray) -> bool:
 
 @inline
 def is_deserted(relay: np.ndarray) -> bool:
-    """Whether a thread has left, and a real round is over. A new relay would have it back."""
-    return relay[ROUND] > 0 and _peek(relay, _DESERTED) != 0
+    """Whether a thread has left at some time, and a real round is over."""
+    return relay[ROUND] > 0 and (relay[_ENDING] or _peek(relay, _DESERTED)) != 0
 
 
 @inline

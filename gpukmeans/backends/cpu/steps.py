@@ -49,8 +49,8 @@ def take_steps(
         _run(*data, *caches, centers, *tolerance, limit, shared, thread)
 
     chunk = chunk_for(n_rows, n_threads, search.longest_chunk)
-    n_rounds, status, n_scores = relay.run(enter, n_threads, n_rows, chunk)[:3].tolist()
-    return Outcome(n_rounds - (status == EMPTY_CLUSTER), status, n_scores)
+    ended = relay.run(enter, n_threads, n_rows, chunk).tolist()
+    return Outcome(ended[ROUND] - (ended[RESULT] == EMPTY_CLUSTER), ended[RESULT], ended[TALLY])
 
 
 def _is_plain(cache: Any) -> bool:

@@ -21,7 +21,8 @@ def labels_from_table(
     grid = open_grid(path, kind, Options(header=False))
     blocks = [block.columns for block in grid.blocks]
     columns = [pa.concat_arrays([*map(as_text, parts)]) for parts in zip(*blocks, strict=True)]
-    if len(columns) == 1:  # No label may be missing, so a blank line is no row here.
+    if len(columns) == 1 and grid.names is None and not _has_a_line_a_row(columns, lengths):
+        # Then blank lines are only spacing. Otherwise each stands for a label that is missing.
         columns = [columns[0].filter(~matching(columns[0], r"^\s*$"))]
     if not columns or not len(columns[0]):
         raise InputError(f"{path} has no rows. Give one label for each row.")
@@ -41,6 +42,10 @@ def labels_from_table(
     if gaps.any():
         raise InputError(f"{path} has no label in row {gaps.argmax() + 1:,}. Give it a class.")
     return y[_order(keys, columns[0].to_pylist(), path)] if keys and columns else y
+
+
+def _has_a_line_a_row(columns: list[pa.Array], lengths: list[int]) -> bool:
+    return len(columns[0]) > 0 and len(columns[0]) - _has_heading(columns, lengths) in lengths
 
 
 def _has_heading(columns: list[pa.Array], lengths: list[int]) -> bool:

@@ -26,7 +26,7 @@ def open_parquet(path: Path) -> Grid:
             return Grid(path, file.schema_arrow.names, len(file.schema_arrow), iter(()), [])
         # Embeddings are stored as one column of lists.
         lists = {
-            name: list_lengths(cells)
+            name: list_lengths(cells) or _later_lengths(file, name)
             for name, cells in zip(head.schema.names, head.columns, strict=True)
             if hasattr(cells, "value_lengths") and _is_numeric(cells.type.value_type)
         }
@@ -40,6 +40,12 @@ def open_parquet(path: Path) -> Grid:
 def list_lengths(lists: Cells) -> list[int]:
     """The distinct lengths."""
     return lists.value_lengths().drop_null().unique().to_pylist()
+
+
+def _later_lengths(file: pq.ParquetFile, name: str) -> list[int]:
+    """Those of the first lists in a column that begins with nulls."""
+    batches = file.iter_batches(_HEAD_ROWS, columns=[name])
+    return next(filter(None, (list_lengths(batch[0]) for batch in batches)), [])
 
 
 def ragged(path: Path, name: str) -> InputError:

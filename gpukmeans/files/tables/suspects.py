@@ -27,7 +27,7 @@ def leave_out_suspects(scan: Scan) -> list[str]:
             continue
         whole = scan.column_values(column)
         values = np.delete(whole, list(scan.summaries))
-        column.reason = _reason(column, values, scan.grid.names)
+        column.reason = _reason(column, values, scan)
         if column.reason:
             n_features -= 1
             column.typed = [pa.array(whole, from_pandas=True).cast(pa.int64(), safe=False)]
@@ -59,10 +59,11 @@ def _has_few_whole_values(values: np.ndarray) -> bool:
     return roles.are_codes(values) or bool((values == values[0]).all())
 
 
-def _reason(column: Column, values: np.ndarray, names: list[str] | None) -> str | None:
+def _reason(column: Column, values: np.ndarray, scan: Scan) -> str | None:
     if roles.counts_rows(values, column.name):
         return roles.ROW_NUMBER
-    if names and roles.may_be_r_index(names, column.place):
+    names, earlier = scan.grid.names, scan.columns[: column.place]
+    if names and roles.may_be_r_index(names, column.place) and all(e.reason for e in earlier):
         return roles.R_INDEX if roles.is_r_index(values, column.place) else None
     return roles.CODES if roles.names_codes(column.name) and roles.are_codes(values) else None
 

@@ -17,9 +17,12 @@ import numpy as np
 from gpukmeans.backends.cpu.jit import inline, unordered
 from gpukmeans.backends.cpu.search.floats import lane_lengths, move_row, moved_center, size_of
 from gpukmeans.backends.cpu.search.sieve import (
+    CENTERS,
+    DISTANCE,
     EPSILON,
     FAR,
     LANES,
+    LENGTH,
     ONE,
     UNDERFLOW,
     Sieve,
@@ -69,11 +72,11 @@ def place(sieve: Sieve, centers: np.ndarray, center: int) -> None:
     sieve.units[slot], sieve.offsets[slot] = -2 * unit, rounded_square
     # Errors below UNDERFLOW are allowed for already.
     share = np.float32(1.01 * (math.sqrt(error_square) - UNDERFLOW / 4) / math.sqrt(square or 1))
-    if share > sieve.shares[3]:
-        growth = (share - sieve.shares[3]) * np.float32(1.01)
-        sieve.shares[0] += growth
-        sieve.shares[1] += growth
-        sieve.shares[3] += growth
+    if share > sieve.shares[CENTERS]:
+        growth = (share - sieve.shares[CENTERS]) * np.float32(1.01)
+        sieve.shares[DISTANCE] += growth
+        sieve.shares[LENGTH] += growth
+        sieve.shares[CENTERS] += growth
 
 
 def stage_line(

@@ -15,11 +15,17 @@ from gpukmeans.backends.cpu.storage import aligned, fits_float32, lies_by_column
 
 _MOST_GROUPS = 32
 _BOUNDS_BYTES = 1 << 28  # Or a sixteenth of the rows' size, if that is more.
-_TERMS_FOR_A_BOUND = 4096
+_TERMS_FOR_A_BOUND = 4096  # Fewer are scored sooner than a bound on them is kept.
 _TERMS_IN_CACHE = 1 << 15
+
+# Lanes have one bound for all the centres, which costs more the wider the rows are.
 _NARROW, _WIDEST_FOR_LANES = 16, 96
+_MOST_FOR_COLUMNS = 64
+_MOST_FOR_WHOLE_VECTORS = 32
+
+# Lists of neighbours take k^2 to make at each step, and a sort of the rows to use.
 _FEWEST_NEIGHBORS, _ROWS_FOR_A_LIST, _ROWS_FOR_LISTS = 48, 128, 50_000
-_FEW_FOR_COLUMNS = 32
+
 _SAMPLE_ROWS = 15
 _LEAST_EXPONENT = -440  # The filter must not see differences that underflow in the reference.
 
@@ -42,7 +48,7 @@ def plan_for(rows: np.ndarray, scales: np.ndarray, power: int, k: int, once: boo
     # Lanes spend least on each row, and read columns well. They count slots in float32.
     narrow = n_columns < _NARROW and k < 1 << 23
     middling = n_columns <= _WIDEST_FOR_LANES and k * n_columns <= 4 * _TERMS_FOR_A_BOUND
-    if narrow or middling or (lies_by_columns(rows) and k <= 2 * _FEW_FOR_COLUMNS):
+    if narrow or middling or (lies_by_columns(rows) and k <= _MOST_FOR_COLUMNS):
         many_rows = n_rows >= max(_ROWS_FOR_LISTS, _ROWS_FOR_A_LIST * k)
         listed = narrow and many_rows and _FEWEST_NEIGHBORS <= k <= neighbors.MOST_SLOTS
         return plan_for_lanes(n_columns, power, k)._replace(neighbors=listed)
@@ -125,7 +131,7 @@ def new_bounds(plan: Plan, sieve: Sieve, rows: np.ndarray) -> Bounds:
         centers=np.full((k, len(sieve.origin)), np.inf),
         drift=np.zeros(k, np.float32),
         group_drift=np.zeros(n_groups, np.float32),
-        whole_vectors=plan.search is lanes and lies_by_columns(rows) and k <= _FEW_FOR_COLUMNS,
+        whole_vectors=lies_by_columns(rows) and k <= _MOST_FOR_WHOLE_VECTORS,
     )
 
 

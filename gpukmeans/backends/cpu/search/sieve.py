@@ -30,6 +30,9 @@ LARGEST_CELL = 1e15
 FAR = np.float32(1e14)
 
 
+DISTANCE, LENGTH, SIZE, CENTERS = range(4)
+
+
 class Sieve(NamedTuple):
     """Each centre has a slot, and ``group_size`` slots in a row share a lower bound."""
 
@@ -45,7 +48,7 @@ class Sieve(NamedTuple):
     """The origin as int16, or empty if the rows are not plain bytes."""
     zoom: float
     shares: np.ndarray
-    """The three kinds of error."""
+    """The three kinds of error, and then the part of the first two that rounded centres add."""
     lines: np.ndarray
     """A line for each slot, padded with zeros: float32, or int32 that each hold two int16."""
     panels: np.ndarray
@@ -92,17 +95,17 @@ def length(power: int, score: Any) -> Any:
 @inline
 def doubts_for(sieve: Sieve, row_length: Any, size: Any) -> Any:
     """The three kinds of error. ``size`` is the |x|^2 that the scores hold, if they do."""
-    in_distance = row_length * sieve.shares[1] + UNDERFLOW
+    in_distance = row_length * sieve.shares[LENGTH] + UNDERFLOW
     return (
-        sieve.shares[0],
+        sieve.shares[DISTANCE],
         where_less(row_length, FAR, in_distance, INFINITY),
-        size * sieve.shares[2],
+        size * sieve.shares[SIZE],
     )
 
 
 @inline
 def doubts_of(sieve: Sieve, record: Any) -> Any:
-    return sieve.shares[0], record.distance_doubt, record.score_doubt
+    return sieve.shares[DISTANCE], record.distance_doubt, record.score_doubt
 
 
 @inline

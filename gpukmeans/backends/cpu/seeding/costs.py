@@ -58,6 +58,7 @@ class CpuCosts(QuicklyDrawnCosts):
     ) -> tuple[Record, np.ndarray]:
         workshop, n_rows = self._workshop, len(self.costs)
         count, added = len(workshop.gainers), np.empty(len(fractions), np.intp)
+        n_stretches = -(-n_rows // STRETCH)
         record = Record(
             pricing=Pricing.of(self.points.metric),
             weights=self.points.kernel_data[2],
@@ -66,7 +67,8 @@ class CpuCosts(QuicklyDrawnCosts):
             costs=self.costs,
             units_per_cost=np.array([self.units_per_cost]),
             choice=np.array([choice]),
-            stretches=np.zeros(-(-n_rows // STRETCH), np.int64),
+            totals=np.empty(n_stretches, np.int64),
+            peaks=np.zeros(n_stretches, np.int64),
             drawn=np.empty(count, np.intp),
             gains=np.zeros(count, np.int64),
             gainers=workshop.gainers,

@@ -49,8 +49,10 @@ class Record(NamedTuple):
     units_per_cost: np.ndarray
     """Of shape (1,), as is ``choice``."""
     choice: np.ndarray
-    stretches: np.ndarray
-    """Each stretch's total, or the bits of the largest cost from there to a chunk's end."""
+    totals: np.ndarray
+    """Of each stretch of costs."""
+    peaks: np.ndarray
+    """The bits of each chunk's largest cost, at the chunk's first stretch."""
     drawn: np.ndarray
     gains: np.ndarray
     gainers: np.ndarray
@@ -87,7 +89,7 @@ def run_passes(
             return
         tick = ticks[0] + shared[relay.ROUND] - 1
         if tick % 3 == TOTAL:
-            total_stretches(record.costs, record.units_per_cost[0], start, stop, record.stretches)
+            total_stretches(record.costs, record.units_per_cost[0], start, stop, record.totals)
         else:
             _price_rows(trial, record, desk, start, stop, tick % 3 == TRY)
         work += (stop - start) * trial.candidates.size
@@ -121,7 +123,7 @@ def _price_rows(
         relay.add_atomically(record.gains, c, desk.gains[c])
         desk.gains[c] = 0
     if not trying and start < stop:
-        record.stretches[start // STRETCH] = _largest(record.costs.view(np.int64), start, stop)
+        record.peaks[start // STRETCH] = _largest(record.costs.view(np.int64), start, stop)
 
 
 @inline
@@ -182,10 +184,10 @@ def _largest(bits: np.ndarray, start: int, stop: int) -> int:
 def _conclude(
     trial: Trial, record: Record, tick: int, fractions: np.ndarray, added: np.ndarray
 ) -> None:
-    stretches, gains = record.stretches, record.gains
+    totals, peaks, gains = record.totals, record.peaks, record.gains
     if tick % 3 == TOTAL:
         units = record.units_per_cost[0]
-        walk(record.costs, units, fractions[tick // 3], record.first_held, stretches, record.drawn)
+        walk(record.costs, units, fractions[tick // 3], record.first_held, totals, record.drawn)
         for c, row in enumerate(record.drawn):
             gains[c] = 0
             for j in range(trial.rows.shape[1]):
@@ -197,6 +199,5 @@ def _conclude(
             best = c if gains[c] > gains[best] else best
         record.choice[0], added[tick // 3] = best, record.drawn[best]
     else:
-        largest = np.int64(_largest(stretches, 0, len(stretches))).view(np.float64)
+        largest = np.int64(_largest(peaks, 0, len(peaks))).view(np.float64)
         record.units_per_cost[0] = record.units_in_largest / max(largest, LEAST_LARGEST_COST)
-    stretches[:] = 0

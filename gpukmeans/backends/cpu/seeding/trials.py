@@ -60,7 +60,9 @@ def new_trial(rows: np.ndarray, scales: np.ndarray, power: int, count: int) -> T
         limits = np.finfo(np.float32 if fits_float32(rows) and not scales.size else np.float64)
         word, n_words = limits.dtype, n_columns
         longest_sum = n_columns * word.itemsize / REGISTER_BYTES if wide else n_columns
-        error, underflow = (longest_sum + 16) * float(limits.eps), n_columns * float(limits.tiny)
+        # The reference rounds too, and adds all the columns in one chain.
+        error = (longest_sum + 16) * float(limits.eps) + n_columns * 2.0**-53
+        underflow = n_columns * float(limits.tiny)
     shape = round_up(count, _AT_ONCE), round_up(n_words, VECTOR_BYTES // word.itemsize)
     candidates = np.empty((count, n_columns))
     return Trial(rows, scales, power, candidates, aligned(shape, word.type), error, underflow)
