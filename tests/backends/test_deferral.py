@@ -90,7 +90,7 @@ def test_loading_kernels_imports_no_compiler():
         pytest.skip("Check _QuickCache against this Numba, and raise LAST_CHECKED_NUMBA.")
     script = f"""import sys; sys.path[:] = {sys.path}
 import numpy as np, gpukmeans
-gpukmeans.KMeans(3).fit(np.random.default_rng(0).normal(size=(200, 4)))
+gpukmeans.KMeans(3, random_state=0).fit(np.random.default_rng(0).normal(size=(200, 4)))
 sys.exit("numba" not in sys.modules or "scipy.linalg" in sys.modules)"""
-    KMeans(3).fit(X)  # Fills the cache.
+    KMeans(3, random_state=0).fit(X)  # Fills the cache.
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0

@@ -71,14 +71,18 @@ def test_a_plain_run_imports_no_reader_of_tables_and_draws_nothing(launch):
 )
 def test_a_small_job_needs_no_numba_and_gives_the_tuned_result(launch, cli, line):
     def written(name):
-        return pd.read_csv(name, dtype=str).drop(columns="seconds", errors="ignore").to_csv()
+        return pd.read_csv(name).drop(columns="seconds", errors="ignore")
 
     cli("cluster birds.csv -k 2 --save m.npz")
     cli(f"{line} --out tuned.csv")
     command = launch(f"{line} --out plain.csv", f"{LIST_IMPORTS}\n{STOPPED_CLOCK}")
     finished = subprocess.run(command, capture_output=True, text=True, check=True)
     assert not set(finished.stderr.split()) & {"numba", "scipy", "gpukmeans.demos"}
-    assert written("plain.csv") == written("tuned.csv")
+    # Only projections may differ at all, and they by rounding.
+    rounding = (
+        {"rtol": 1e-12, "atol": 1e-12} if line.startswith("project") else {"check_exact": True}
+    )
+    pd.testing.assert_frame_equal(written("plain.csv"), written("tuned.csv"), **rounding)
 
 
 @posix_only
