@@ -1,8 +1,6 @@
 """Exact, repeatable and fast clustering on NVIDIA GPUs and on CPUs."""
 
 from gpukmeans import datasets, devices, features, metrics, plots, progress
-from gpukmeans.choosing import choose_k
-from gpukmeans.comparing import compare_devices
 from gpukmeans.errors import (
     ClusteringWarning,
     DeviceError,
@@ -12,14 +10,16 @@ from gpukmeans.errors import (
 )
 from gpukmeans.estimators.kmeans import KMeans, KMedians
 from gpukmeans.estimators.lda import LDA
+from gpukmeans.estimators.loading import load_model
 from gpukmeans.estimators.minibatch import MiniBatchKMeans
 from gpukmeans.estimators.pca import PCA
-from gpukmeans.estimators.saving import load_model
 from gpukmeans.estimators.seeds import kmeans_plusplus
 from gpukmeans.estimators.spectral import SpectralClustering
 from gpukmeans.files import read
 from gpukmeans.segmentation import segment
-from gpukmeans.sweeping import sweep
+from gpukmeans.workflows.choosing import choose_k
+from gpukmeans.workflows.comparing import compare_devices
+from gpukmeans.workflows.sweeping import sweep
 
 __all__ = [
     "LDA",

@@ -1,8 +1,44 @@
 """What the library raises and warns of. Each message gives the cause and the cure."""
 
+from collections.abc import Callable
+from typing import NamedTuple, Self
+
+
+class Parameter(NamedTuple):
+    """A Python parameter that a message names, with a value if the message shows one."""
+
+    name: str
+    value: object = ...
+
+    def __str__(self) -> str:
+        return self.name if self.value is ... else f"{self.name}={self.value!r}"
+
+
+class Message(str):
+    """Text that knows which of its parts are parameters, so that the CLI can show them as options.
+
+    >>> Message("Choose one with ", Parameter("sheet"), ".")
+    'Choose one with sheet.'
+    """
+
+    parts: tuple[str | Parameter, ...]
+
+    def __new__(cls, *parts: str | Parameter) -> Self:
+        message = super().__new__(cls, "".join(map(str, parts)))
+        message.parts = tuple(each for part in parts for each in getattr(part, "parts", [part]))
+        return message
+
+    def spelt(self, spell: Callable[[Parameter], str]) -> str:
+        """The text, with each parameter as ``spell`` writes it."""
+        return "".join(part if isinstance(part, str) else spell(part) for part in self.parts)
+
 
 class GpuKMeansError(Exception):
-    """A fault that the caller can mend, as opposed to a bug in the library."""
+    """A fault that the caller can mend, as opposed to a bug. It takes the parts of a message."""
+
+    def __init__(self, *parts: str | Parameter) -> None:
+        self.message = Message(*parts)
+        super().__init__(self.message)
 
 
 class InputError(GpuKMeansError, ValueError):

@@ -20,9 +20,9 @@ from gpukmeans.estimators.prepared import Prepared
 from gpukmeans.estimators.spectral import SpectralClustering
 from gpukmeans.files import Dataset
 from gpukmeans.files.blocks import MOST_BYTES_IN_MEMORY, fold, gathered, map_blocks
-from gpukmeans.files.wording import count, quote
 from gpukmeans.inputs.arrays import as_rows
 from gpukmeans.inputs.parameters import non_negative, one_of, positive_integer
+from gpukmeans.support.wording import count, quote
 
 ALGORITHMS: dict[str, Any] = {
     "kmeans": KMeans,

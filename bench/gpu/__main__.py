@@ -13,12 +13,12 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
-from bench.gpu.checks import ROOT
 from bench.gpu.peers import PEERS
 from bench.gpu.timings import against_targets
 from bench.measure import print_table
 from gpukmeans.backends.cuda.faults import SWITCH
 
+ROOT = Path(__file__).parents[2]
 _SANITIZERS = "memcheck", "racecheck", "synccheck"
 _TESTS = "tests/cuda/test_cuda_hard_cases.py"
 

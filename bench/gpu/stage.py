@@ -10,9 +10,10 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
-from bench.gpu import checks, timings
+from bench.gpu import timings
 from bench.gpu.cases import CASES
 from gpukmeans import devices
+from tests.cuda import checks
 
 Work = tuple[str, Callable[[], dict | None]]
 

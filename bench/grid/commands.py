@@ -100,7 +100,7 @@ def project(X: Any, _: int, device: str) -> Race:
 
 
 def choose_k(X: Any, k: int, device: str) -> Race:
-    script = _LOAD + _CHOOSE_K.format(k=k, sample=gpukmeans.choosing.SAMPLE_SIZE)
+    script = _LOAD + _CHOOSE_K.format(k=k, sample=gpukmeans.workflows.choosing.SAMPLE_SIZE)
     return _Folder(X).race(f"choose-k X.npy --range 2:{k} --device {device}", script)
 
 

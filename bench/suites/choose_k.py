@@ -8,7 +8,7 @@ from sklearn.metrics import calinski_harabasz_score, silhouette_score
 
 from bench.measure import print_table, timed
 from bench.settings import Settings
-from gpukmeans.choosing import SAMPLE_SIZE, choose_k
+from gpukmeans.workflows.choosing import SAMPLE_SIZE, choose_k
 
 KS = range(2, 16)
 

@@ -13,7 +13,7 @@ from bench.measure import print_table, timed
 from bench.settings import Settings
 from gpukmeans import datasets, metrics
 from gpukmeans.demos.digits import SETTINGS, SIZES
-from gpukmeans.sweeping import sweep
+from gpukmeans.workflows.sweeping import sweep
 
 K = 10
 REPEATS = 100

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from gpukmeans import files
-from gpukmeans.files.atomic import Writer
+from gpukmeans.support.atomic import Writer
 from gpukmeans_cli import console
 
 

@@ -12,8 +12,8 @@ from typer import Argument, Option
 
 from gpukmeans import devices, files
 from gpukmeans.backends.names import parse_device
-from gpukmeans.backends.sharded.workers import connect
 from gpukmeans.errors import InputError
+from gpukmeans.support.dask_client import connect
 from gpukmeans_cli import console
 from gpukmeans_cli.rewording import errors_in_option_names
 from gpukmeans_cli.work import watch

@@ -24,6 +24,12 @@ def is_dask(array: object) -> bool:
     return dask is not None and isinstance(array, dask.Array)
 
 
+def is_sparse(data: Any) -> bool:
+    # Whoever holds a sparse matrix has imported SciPy, and nobody else should wait for it.
+    sparse = sys.modules.get("scipy.sparse")
+    return sparse is not None and sparse.issparse(data)
+
+
 def to_host(array: Array) -> np.ndarray:
     if is_dask(array):
         return to_host(array.compute())

@@ -1,9 +1,11 @@
 """Products of blocks of rows, each measured from the origin of its group, in float64."""
 
+import functools
+
 import numpy as np
 
 from gpukmeans.core.arrays import Array, namespace
-from gpukmeans.core.batches import dense, is_csr, sum_by_group
+from gpukmeans.core.batches import byte_products, dense, is_csr, sum_by_group
 
 
 class Centred:
@@ -11,6 +13,8 @@ class Centred:
 
     cells = 0
     """The size of block that suits the methods that add over rows."""
+
+    byte_products = staticmethod(byte_products)
 
     def __init__(self, origins: Array, axes: np.ndarray | None = None) -> None:
         """Both are on the host: a row for each group, and a column for each axis."""
@@ -52,3 +56,9 @@ class Centred:
         xp = namespace(block)
         origins = xp.asarray(dense(self.origins))
         return block - (origins[xp.asarray(groups)] if len(origins) > 1 else origins)
+
+
+@functools.singledispatch
+def centred_for(points: object) -> type[Centred]:
+    """The quickest ``Centred`` for the blocks of some ``Points``. Backends register their own."""
+    return Centred

@@ -57,11 +57,11 @@ def lloyd(points: Points, start: Array, rule: Rule) -> Solution:
 def refill(partition: Partition, empty: list[int]) -> int:
     """Give each empty cluster in turn the farthest row. Returns how many had to go without."""
     counts, waiting = to_host(partition.counts()).copy(), empty[::-1]
-    for stray in partition.strays() if waiting else ():
+    for farthest in partition.farthest_rows() if waiting else ():
         # Taking a cluster's last distinct row would only move the gap.
-        if stray.copies < counts[stray.cluster]:
-            counts[stray.cluster] -= stray.copies
-            partition.move(stray, waiting.pop())
+        if farthest.copies < counts[farthest.cluster]:
+            counts[farthest.cluster] -= farthest.copies
+            partition.move(farthest, waiting.pop())
             if not waiting:
                 break
     return len(waiting)

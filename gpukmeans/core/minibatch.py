@@ -88,7 +88,7 @@ def fit_in_batches(
         return Outcome(first, weights, first.n_iter)
 
     cost = first.labelling.inertia / schedule.sample_size
-    spread = cost if points.metric.power == 2 else cost**2 / n_columns
+    spread = cost if points.metric.is_l2 else cost**2 / n_columns
     stream, idle, settled = Stream(to_host(first.centers), weights), 0, False
     for n_steps, batch in enumerate(_batches(points, schedule, rng), start=1):
         # Early batches were assigned to poor centres, so their say fades.

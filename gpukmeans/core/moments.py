@@ -10,6 +10,7 @@ import numpy as np
 
 from gpukmeans.core.arrays import slices, to_host
 from gpukmeans.core.batches import BATCH_CELLS, BYTE_MIDDLE, are_wide_host_bytes, dense
+from gpukmeans.core.centred import centred_for
 from gpukmeans.core.points import Parts, Points
 
 _BYTE_BATCH_CELLS = 1 << 24
@@ -53,7 +54,7 @@ def moments(points: Points, codes: np.ndarray | None, *, full: bool) -> Moments:
     origins, n_columns = dense(in_float64), points.shape[1]
     cells = 4 * max(n_columns**2 if full else 0, origins.size)
 
-    multiply = points.byte_products  # By itself, so that only it travels with the task.
+    multiply = centred_for(points).byte_products
 
     def of_bytes(batch: np.ndarray, groups: np.ndarray) -> Parts:
         return _byte_sums(batch, groups, len(counts)), multiply(batch)
@@ -66,7 +67,7 @@ def moments(points: Points, codes: np.ndarray | None, *, full: bool) -> Moments:
         products -= np.vstack([shifts, moved]).T @ np.vstack([sums, shifts])
         sums = moved
     else:
-        centred = points.centred(in_float64)
+        centred = centred_for(points)(in_float64)
         of_floats = centred.products if full else centred.squares
         sums, products = points.reduce(of_floats, codes, max(cells, centred.cells))
     offsets = sums / counts[:, None]
@@ -101,5 +102,5 @@ def scatter_times(
     """The full scatter times some host vectors, of shape (d, m), with no d x d matrix."""
     varies = groups.squares[:, None] > 0
     # Sparse rows are centred after the product, where a large constant column would leave noise.
-    centred = points.centred(groups.means, vectors * varies)
+    centred = centred_for(points)(groups.means, vectors * varies)
     return points.reduce(centred.scattered, codes, max(2 * vectors.size, centred.cells))[0] * varies

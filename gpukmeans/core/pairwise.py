@@ -24,7 +24,7 @@ class Anchors:
 
     def __init__(self, points: Points, indices: np.ndarray, cosine: bool) -> None:
         self._points, self._indices, self._cosine = points, indices, cosine
-        if points.metric.power == 1:
+        if not points.metric.is_l2:
             return
         self._rows = rows = self._fetch(indices)
         if is_csr(rows):
@@ -37,7 +37,7 @@ class Anchors:
     def distances(self, indices: np.ndarray) -> Array:
         """A line for each anchor. ``indices`` are the anchors' own, or include none of them."""
         xp, own = self._points.xp, indices[0] == self._indices[0]
-        if self._points.metric.power == 1:
+        if not self._points.metric.is_l2:
             return self._by_reference(indices)
         others = self._rows if own else self._fetch(indices)
         if are_wide_host_bytes(others):

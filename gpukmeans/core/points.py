@@ -13,7 +13,6 @@ from typing import TYPE_CHECKING, NamedTuple, Protocol, TypeAlias
 import numpy as np
 
 from gpukmeans.core.arrays import Array, Namespace, to_host
-from gpukmeans.core.centred import Centred
 from gpukmeans.core.metric import Metric
 from gpukmeans.core.sums import Extent, Tally
 
@@ -74,14 +73,6 @@ class Points(Protocol):
     def ranked(self, centers: Array, n: int) -> Array:
         """Each row's ``n`` nearest centres and its reference distances, of shape (rows, 2, n)."""
 
-    @property
-    def byte_products(self) -> Callable[[np.ndarray], np.ndarray]:
-        """The quickest equal of ``batches.byte_products`` for host blocks."""
-
-    @property
-    def centred(self) -> type[Centred]:
-        """The quickest equal of ``Centred`` for the blocks of ``map`` and ``reduce``."""
-
     def map(self, f: Callable[[Array], Array]) -> Array:
         """Stack ``f`` of each block of rows, as they are stored. A block may be on any device."""
 
@@ -111,7 +102,7 @@ class Labelling(NamedTuple):
         return cls(labels, sizes, costs, math.fsum(to_host(costs).tolist()))
 
 
-class Stray(NamedTuple):
+class FarthestRow(NamedTuple):
     """A row away from its centre, standing for all the equal rows of positive weight."""
 
     row: int
@@ -139,11 +130,11 @@ class Partition(Protocol):
     def counts(self) -> Array:
         """Rows of positive weight in each cluster."""
 
-    def strays(self) -> Iterator[Stray]:
+    def farthest_rows(self) -> Iterator[FarthestRow]:
         """Distinct rows, farthest from their centre first, and then lowest index first."""
 
-    def move(self, stray: Stray, cluster: int) -> None:
-        """Give a stray and its copies to another cluster."""
+    def move(self, farthest: FarthestRow, cluster: int) -> None:
+        """Give a farthest row and its copies to another cluster."""
 
     def utilities(self) -> Array:
         """For each centre, how far the cost would rise if its rows had to go to another."""

@@ -70,6 +70,6 @@ def _without_least_useful(points: Points, centers: Array, count: int) -> Array:
         order.remove(center)
         dropped.append(center)
         # Two close centres each look useless only while the other stays.
-        gaps = (abs(on_host[order] - on_host[center]) ** points.metric.power).sum(axis=1)
+        gaps = points.metric.terms(on_host[order] - on_host[center]).sum(axis=1)
         spared.add(order[gaps.argmin()])
     return centers[points.xp.asarray(sorted(order))]

@@ -65,7 +65,7 @@ def _tile_side(points: Points, n_clusters: int) -> int:
     n_columns = points.shape[1]
     side = _WIDE_HOST_TILE if n_columns >= _WIDE else _HOST_TILE
     side = min(side if points.xp is np else _DEVICE_TILE, _SUM_CELLS // n_clusters)
-    if points.metric.power == 1 or not is_csr(points.stored_rows(np.arange(1))):
+    if not points.metric.is_l2 or not is_csr(points.stored_rows(np.arange(1))):
         side = min(side, 4 * BATCH_CELLS // n_columns)
     return max(side, 1)
 

@@ -10,7 +10,7 @@ from gpukmeans.methods import Method
 from gpukmeans.plots.centers import draw_centers
 from gpukmeans.plots.counts import draw_table
 from gpukmeans.plots.style import new_figure, styled
-from gpukmeans.sweeping import Sweep, sweep
+from gpukmeans.workflows.sweeping import Sweep, sweep
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

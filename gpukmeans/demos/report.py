@@ -6,10 +6,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from gpukmeans.errors import InputError
-from gpukmeans.files.atomic import Writer, check_outputs, write_together
 from gpukmeans.files.records import Record, records_writer
-from gpukmeans.files.sniff import StrPath
 from gpukmeans.plots import figure_writer
+from gpukmeans.support.atomic import StrPath, Writer, check_outputs, write_together
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

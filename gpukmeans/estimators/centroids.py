@@ -6,17 +6,17 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from gpukmeans import backends
+from gpukmeans.backends import dispatch
 from gpukmeans.core.arrays import Array, to_host, to_namespace
 from gpukmeans.core.lloyd import Solution
 from gpukmeans.core.metric import Metric
 from gpukmeans.core.points import Points
 from gpukmeans.errors import ClusteringWarning, InputError
 from gpukmeans.estimators.transformer import Transformer
-from gpukmeans.files.wording import count
 from gpukmeans.inputs.arrays import as_weights
 from gpukmeans.inputs.parameters import positive_integer
 from gpukmeans.inputs.ranges import check_finite, usable_centers
+from gpukmeans.support.wording import count
 
 Result = TypeVar("Result")
 
@@ -43,13 +43,13 @@ class CentroidModel(Transformer):
     def predict(self, X: Any) -> Array:
         """The nearest centre of each row. A tie goes to the lowest index."""
         rows = self._rows_like_fitted(X)
-        labels = backends.label_at_once(
+        labels = dispatch.label_at_once(
             rows, self.cluster_centers_, self._fitted_metric(), self.device
         )
         if labels is not None:
             return labels
         labels = self._apply(rows, lambda points, centers: points.partition(centers).labels)
-        return backends.like_input(labels, rows)
+        return dispatch.like_input(labels, rows)
 
     def nearest(self, X: Any, n: int = 1) -> tuple[Array, Array]:
         """The indices of each row's ``n`` nearest centres, nearest first, and the distances."""
@@ -67,7 +67,7 @@ class CentroidModel(Transformer):
             return indices, points.metric.distance(distances)
 
         indices, distances = self._apply(rows, find)
-        return backends.like_input(indices, rows), backends.like_input(distances, rows)
+        return dispatch.like_input(indices, rows), dispatch.like_input(distances, rows)
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Minus the total cost of the rows, so that more is better."""
@@ -83,7 +83,7 @@ class CentroidModel(Transformer):
         distances = self._apply(
             rows, lambda points, centers: points.map_distances(centers, points.metric.distance)
         )
-        return backends.like_input(distances, rows)
+        return dispatch.like_input(distances, rows)
 
     def _n_outputs(self) -> int:
         return len(self.cluster_centers_)
@@ -99,7 +99,7 @@ class CentroidModel(Transformer):
             return job(points, to_namespace(points.xp, self._centers_for(points)))
 
         work = rows.shape[0] * rows.shape[1] * self._n_outputs()
-        return backends.run(
+        return dispatch.run(
             checked_job,
             rows,
             weights,
@@ -125,10 +125,10 @@ class CentroidModel(Transformer):
                 ClusteringWarning,
                 stacklevel=3,
             )
-        self.cluster_centers_ = backends.like_input(solution.centers, rows)
-        self.labels_ = backends.like_input(labelling.labels, rows)
-        self.cluster_sizes_ = backends.like_input(labelling.sizes, rows)
-        self.cluster_inertia_ = backends.like_input(labelling.costs, rows)
+        self.cluster_centers_ = dispatch.like_input(solution.centers, rows)
+        self.labels_ = dispatch.like_input(labelling.labels, rows)
+        self.cluster_sizes_ = dispatch.like_input(labelling.sizes, rows)
+        self.cluster_inertia_ = dispatch.like_input(labelling.costs, rows)
         self.inertia_ = labelling.inertia
         self.n_iter_ = solution.n_iter
         self.converged_ = solution.converged

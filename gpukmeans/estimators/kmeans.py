@@ -6,7 +6,8 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from gpukmeans import backends, progress
+from gpukmeans import progress
+from gpukmeans.backends import dispatch
 from gpukmeans.core.arrays import Array
 from gpukmeans.core.lloyd import Solution, lloyd
 from gpukmeans.core.metric import COSINE, EUCLIDEAN, MANHATTAN, SQUARED_EUCLIDEAN, Metric
@@ -70,7 +71,7 @@ class LloydModel(CentroidModel):
         flag("refine", self.refine)
         one_of("algorithm", getattr(self, "algorithm", "lloyd"), ("lloyd", "elkan"))
         with progress.follow(_print_iteration, costs=True) if self.verbose else nullcontext():
-            return backends.run(
+            return dispatch.run(
                 lambda points: (job(points), points.device),
                 rows,
                 weights,

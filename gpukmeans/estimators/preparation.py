@@ -7,16 +7,16 @@ from typing import Any, Self
 
 import numpy as np
 
-from gpukmeans.core.arrays import Array, is_dask, to_host
+from gpukmeans.core.arrays import Array, is_dask, is_sparse, to_host
 from gpukmeans.errors import InputError
 from gpukmeans.estimators.base import Estimator
 from gpukmeans.files.blocks import fold, map_blocks
 from gpukmeans.files.columns import ColumnChoice
 from gpukmeans.files.dataset import Dataset
 from gpukmeans.files.gaps import column_means, filled, first_cell, has_gaps
-from gpukmeans.files.wording import quote, show_shape, some
-from gpukmeans.inputs.arrays import as_numbers, as_rows, column_names, is_sparse
+from gpukmeans.inputs.arrays import as_numbers, as_rows, column_names
 from gpukmeans.inputs.parameters import flag, one_of
+from gpukmeans.support.wording import quote, show_shape, some
 
 FEATURES = ("raw", "gradient")
 

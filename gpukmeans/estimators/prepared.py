@@ -10,10 +10,9 @@ from gpukmeans.estimators.base import Estimator
 from gpukmeans.estimators.preparation import Preparation
 from gpukmeans.estimators.saving import write_model
 from gpukmeans.files import Dataset, atomic_write, read
-from gpukmeans.files.atomic import Writer
 from gpukmeans.files.gaps import count_gaps
 from gpukmeans.files.reading import KEEP_IN_TABLES
-from gpukmeans.files.sniff import StrPath
+from gpukmeans.support.atomic import StrPath, Writer
 
 
 class Prepared(Estimator):

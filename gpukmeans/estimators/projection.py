@@ -5,8 +5,9 @@ from typing import TypeVar
 
 import numpy as np
 
-from gpukmeans import backends
+from gpukmeans.backends import dispatch
 from gpukmeans.core.arrays import Array, namespace, on_card_of, to_namespace
+from gpukmeans.core.centred import centred_for
 from gpukmeans.core.metric import EUCLIDEAN
 from gpukmeans.core.points import Points
 from gpukmeans.errors import InputError
@@ -35,7 +36,7 @@ class Projection(Transformer):
             return solve(points), points.device
 
         work = rows.shape[0] * rows.shape[1] * min(rows.shape)
-        result, self.device_ = backends.run(
+        result, self.device_ = dispatch.run(
             job, rows, None, EUCLIDEAN, device=self.device, work=work, reads="often"
         )
         return result
@@ -47,16 +48,16 @@ class Projection(Transformer):
 
         def job(points: Points) -> Array:
             check_finite(points)
-            scores = points.centred(origin[None], axes).scores
+            scores = centred_for(points)(origin[None], axes).scores
             if end is None:
                 return points.map(scores)
             return points.map(lambda block: scores(block) + namespace(block).asarray(end))
 
         work = rows.shape[0] * axes.size
-        result = backends.run(
+        result = dispatch.run(
             job, rows, None, EUCLIDEAN, device=self.device, work=work, reads="once"
         )
-        return backends.like_input(result, rows)
+        return dispatch.like_input(result, rows)
 
     def _keep(self, rows: Array, **arrays: np.ndarray) -> None:
         """Set fitted arrays, which lie on a GPU only if the rows came from one."""

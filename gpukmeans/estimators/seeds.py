@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from gpukmeans import backends
+from gpukmeans.backends import dispatch
 from gpukmeans.core.arrays import Array
 from gpukmeans.core.metric import SQUARED_EUCLIDEAN
 from gpukmeans.core.points import Points
@@ -34,7 +34,7 @@ def kmeans_plusplus(
         return points.take(indices), indices
 
     work = 4 * rows.shape[0] * rows.shape[1] * starts.k
-    centers, indices = backends.run(
+    centers, indices = dispatch.run(
         job, rows, weights, SQUARED_EUCLIDEAN, device=device, work=work, reads="often"
     )
-    return backends.like_input(centers, rows), backends.like_input(indices, rows)
+    return dispatch.like_input(centers, rows), dispatch.like_input(indices, rows)

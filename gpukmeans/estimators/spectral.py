@@ -4,7 +4,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from gpukmeans import backends
+from gpukmeans.backends import dispatch
 from gpukmeans.core.arrays import Array
 from gpukmeans.core.metric import SQUARED_EUCLIDEAN
 from gpukmeans.core.points import Points
@@ -68,11 +68,11 @@ class SpectralClustering(Estimator):
             return SpectralSteps(points, k, n_neighbors, np.random.default_rng(seed)).run()
 
         work = rows.shape[0] * min(rows.shape[1], 256) * _WORK_PER_CELL
-        final, settled = backends.run(
+        final, settled = dispatch.run(
             job, rows, None, SQUARED_EUCLIDEAN, device=self.device, work=work
         )
-        self.labels_ = backends.like_input(final.labels_, rows)
-        self.cluster_sizes_ = backends.like_input(final.cluster_sizes_, rows)
+        self.labels_ = dispatch.like_input(final.labels_, rows)
+        self.cluster_sizes_ = dispatch.like_input(final.cluster_sizes_, rows)
         self.inertia_, self.n_iter_, self.device_ = final.inertia_, final.n_iter_, final.device_
         self.converged_ = settled and final.converged_
         self._remember_columns(X, rows)

@@ -7,12 +7,12 @@ import numpy as np
 from gpukmeans import progress
 from gpukmeans.core.arrays import Array, to_host
 from gpukmeans.core.points import Points
+from gpukmeans.estimators.graphs.distinct import distinct_rows
+from gpukmeans.estimators.graphs.embedding import Embedding, embed
+from gpukmeans.estimators.graphs.neighbors import nearest_neighbors
 from gpukmeans.estimators.kmeans import KMeans
 from gpukmeans.estimators.lda import LDA
 from gpukmeans.estimators.pca import PCA
-from gpukmeans.graphs.distinct import distinct_rows
-from gpukmeans.graphs.embedding import Embedding, embed
-from gpukmeans.graphs.neighbors import nearest_neighbors
 
 _SEARCH_COLUMNS = 64
 _DETAIL = 4  # The second round draws on this many times the components that the first searches.

@@ -4,13 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from gpukmeans.core.arrays import Array, to_host, to_namespace
-from gpukmeans.core.caching import cached_property
+from gpukmeans.core.arrays import Array, is_sparse, to_host, to_namespace
 from gpukmeans.core.points import Points
 from gpukmeans.core.restarts import automatic_starts
 from gpukmeans.core.seeding import SEEDINGS
 from gpukmeans.errors import InputError
-from gpukmeans.inputs.arrays import as_rows, count_held, is_sparse
+from gpukmeans.inputs.arrays import as_rows, count_held
 from gpukmeans.inputs.parameters import (
     checked_clusters,
     checked_seed,
@@ -19,6 +18,7 @@ from gpukmeans.inputs.parameters import (
     positive_integer,
 )
 from gpukmeans.inputs.ranges import usable_centers
+from gpukmeans.support.caching import cached_property
 
 
 class Starts:

@@ -10,9 +10,8 @@ from gpukmeans.core.arrays import Array, to_host
 from gpukmeans.errors import InputError
 from gpukmeans.estimators.base import Estimator
 from gpukmeans.estimators.saving import write_model
-from gpukmeans.files.atomic import atomic_write
-from gpukmeans.files.sniff import StrPath
 from gpukmeans.inputs.parameters import one_of
+from gpukmeans.support.atomic import StrPath, atomic_write
 
 
 class Transformer(Estimator):

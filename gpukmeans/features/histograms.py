@@ -4,14 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from gpukmeans import backends
+from gpukmeans.backends import dispatch
 from gpukmeans.backends.stages import run_stage
-from gpukmeans.core.arrays import Array, namespace, on_card_of, slices
+from gpukmeans.core.arrays import Array, is_sparse, namespace, on_card_of, slices
 from gpukmeans.core.metric import EUCLIDEAN
 from gpukmeans.core.points import Points
 from gpukmeans.errors import InputError
 from gpukmeans.features.upright import SIDE, upright
-from gpukmeans.inputs.arrays import as_numbers, is_sparse
+from gpukmeans.inputs.arrays import as_numbers
 
 _DIRECTIONS = 16
 _REACH = np.radians(30)  # An edge counts towards the directions within this angle of its own.
@@ -62,8 +62,8 @@ def gradient(images: Any, *, device: str = "auto") -> Array:
 
     with on_card_of(stack):
         rows = stack.reshape(n, -1)
-    features = backends.run(job, rows, None, EUCLIDEAN, device=device, work=50 * n * cells)
-    return backends.like_input(features, rows)
+    features = dispatch.run(job, rows, None, EUCLIDEAN, device=device, work=50 * n * cells)
+    return dispatch.like_input(features, rows)
 
 
 def _as_images(images: Any) -> Array:

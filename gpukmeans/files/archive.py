@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpukmeans.errors import InputError
-from gpukmeans.files.wording import quote, show_shape, some
+from gpukmeans.support.wording import quote, show_shape, some
 
 
 class Variable(NamedTuple):

@@ -14,7 +14,7 @@ from gpukmeans.files.idx import idx_shape, read_idx
 from gpukmeans.files.labels import LABEL_NAMES, as_labels, labels_from_file, one_for_each_row
 from gpukmeans.files.limits import rows_to_take
 from gpukmeans.files.npy import Npz, read_npy
-from gpukmeans.files.wording import count, show_shape, some
+from gpukmeans.support.wording import count, show_shape, some
 
 
 def from_npy(path: Path, options: Options) -> Dataset:

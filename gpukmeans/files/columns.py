@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from gpukmeans.errors import InputError
-from gpukmeans.files.wording import quote, some
+from gpukmeans.support.wording import quote, some
 
 Selection = str | int | Sequence[str | int]
 """Names, numbers from 1, or ranges such as "2-5": in a list, or in one string with commas."""

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from gpukmeans.files.columns import ColumnChoice, Selection
-from gpukmeans.files.sniff import StrPath
+from gpukmeans.support.atomic import StrPath
 
 WIDEST_STANDARDIZED = 50
 

@@ -11,7 +11,7 @@ from gpukmeans.errors import InputError
 from gpukmeans.files.blocks import blocks_of as blocks_of
 from gpukmeans.files.blocks import fold, map_blocks
 from gpukmeans.files.dataset import Dataset
-from gpukmeans.files.wording import count, quote, some
+from gpukmeans.support.wording import count, quote, some
 
 
 def has_gaps(X: Array) -> bool:

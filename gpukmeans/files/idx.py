@@ -11,14 +11,8 @@ from pathlib import Path
 import numpy as np
 
 from gpukmeans.files.limits import MAX_DEFLATE_RATIO, check_size
-from gpukmeans.files.sniff import (
-    IDX_MAGIC,
-    StrPath,
-    damaged,
-    open_unzipped,
-    too_short,
-    wrong_format,
-)
+from gpukmeans.files.sniff import IDX_MAGIC, damaged, open_unzipped, too_short, wrong_format
+from gpukmeans.support.atomic import StrPath
 
 _DTYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
 _MAX_DIMENSIONS = 32

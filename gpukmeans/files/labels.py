@@ -6,8 +6,8 @@ import numpy as np
 
 from gpukmeans.errors import InputError
 from gpukmeans.files.formats import TABLES, format_of
-from gpukmeans.files.sniff import StrPath
 from gpukmeans.files.variables import open_archive, read_array
+from gpukmeans.support.atomic import StrPath
 
 LABEL_NAMES = ("label", "labels", "class", "classes", "target")
 

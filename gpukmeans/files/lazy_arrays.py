@@ -8,7 +8,6 @@ from typing import Any
 import dask.array as da
 import numpy as np
 
-from gpukmeans.backends.sharded.workers import check_workers
 from gpukmeans.core.arrays import to_host
 from gpukmeans.errors import InputError
 from gpukmeans.files.arrays import array_dataset, checked_array
@@ -16,7 +15,8 @@ from gpukmeans.files.blocks import stretch_rows
 from gpukmeans.files.dataset import Dataset, Options
 from gpukmeans.files.npy import read_npy
 from gpukmeans.files.sniff import damaged
-from gpukmeans.files.wording import quote, some
+from gpukmeans.support.dask_client import check_workers
+from gpukmeans.support.wording import quote, some
 
 
 def from_stored_array(path: Path, kind: str, options: Options) -> Dataset:

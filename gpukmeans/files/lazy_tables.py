@@ -17,7 +17,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from gpukmeans.backends.sharded.workers import check_workers
 from gpukmeans.errors import InputError
 from gpukmeans.files.columns import Index
 from gpukmeans.files.dataset import Dataset, Options
@@ -29,7 +28,8 @@ from gpukmeans.files.tables.assembly import from_table
 from gpukmeans.files.tables.column import as_classes, present
 from gpukmeans.files.tables.grid import as_text
 from gpukmeans.files.tables.totals import summary_rows, totals_among
-from gpukmeans.files.wording import quote
+from gpukmeans.support.dask_client import check_workers
+from gpukmeans.support.wording import quote
 
 _HEAD_ROWS = 10_000
 _MOST_SUMMARIES = 16

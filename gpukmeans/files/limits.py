@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from numbers import Integral
 
 from gpukmeans.errors import InputError, InputTypeError
-from gpukmeans.files.sniff import StrPath
-from gpukmeans.files.wording import show_shape
+from gpukmeans.support.atomic import StrPath
+from gpukmeans.support.wording import show_shape
 
 MAX_BYTES = 32 << 30
 MAX_COLUMNS = 200_000

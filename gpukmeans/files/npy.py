@@ -15,7 +15,8 @@ from numpy.lib import format as npy_format
 from gpukmeans.errors import InputError
 from gpukmeans.files.archive import Archive, Variable
 from gpukmeans.files.limits import MAX_DEFLATE_RATIO, check_size
-from gpukmeans.files.sniff import NPY_MAGIC, StrPath, damaged, first_bytes, too_short, wrong_format
+from gpukmeans.files.sniff import NPY_MAGIC, damaged, first_bytes, too_short, wrong_format
+from gpukmeans.support.atomic import StrPath
 
 
 def read_npy(path: StrPath) -> np.ndarray:

@@ -15,7 +15,7 @@ from gpukmeans.errors import InputError
 from gpukmeans.files.limits import rows_to_take
 from gpukmeans.files.sniff import damaged
 from gpukmeans.files.tables.parquet import list_lengths, ragged
-from gpukmeans.files.wording import quote
+from gpukmeans.support.wording import quote
 
 _PIECE_CELLS = 1 << 22
 

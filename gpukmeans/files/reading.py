@@ -10,18 +10,18 @@ from typing import BinaryIO
 
 import numpy as np
 
-from gpukmeans.backends.sharded.workers import require_dask
 from gpukmeans.errors import InputError
 from gpukmeans.files import arrays
 from gpukmeans.files.columns import ColumnChoice, Selection
 from gpukmeans.files.dataset import Dataset, Options
 from gpukmeans.files.formats import TABLES, format_of
 from gpukmeans.files.gaps import refuse_gaps, settle_rows
-from gpukmeans.files.sniff import StrPath
 from gpukmeans.files.stores import folder_kind, parquet_parts
 from gpukmeans.files.variables import open_archive
-from gpukmeans.files.wording import count, show_shape, some
 from gpukmeans.inputs.parameters import one_of
+from gpukmeans.support.atomic import StrPath
+from gpukmeans.support.dask_client import require_dask
+from gpukmeans.support.wording import count, show_shape, some
 from gpukmeans_data import MNIST
 
 BUNDLED = {"mnist": "train", "mnist-test": "t10k"}

@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from gpukmeans.files.atomic import Writer
 from gpukmeans.files.results import csv_cell
+from gpukmeans.support.atomic import Writer
 
 Record = Mapping[str, Any]
 

@@ -11,11 +11,10 @@ from numpy.lib import format as npy_format
 
 from gpukmeans.core.arrays import Array, is_dask, slices, to_host
 from gpukmeans.errors import InputError
-from gpukmeans.files.atomic import Writer
 from gpukmeans.files.blocks import gathered
 from gpukmeans.files.columns import distinct
 from gpukmeans.files.dataset import Dataset
-from gpukmeans.files.sniff import StrPath
+from gpukmeans.support.atomic import StrPath, Writer
 
 # CSV under one of these names would fail in whatever program opened it.
 _OTHER_FORMATS = {".gz", ".json", ".mat", ".npz", ".parquet", ".png", ".tsv", ".xls", ".xlsx"}

@@ -1,7 +1,6 @@
 """Tell what a file is from its first bytes, since its name may be wrong."""
 
 import gzip
-import os
 import stat
 import zlib
 from collections.abc import Iterator
@@ -10,9 +9,7 @@ from io import BufferedIOBase
 from pathlib import Path
 
 from gpukmeans.errors import InputError
-from gpukmeans.files.wording import show_shape
-
-StrPath = str | os.PathLike[str]
+from gpukmeans.support.wording import show_shape
 
 NPY_MAGIC = b"\x93NUMPY"
 GZIP_MAGIC = b"\x1f\x8b"

@@ -10,7 +10,7 @@ from gpukmeans.files.formats import TABLES, format_of
 from gpukmeans.files.idx import read_idx
 from gpukmeans.files.matlab import open_matlab
 from gpukmeans.files.npy import Npz, read_npy
-from gpukmeans.files.sniff import StrPath
+from gpukmeans.support.atomic import StrPath
 
 
 def read_array(path: StrPath, variable: str | None = None) -> np.ndarray:

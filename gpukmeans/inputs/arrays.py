@@ -5,7 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from gpukmeans.core.arrays import Array, is_dask, namespace, to_host
+from gpukmeans.backends import cuda
+from gpukmeans.core.arrays import Array, is_dask, is_sparse, namespace, to_host
+from gpukmeans.core.real_arrays import check_real, real_array
 from gpukmeans.errors import InputError, InputTypeError
 
 _DLPACK_GPUS = (2, 13)  # Device memory and managed memory.
@@ -76,20 +78,16 @@ def column_names(data: Any) -> np.ndarray | None:
     return np.array(names, object) if named else None
 
 
-def is_sparse(data: Any) -> bool:
-    # Whoever holds a sparse matrix has imported SciPy, and nobody else should wait for it.
-    sparse = sys.modules.get("scipy.sparse")
-    return sparse is not None and sparse.issparse(data)
-
-
 def as_numbers(data: Any, name: str) -> Array:
-    array = _as_array(data, name)
-    if array.dtype.kind == "b":
-        return array.view(np.uint8)
-    if array.dtype.kind == "O":
-        return _from_objects(array, name)
-    _check_real(array.dtype, name)
-    return array
+    """A NumPy or CuPy array of real numbers, of any shape. Tensors are read in place."""
+    if is_dask(data):
+        data = data.compute()
+    if getattr(data, "requires_grad", False) is True:
+        data = data.detach()
+    on_gpu = hasattr(data, "__dlpack_device__") and data.__dlpack_device__()[0] in _DLPACK_GPUS
+    if namespace(data) is np and (on_gpu or hasattr(data, "__cuda_array_interface__")):
+        data = cuda.adopt(data)
+    return real_array(data, name)
 
 
 def _is_dask_table(data: Any) -> bool:
@@ -98,7 +96,7 @@ def _is_dask_table(data: Any) -> bool:
 
 def _as_dask(data: Any, name: str) -> Any:
     array = data if is_dask(data) else data.to_dask_array()
-    _check_real(array.dtype, name)
+    check_real(array.dtype, name)
     if not isinstance(array._meta, namespace(array._meta).ndarray):
         raise InputTypeError(f"The blocks of {name} must be NumPy or CuPy arrays. Convert them.")
     if np.isnan(array.shape).any():
@@ -106,53 +104,8 @@ def _as_dask(data: Any, name: str) -> Any:
     return array.astype(np.uint8) if array.dtype.kind == "b" else array
 
 
-def _as_array(data: Any, name: str) -> Array:
-    if is_dask(data):
-        return _as_array(data.compute(), name)
-    if type(data) is np.ndarray or namespace(data) is not np:
-        return data
-    if hasattr(data, "mask") and isinstance(data, np.ndarray) and np.ma.is_masked(data):
-        raise InputError(f"{name} has masked cells. Fill them, or drop their rows.")
-    if getattr(data, "requires_grad", False) is True:
-        data = data.detach()
-    on_gpu = hasattr(data, "__dlpack_device__") and data.__dlpack_device__()[0] in _DLPACK_GPUS
-    if on_gpu or hasattr(data, "__cuda_array_interface__"):
-        from gpukmeans.backends.cuda import adopt
-
-        return adopt(data)
-    try:
-        only_dlpack = hasattr(data, "__dlpack__") and not hasattr(data, "__array__")
-        return np.from_dlpack(data) if only_dlpack else np.asarray(data)
-    except ValueError as error:
-        raise InputError(f"{name} is not a table: make its rows one length. ({error})") from error
-
-
-def _check_real(dtype: np.dtype, name: str) -> None:
-    if dtype.kind == "c":
-        raise InputError(
-            f"Complex data not supported: give the real and imaginary parts of {name} as columns."
-        )
-    if dtype.kind not in "buif":
-        raise InputTypeError(f"{name} holds {dtype} values. Convert them to numbers first.")
-
-
-def _from_objects(array: np.ndarray, name: str) -> np.ndarray:
-    try:
-        return array.astype(np.float64)
-    except (OverflowError, TypeError, ValueError) as error:
-        for place, value in np.ndenumerate(array):
-            try:
-                float(value)
-            except (OverflowError, TypeError, ValueError):
-                raise InputTypeError(
-                    f"{name}{list(place)} is {value!r:.60}, which is not a number ({error!s:.200})."
-                    " Mend the cell, or leave out its column."
-                ) from error
-        raise
-
-
 def _as_csr(matrix: Any, name: str) -> Any:
-    _check_real(matrix.dtype, name)
+    check_real(matrix.dtype, name)
     rows = sys.modules["scipy.sparse"].csr_array(matrix)
     if not rows.has_canonical_format:
         rows = rows.copy()

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gpukmeans import backends
+from gpukmeans.backends import dispatch
 from gpukmeans.core.arrays import Array, namespace, on_card_of, to_namespace
 from gpukmeans.core.metric import EUCLIDEAN, MANHATTAN
 from gpukmeans.core.moments import moments
@@ -80,7 +80,7 @@ def calinski_harabasz(X: Any, labels: ArrayLike, *, device: str = "auto") -> flo
             return np.inf if between else 0.0
         return between / within * (n_rows - k) / (k - 1)
 
-    return backends.run(job, rows, None, EUCLIDEAN, device=device, work=n_rows * n_columns)
+    return dispatch.run(job, rows, None, EUCLIDEAN, device=device, work=n_rows * n_columns)
 
 
 def _silhouettes(
@@ -114,7 +114,7 @@ def _silhouettes(
         return silhouettes_of_points(chosen, codes, cosine=metric == "cosine")
 
     work = len(codes[0]) ** 2 * (n_columns + 32)
-    return backends.run(job, rows, None, measure, device=device, work=work)
+    return dispatch.run(job, rows, None, measure, device=device, work=work)
 
 
 def _several_clusters(codes: np.ndarray, name: str, cure: str = "Try another k.") -> np.ndarray:

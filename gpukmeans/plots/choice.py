@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from gpukmeans.choosing import Choice
 from gpukmeans.plots.style import MUTED, new_figure, palette, styled
+from gpukmeans.workflows.choosing import Choice
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

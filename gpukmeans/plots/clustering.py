@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from gpukmeans.core.arrays import to_host
+from gpukmeans.core.arrays import is_sparse, to_host
 from gpukmeans.core.batches import dense
 from gpukmeans.errors import InputError
-from gpukmeans.inputs.arrays import as_rows, column_names, is_sparse
+from gpukmeans.inputs.arrays import as_rows, column_names
 from gpukmeans.plots.groups import Groups
 from gpukmeans.progress import Event
 

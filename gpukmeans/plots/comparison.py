@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from gpukmeans.comparing import Comparison
 from gpukmeans.plots.style import MUTED, new_figure, palette, short, styled
+from gpukmeans.workflows.comparing import Comparison
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from gpukmeans.plots.style import FAINT, new_figure, palette, styled
-from gpukmeans.sweeping import Sweep
+from gpukmeans.workflows.sweeping import Sweep
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

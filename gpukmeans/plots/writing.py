@@ -4,8 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from gpukmeans.errors import InputError
-from gpukmeans.files.atomic import Writer, check_writable, write_together
-from gpukmeans.files.sniff import StrPath
+from gpukmeans.support.atomic import StrPath, Writer, check_writable, write_together
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

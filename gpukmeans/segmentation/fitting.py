@@ -10,10 +10,10 @@ from gpukmeans import devices
 from gpukmeans.backends import deferral
 from gpukmeans.errors import ClusteringWarning
 from gpukmeans.estimators.kmeans import KMeans, KMedians
-from gpukmeans.files.wording import count
 from gpukmeans.inputs.parameters import Seed, flag, one_of, positive_integer
 from gpukmeans.segmentation.distinct import Distinct, distinct
 from gpukmeans.segmentation.picture import as_picture, in_dtype
+from gpukmeans.support.wording import count
 
 METHODS: dict[str, type[KMeans | KMedians]] = {"kmeans": KMeans, "kmedians": KMedians}
 

@@ -11,8 +11,8 @@ from gpukmeans.core.arrays import to_host
 from gpukmeans.errors import InputError
 from gpukmeans.files import read_array
 from gpukmeans.files.limits import MAX_PIXELS, too_many_pixels
-from gpukmeans.files.wording import show_shape
 from gpukmeans.inputs.arrays import as_numbers
+from gpukmeans.support.wording import show_shape
 
 _ARRAY_FILES = (".mat", ".npy", ".npz")
 _LARGEST = np.float64(1e100)

@@ -10,10 +10,9 @@ import numpy as np
 
 from gpukmeans.errors import ClusteringWarning, InputError
 from gpukmeans.files import centers_writer
-from gpukmeans.files.atomic import Writer
-from gpukmeans.files.sniff import StrPath
 from gpukmeans.segmentation.distinct import distinct
 from gpukmeans.segmentation.fitting import Segmentation
+from gpukmeans.support.atomic import StrPath, Writer
 
 if TYPE_CHECKING:
     from PIL import Image

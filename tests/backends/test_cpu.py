@@ -15,8 +15,10 @@ import pytest
 
 import gpukmeans
 from gpukmeans import KMeans, KMedians, datasets, progress
-from gpukmeans.backends.array import ArrayPoints, partition
+from gpukmeans.backends.array import partition
 from gpukmeans.backends.cpu import CpuPoints, medians, relay
+from gpukmeans.backends.cpu.centred import CpuCentred
+from gpukmeans.core.centred import Centred
 from gpukmeans.core.lloyd import lloyd
 from gpukmeans.core.metric import SQUARED_EUCLIDEAN
 from gpukmeans.core.step import Rule, Tolerance, means
@@ -164,7 +166,7 @@ def test_portable_vectors_with_nowhere_to_cache(tmp_path):
 def test_products_of_bytes_are_exact(shape):
     X = np.random.default_rng(0).choice(np.uint8([0, 0, 0, 7, 255]), shape)
     centred = X - 128.0
-    for backend in ArrayPoints, CpuPoints:
+    for backend in Centred, CpuCentred:
         assert (backend.byte_products(X) == centred.T @ centred).all()
 
 

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 from scipy.sparse import csr_array
 
-from gpukmeans import KMeans, KMedians, MiniBatchKMeans, backends, compare_devices, sweep
-from gpukmeans.backends import deferral
+from gpukmeans import KMeans, KMedians, MiniBatchKMeans, compare_devices, sweep
+from gpukmeans.backends import deferral, dispatch
 from gpukmeans.core.metric import SQUARED_EUCLIDEAN
 
 X = np.random.default_rng(0).normal(size=(200, 4))
@@ -17,8 +17,8 @@ X = np.random.default_rng(0).normal(size=(200, 4))
 @pytest.fixture
 def tuned(monkeypatch):
     """The jobs that reach the tuned backend. The clock stands still, and no deferral outlives."""
-    jobs, points_on_cpu = [], backends.points_on_cpu
-    monkeypatch.setattr(backends, "points_on_cpu", lambda *a: jobs.append(a) or points_on_cpu(*a))
+    jobs, points_on_cpu = [], dispatch.points_on_cpu
+    monkeypatch.setattr(dispatch, "points_on_cpu", lambda *a: jobs.append(a) or points_on_cpu(*a))
     monkeypatch.setattr(deferral, "_seconds_left", deferral._seconds_left)
     monkeypatch.setattr(deferral, "time", SimpleNamespace(perf_counter=lambda: 0.0))
     return jobs
@@ -69,7 +69,7 @@ def test_once_a_job_has_needed_the_kernels_every_job_gets_them(tuned, rows):
 
 def test_a_few_rows_do_not_start_the_kernels_either(tuned):
     deferral.defer_kernels()
-    assert backends.label_at_once(X[:1], X[:3], SQUARED_EUCLIDEAN, "auto") is None
+    assert dispatch.label_at_once(X[:1], X[:3], SQUARED_EUCLIDEAN, "auto") is None
 
 
 def test_timings_come_from_one_backend(tuned):

@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 from bench.gpu import __main__ as command
-from bench.gpu import cases, checks, stage, timings
+from bench.gpu import cases, stage, timings
+from tests.cuda import checks
 
 
 def test_a_timing_reaches_the_targets(gpu, monkeypatch):

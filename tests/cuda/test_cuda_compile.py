@@ -14,7 +14,7 @@ OTHER_DTYPES = "i1", "u2", "i4", "i8"  # One integer of each width.
 def variants(dtype):
     cells = cell_defines(np.dtype(dtype))
     yield from (("rows.cu", cells), ("sums.cu", cells))
-    yield from (("differences.cu", (*cells, ("POWER", power))) for power in (1, 2))
+    yield from (("differences.cu", (*cells, ("IS_L2", is_l2))) for is_l2 in (0, 1))
     for as_bytes in {False, dtype == "u1"}:
         for aligned in False, True:
             for k in 1, 10**6:

@@ -5,11 +5,11 @@ import gc
 import numpy as np
 import pytest
 
-from bench.gpu import checks
 from gpukmeans import KMeans, datasets
 from gpukmeans.backends.cuda import assigner, launch
 from gpukmeans.core.metric import MANHATTAN, SQUARED_EUCLIDEAN
 from gpukmeans.core.seeding import kmeans_plus_plus
+from tests.cuda import checks
 from tests.samples import awkward, blobs
 
 

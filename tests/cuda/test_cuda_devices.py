@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 from scipy.sparse import csr_array
 
-from bench.gpu.checks import same, same_fit
 from gpukmeans import PCA, DeviceError, DeviceWarning, InputError, KMeans, choose_k, devices
 from gpukmeans.backends import cuda
 from gpukmeans.backends.cuda import driver, selftest, session
@@ -14,6 +13,7 @@ from gpukmeans.backends.cuda.faults import SWITCH
 from gpukmeans.features import gradient
 from gpukmeans.metrics import silhouette_samples
 from tests import fake_gpu
+from tests.agreement import same, same_fit
 from tests.samples import awkward
 
 pytestmark = pytest.mark.usefixtures("gpu")

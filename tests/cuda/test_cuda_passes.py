@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 
-from bench.gpu import checks
 from gpukmeans import KMeans
 from gpukmeans.backends.cuda import assigner
 from gpukmeans.core.metric import MANHATTAN, SQUARED_EUCLIDEAN
 from tests import fake_gpu
+from tests.cuda import checks
 from tests.samples import KINDS, awkward, blobs
 
 pytestmark = pytest.mark.usefixtures("gpu")

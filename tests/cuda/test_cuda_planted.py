@@ -5,10 +5,10 @@ from functools import partial
 import numpy as np
 import pytest
 
-from bench.gpu import checks
 from gpukmeans import DeviceError, KMeans
 from gpukmeans.backends.cuda import launch, selftest
 from gpukmeans.core.metric import SQUARED_EUCLIDEAN
+from tests.cuda import checks
 from tests.fake_gpu import KernelFault
 from tests.samples import awkward
 

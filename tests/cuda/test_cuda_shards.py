@@ -5,11 +5,11 @@ import dask.array as da
 import numpy as np
 import pytest
 
-from bench.gpu import checks
 from gpukmeans import LDA, PCA, DeviceError, InputError, KMeans, MiniBatchKMeans
 from gpukmeans.backends.cuda import streaming
 from gpukmeans.backends.sharded import dask_array
 from tests import fake_gpu
+from tests.cuda import checks
 from tests.samples import awkward, blobs
 
 pytestmark = pytest.mark.usefixtures("gpu")

@@ -7,9 +7,9 @@ from sklearn.preprocessing import StandardScaler
 
 from gpukmeans import KMeans, features
 from gpukmeans.errors import InputError
+from gpukmeans.estimators.loading import load_model
 from gpukmeans.estimators.preparation import Preparation
 from gpukmeans.estimators.prepared import Prepared
-from gpukmeans.estimators.saving import load_model
 from gpukmeans.estimators.spectral import SpectralClustering
 from gpukmeans.files import read
 

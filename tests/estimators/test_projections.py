@@ -9,7 +9,7 @@ from sklearn.utils.estimator_checks import check_estimator
 
 from gpukmeans import LDA, PCA, InputError, datasets
 from gpukmeans.core import discriminant, principal
-from gpukmeans.estimators.saving import load_model
+from gpukmeans.estimators.loading import load_model
 from tests import fake_gpu
 from tests.samples import awkward, blobs
 

@@ -9,11 +9,11 @@ import numpy as np
 import pytest
 from distributed import Client, Future
 
-from bench.gpu.checks import same_fit
 from gpukmeans import PCA, DeviceError, InputError, KMeans, KMedians, metrics, progress
 from gpukmeans.backends.sharded.dask_cluster import shares
 from gpukmeans.estimators.preparation import Preparation
 from gpukmeans.estimators.prepared import Prepared
+from tests.agreement import same_fit
 from tests.sharded.holdings import assert_nothing_is_held
 
 pytestmark = [

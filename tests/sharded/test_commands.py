@@ -17,7 +17,7 @@ import pytest
 import zarr
 from distributed import LocalCluster
 
-from gpukmeans.backends.sharded import workers
+from gpukmeans.support import dask_client
 from gpukmeans_cli.app import run
 from tests.samples import blobs
 from tests.sharded.holdings import assert_nothing_is_held
@@ -75,8 +75,8 @@ def test_each_command_gives_the_local_result(data, local, at, running, capsys):
 
 
 def test_a_scheduler_that_is_absent_or_has_no_workers(refusal, loopback, monkeypatch):
-    monkeypatch.setattr(workers, "_CONNECT_SECONDS", 0.5)
-    monkeypatch.setattr(workers, "_WORKER_SECONDS", 0.1)
+    monkeypatch.setattr(dask_client, "_CONNECT_SECONDS", 0.5)
+    monkeypatch.setattr(dask_client, "_WORKER_SECONDS", 0.1)
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))  # It is ours, and never listens.
         line = f"cluster X.npy -k 2 --scheduler 127.0.0.1:{closed.getsockname()[1]}"

@@ -10,12 +10,12 @@ import pandas as pd
 import pytest
 import zarr
 
-from bench.gpu.checks import same_fit
 from gpukmeans import PCA, InputError, KMeans, read
 from gpukmeans.estimators.preparation import Preparation
 from gpukmeans.estimators.prepared import Prepared
 from gpukmeans.files import blocks, lazy_tables, reading
 from gpukmeans.methods import Method, points_of
+from tests.agreement import same_fit
 from tests.samples import blobs
 
 

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from bench.gpu.checks import MODELS, same, same_fit, uneven_weights
 from gpukmeans import LDA, PCA, ClusteringWarning, InputError, KMeans, KMedians, MiniBatchKMeans
 from gpukmeans.backends.sharded import dask_array, dask_session
+from tests.agreement import MODELS, same, same_fit, uneven_weights
 from tests.samples import KINDS, awkward, blobs, column
 
 UNEVEN = ((1, 0, 70, 0, 2, 47), (2, 1))

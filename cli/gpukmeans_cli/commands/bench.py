@@ -4,9 +4,9 @@ from typing import Annotated
 from typer import Option
 
 from gpukmeans import files, plots
-from gpukmeans.comparing import Comparison, compare_devices
 from gpukmeans.methods import cluster_count
 from gpukmeans.plots.comparison import device_times
+from gpukmeans.workflows.comparing import Comparison, compare_devices
 from gpukmeans_cli import console, options
 from gpukmeans_cli.reading import Reading
 from gpukmeans_cli.rewording import errors_in_option_names

@@ -4,9 +4,10 @@ from typing import Annotated
 
 from typer import Option
 
-from gpukmeans import choosing, files, plots
+from gpukmeans import files, plots
 from gpukmeans.errors import InputError
 from gpukmeans.plots.choice import k_scores
+from gpukmeans.workflows import choosing
 from gpukmeans_cli import console, options
 from gpukmeans_cli.reading import Reading
 from gpukmeans_cli.rewording import errors_in_option_names

@@ -9,10 +9,10 @@ from gpukmeans import files, plots, progress
 from gpukmeans.errors import InputError
 from gpukmeans.estimators.prepared import Prepared
 from gpukmeans.files import Dataset
-from gpukmeans.files.atomic import Writer
 from gpukmeans.files.blocks import gathered
 from gpukmeans.inputs.parameters import one_of
 from gpukmeans.methods import Fit, Method, cluster_count
+from gpukmeans.support.atomic import Writer
 from gpukmeans_cli import console, options, summary
 from gpukmeans_cli.delivery import deliver
 from gpukmeans_cli.reading import Reading

@@ -11,9 +11,9 @@ from gpukmeans.errors import InputError
 from gpukmeans.estimators.preparation import FEATURES, Preparation
 from gpukmeans.estimators.prepared import Prepared
 from gpukmeans.files import Dataset
-from gpukmeans.files.atomic import Writer
 from gpukmeans.inputs.parameters import one_of
 from gpukmeans.methods import PROJECTIONS, points_of
+from gpukmeans.support.atomic import Writer
 from gpukmeans_cli import options, projected, summary
 from gpukmeans_cli.delivery import deliver
 from gpukmeans_cli.reading import Reading

@@ -5,8 +5,8 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from gpukmeans import files, segmentation
-from gpukmeans.files.atomic import Writer
 from gpukmeans.segmentation import Segmentation
+from gpukmeans.support.atomic import Writer
 from gpukmeans_cli import console, options
 from gpukmeans_cli.reading import Variable
 from gpukmeans_cli.rewording import errors_in_option_names

@@ -3,8 +3,9 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from gpukmeans import files, plots, sweeping
+from gpukmeans import files, plots
 from gpukmeans.errors import InputError
+from gpukmeans.workflows import sweeping
 from gpukmeans_cli import console, options
 from gpukmeans_cli.reading import Reading
 from gpukmeans_cli.records import as_table

@@ -12,7 +12,7 @@ _FEWER_THAN_SORTING = 32
 
 def nearest_centers(rows: Array, centers: Array, metric: Metric) -> Array:
     """By a matrix product, and then the reference for ties."""
-    if metric.power == 1:
+    if not metric.is_l2:
         return metric.between_all(rows, centers).argmin(axis=1)
     labels, doubtful = _filter(rows, centers)
     if len(doubtful):

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from gpukmeans.core.arrays import Array, slices
-from gpukmeans.core.points import Labelling, Stray
+from gpukmeans.core.points import FarthestRow, Labelling
 from gpukmeans.core.sums import Tally, round_limbs
 
 if TYPE_CHECKING:
@@ -25,7 +25,7 @@ class ArrayPartition:
         self._points = points
         self._labels = labels
         self._k, self._relabelled = len(centers), False
-        self._copies: dict[Stray, Array] = {}
+        self._copies: dict[FarthestRow, Array] = {}
 
     @property
     def labels(self) -> Array:
@@ -53,17 +53,17 @@ class ArrayPartition:
         weights = self._points.weights
         return self._count(self._labels if weights is None else self._labels[weights > 0])
 
-    def strays(self) -> Iterator[Stray]:
+    def farthest_rows(self) -> Iterator[FarthestRow]:
         points, distances = self._points, self.held_distances()
         while (far := float(distances[row := int(distances.argmax())])) > points.metric.resolution:
             copies = self._equal_rows(row, points.xp.flatnonzero(distances == far))
             distances[copies] = 0
-            stray = Stray(row, int(self._labels[row]), len(copies), far)
-            self._copies[stray] = copies
-            yield stray
+            farthest = FarthestRow(row, int(self._labels[row]), len(copies), far)
+            self._copies[farthest] = copies
+            yield farthest
 
-    def move(self, stray: Stray, cluster: int) -> None:
-        self.relabel(self._copies[stray], cluster)
+    def move(self, farthest: FarthestRow, cluster: int) -> None:
+        self.relabel(self._copies[farthest], cluster)
 
     def utilities(self) -> Array:
         return self._points.xp.asarray(round_limbs([self.rise_limbs()]))

@@ -14,9 +14,6 @@ from gpukmeans.backends.array.nearest import lowest, nearest_centers
 from gpukmeans.backends.array.partition import ArrayPartition
 from gpukmeans.backends.array.sampling import Sampler
 from gpukmeans.core.arrays import Array, namespace, slices, to_host
-from gpukmeans.core.batches import byte_products
-from gpukmeans.core.caching import cached_property
-from gpukmeans.core.centred import Centred
 from gpukmeans.core.metric import SQUARED_EUCLIDEAN, Metric
 from gpukmeans.core.points import Parts, add_parts
 from gpukmeans.core.radix import Question
@@ -32,6 +29,7 @@ from gpukmeans.core.sums import (
     round_limbs,
     split,
 )
+from gpukmeans.support.caching import cached_property
 
 _LABELS_AT_ONCE = 1 << 22  # Counting them takes a wider copy.
 _HOST_BLOCK_CELLS = 1 << 19
@@ -111,9 +109,6 @@ class ArrayPoints:
 
     def count_bytes(self, labels: Array, question: Question) -> Array:
         return count_bytes(self, labels, question)
-
-    byte_products = staticmethod(byte_products)
-    centred = Centred
 
     def advance(self, state: State, rule: Rule, limit: int) -> State:
         return step(self, state, rule)

@@ -7,8 +7,10 @@ from collections.abc import Callable
 
 import numpy as np
 
+from gpukmeans.backends.cpu import gram
 from gpukmeans.backends.cpu.jit import inline, kernel, subroutine
 from gpukmeans.backends.cpu.simd.cells import row_cells
+from gpukmeans.backends.cpu.simd.lowering import MULTIPLIES_PAIRS
 from gpukmeans.backends.cpu.simd.tiles import TILE_ROWS, panel_products, panels_of
 from gpukmeans.backends.cpu.simd.vectors import (
     DOUBLES,
@@ -21,8 +23,8 @@ from gpukmeans.backends.cpu.simd.vectors import (
 from gpukmeans.backends.cpu.storage import aligned, for_kernels, round_up
 from gpukmeans.backends.threads import for_each
 from gpukmeans.core.arrays import slices
-from gpukmeans.core.caching import cached_property
 from gpukmeans.core.centred import Centred
+from gpukmeans.support.caching import cached_property
 
 _MOST_PAIRED_COLUMNS = 256
 _MOST_COLUMNS, _MOST_AXES = 1 << 14, 64
@@ -32,6 +34,9 @@ _ONE_GROUP = np.empty(0, np.intp)
 
 
 class CpuCentred(Centred):
+    if MULTIPLIES_PAIRS:
+        byte_products = staticmethod(gram.byte_products)
+
     def __init__(self, origins: np.ndarray, axes: np.ndarray | None = None) -> None:
         super().__init__(origins, axes)
         self._width = origins.shape[1]

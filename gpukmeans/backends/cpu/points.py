@@ -6,7 +6,7 @@ import numpy as np
 
 from gpukmeans.backends.array import ArrayPoints
 from gpukmeans.backends.array.points import significant
-from gpukmeans.backends.cpu import gram, steps
+from gpukmeans.backends.cpu import steps
 from gpukmeans.backends.cpu.centred import CpuCentred
 from gpukmeans.backends.cpu.extent import extent_of
 from gpukmeans.backends.cpu.limbs import count_labels, total_by_label
@@ -16,7 +16,6 @@ from gpukmeans.backends.cpu.search import ranking
 from gpukmeans.backends.cpu.search.assigner import Assigner
 from gpukmeans.backends.cpu.search.plain import PlainAssigner
 from gpukmeans.backends.cpu.seeding.costs import CpuCosts, Workshop
-from gpukmeans.backends.cpu.simd.lowering import MULTIPLIES_PAIRS
 from gpukmeans.backends.cpu.steps import AnyAssigner
 from gpukmeans.backends.cpu.storage import ABSENT, KernelData, for_kernels
 from gpukmeans.backends.cpu.sums import NO_LEDGER, RunningSums
@@ -24,11 +23,12 @@ from gpukmeans.backends.cpu.tasks import row_ranges
 from gpukmeans.backends.cpu.variance import variance_limits
 from gpukmeans.backends.threads import for_each
 from gpukmeans.core.arrays import slices
-from gpukmeans.core.caching import cached_property
+from gpukmeans.core.centred import centred_for
 from gpukmeans.core.metric import Metric
 from gpukmeans.core.radix import Question
 from gpukmeans.core.step import Rule, State, means
 from gpukmeans.core.sums import Extent, Tally
+from gpukmeans.support.caching import cached_property
 
 _FEW_ROWS = 32
 # Terms that take the reference about as long as a filter takes to set up, and to step.
@@ -72,20 +72,20 @@ class CpuPoints(ArrayPoints):
         out = np.empty(n_rows)
 
         def task(part: slice) -> None:
-            own_distances(rows, scales, part.start, centers, labels[part], metric.power, out[part])
+            own_distances(rows, scales, part.start, centers, labels[part], metric.is_l2, out[part])
 
         for_each(task, row_ranges(n_rows, 8 * (n_columns + 4)))
         return out
 
     def distances(self, block: slice, centers: np.ndarray) -> np.ndarray:
         rows, scales, _ = self.kernel_data
-        return all_distances(rows, scales, block, centers, self.metric.power)
+        return all_distances(rows, scales, block, centers, self.metric.is_l2)
 
     def ranked(self, centers: np.ndarray, n: int) -> np.ndarray:
-        (n_rows, n_columns), k, power = self.shape, len(centers), self.metric.power
+        (n_rows, n_columns), k, is_l2 = self.shape, len(centers), self.metric.is_l2
         if n > _MOST_RANKS or k < 3 * n or n_rows * k * (n_columns + 2) <= _PLAIN_ONCE:
             return super().ranked(centers, n)
-        found, unsure = ranking.ranked(*self.kernel_data[:2], power, self.take, centers, n)
+        found, unsure = ranking.ranked(*self.kernel_data[:2], is_l2, self.take, centers, n)
         for part in slices(len(unsure), self.block_cells // n_columns):
             found[unsure[part]] = ArrayPoints.ranked(self.subset(unsure[part]), centers, n)
         return found
@@ -104,11 +104,6 @@ class CpuPoints(ArrayPoints):
         return count_bytes(self, labels, question)
 
     count_labels, total_by_label = staticmethod(count_labels), staticmethod(total_by_label)
-
-    centred = CpuCentred
-
-    if MULTIPLIES_PAIRS:
-        byte_products = staticmethod(gram.byte_products)
 
     def advance(self, state: State, rule: Rule, limit: int) -> State:
         centers = state.centers.copy()
@@ -141,13 +136,13 @@ class CpuPoints(ArrayPoints):
             return last
         self._assigner = last = None  # Free the old bounds before the new ones are made.
         if plain:
-            self._assigner = PlainAssigner(self.cells, self.metric.power, k)
+            self._assigner = PlainAssigner(self.cells, self.metric.is_l2, k)
         else:
             self._assigner = self._new_assigner(centers, once)
         return self._assigner
 
     def _new_assigner(self, centers: np.ndarray, once: bool) -> Assigner:
-        search = Assigner(*self.kernel_data[:2], self.metric.power, self.take, centers, once)
+        search = Assigner(*self.kernel_data[:2], self.metric.is_l2, self.take, centers, once)
         if search.wants_guesses:
             some = centers[::_CENTERS_FOR_A_GUESS].copy()
             guesses = steps.label(self.kernel_data, self._new_assigner(some, once=True), some)
@@ -158,3 +153,6 @@ class CpuPoints(ArrayPoints):
         if self._sums is None or self._sums.k != k:
             self._sums = RunningSums(self.kernel_data, self.grids, k)
         return self._sums
+
+
+centred_for.register(CpuPoints, lambda _: CpuCentred)

@@ -27,17 +27,17 @@ _PLAINLY_FINITE = 1e100
 
 
 @inline
-def _term(x: Any, scale: Any, c: Any, power: int) -> Any:
+def _term(x: Any, scale: Any, c: Any, is_l2: bool) -> Any:
     difference = x * scale - c
-    return difference * difference if power == 2 else magnitude(difference)
+    return difference * difference if is_l2 else magnitude(difference)
 
 
 def _distance(
-    rows: np.ndarray, row: int, scale: float, centers: np.ndarray, center: int, power: int
+    rows: np.ndarray, row: int, scale: float, centers: np.ndarray, center: int, is_l2: bool
 ) -> float:
     distance = 0.0
     for j in range(rows.shape[1]):
-        distance += _term(np.float64(cell(rows, row, j)), scale, cell(centers, center, j), power)
+        distance += _term(np.float64(cell(rows, row, j)), scale, cell(centers, center, j), is_l2)
     return distance
 
 
@@ -48,15 +48,15 @@ nearly_reference = unordered(_distance)
 
 @inline
 def is_nearer(
-    rows: np.ndarray, row: int, scale: float, centers: np.ndarray, power: int, this: Any, that: Any
+    rows: np.ndarray, row: int, scale: float, centers: np.ndarray, is_l2: bool, this: Any, that: Any
 ) -> bool:
     """Whether one centre beats another. Each comes with its ``nearly_reference`` distance."""
     # Two sums of the same terms, in any orders, differ by less than this share.
     blur = 1 + (rows.shape[1] + 1) * 2.0**-51
     if this[1] * blur < that[1] or that[1] * blur < this[1]:
         return this[1] < that[1]
-    ours = reference(rows, row, scale, centers, this[0], power)
-    theirs = reference(rows, row, scale, centers, that[0], power)
+    ours = reference(rows, row, scale, centers, this[0], is_l2)
+    theirs = reference(rows, row, scale, centers, that[0], is_l2)
     return ours < theirs or (ours == theirs and this[0] < that[0])
 
 
@@ -67,7 +67,7 @@ def own_distances(
     start: int,
     centers: np.ndarray,
     labels: np.ndarray,
-    power: int,
+    is_l2: bool,
     out: np.ndarray,
 ) -> None:
     """Fill ``out[i]`` for row ``start + i`` and centre ``labels[i]``, with a row in each lane."""
@@ -82,39 +82,39 @@ def own_distances(
             prefetch_block(rows, row + 2 * DOUBLES, DOUBLES, j, 4)
             theirs = four_columns(centers, labels, i, j, 0.0)
             for offset, x in enumerate(four_columns(rows, None, row, j, 0.0)):
-                sums = sums + _term(x, scale, theirs[offset], power)
+                sums = sums + _term(x, scale, theirs[offset], is_l2)
         for j in range(in_fours, rows.shape[1]):
             keep_rolled()
             x, c = one_column(rows, None, row, j, 0.0), one_column(centers, labels, i, j, 0.0)
-            sums = sums + _term(x, scale, c, power)
+            sums = sums + _term(x, scale, c, is_l2)
         store(out, i, sums)
     for i in range(in_vectors, len(out)):
-        out[i] = reference(rows, start + i, factor(scales, start + i), centers, labels[i], power)
+        out[i] = reference(rows, start + i, factor(scales, start + i), centers, labels[i], is_l2)
 
 
 @kernel
-def label_one_by_one(rows: np.ndarray, centers: np.ndarray, power: int, out: np.ndarray) -> bool:
+def label_one_by_one(rows: np.ndarray, centers: np.ndarray, is_l2: bool, out: np.ndarray) -> bool:
     """Write each row's nearest centre, with no set-up. Returns whether every value was usable."""
     for row in range(len(rows)):
         best = -1, np.inf
         for center in range(len(centers)):
-            rival = center, nearly_reference(rows, row, 1.0, centers, center, power)
+            rival = center, nearly_reference(rows, row, 1.0, centers, center, is_l2)
             if not rival[1] < _PLAINLY_FINITE:
                 return False
-            if is_nearer(rows, row, 1.0, centers, power, rival, best):
+            if is_nearer(rows, row, 1.0, centers, is_l2, rival, best):
                 best = rival
         out[row] = best[0]
     return True
 
 
 def all_distances(
-    rows: np.ndarray, scales: np.ndarray, block: slice, centers: np.ndarray, power: int
+    rows: np.ndarray, scales: np.ndarray, block: slice, centers: np.ndarray, is_l2: bool
 ) -> np.ndarray:
     panels, count = panels_of(centers), block.stop - block.start
     k, n_lines = len(centers), round_up(count, TILE_ROWS)
     out = np.empty((n_lines + DOUBLES, k))
     widened = np.zeros((min(n_lines, 4 * TILE_ROWS), rows.shape[1]))
-    _fill_table(rows, scales, block.start, block.stop, panels, power, widened, out)
+    _fill_table(rows, scales, block.start, block.stop, panels, is_l2, widened, out)
     return out[:count]
 
 
@@ -125,7 +125,7 @@ def _fill_table(
     start: int,
     stop: int,
     panels: np.ndarray,
-    power: int,
+    is_l2: bool,
     widened: np.ndarray,
     out: np.ndarray,
 ) -> None:
@@ -144,7 +144,7 @@ def _fill_table(
             place = panel * panels.shape[2]
             for i in range(0, count, TILE_ROWS):
                 picks, lines = (i, i + 1, i + 2, i + 3, i + 4, i + 5), out[first - start + i :]
-                if power == 2:
+                if is_l2:
                     store_tile(panel_squares, widened, picks, panels, panel, lines, place)
                 else:
                     store_tile(panel_magnitudes, widened, picks, panels, panel, lines, place)

@@ -31,7 +31,7 @@ class Plan(NamedTuple):
     @classmethod
     def choose(cls, points: CudaPoints, k: int) -> Plan:
         rows, n_columns = points.rows, points.shape[1]
-        if points.metric.power == 1 or not _NARROW < n_columns <= _WIDEST_FOR_HALVES:
+        if not points.metric.is_l2 or not _NARROW < n_columns <= _WIDEST_FOR_HALVES:
             return cls()
         if points.holds_bytes and n_columns > _WIDEST_FOR_BYTES:
             return cls()
@@ -64,7 +64,7 @@ class Assigner:
         xp, (n_rows, n_columns) = points.xp, points.shape
         self.k, self.labels = k, xp.empty(n_rows, np.int32)
         # Keeping no reference to the points lets their memory go as soon as they do.
-        self._rows, self._scales, self._power = points.rows, points.scales, points.metric.power
+        self._rows, self._scales, self._is_l2 = points.rows, points.scales, points.metric.is_l2
         self._plan, self._frame = plan, points.frame
         self._sizes = points.sizes_in_halves if plan.tiles else points.sizes_in_singles
         self._settle = points.kernel("rows.cu", "settle")
@@ -100,5 +100,5 @@ class Assigner:
             sizes, masks, labels = self._sizes[batch], self._masks, self.labels[batch]
             self._shortlist.over(count, 128, *rows, *frame, sizes, *seen, k, masks, labels, status)
             doubts = masks, self._plan.span, labels
-            self._settle.over(4 * count, 128, *rows, centers, k, self._power, *doubts, status)
+            self._settle.over(4 * count, 128, *rows, centers, k, self._is_l2, *doubts, status)
         return self.labels

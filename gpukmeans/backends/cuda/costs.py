@@ -14,8 +14,6 @@ from gpukmeans.core.arrays import Array
 if TYPE_CHECKING:
     from gpukmeans.backends.cuda.points import CudaPoints
 
-_AS_IT_IS, _HALF_OF_IT, _ROOT_OF_IT = range(3)
-
 
 class CudaCosts(ArrayCosts):
     points: CudaPoints
@@ -23,11 +21,6 @@ class CudaCosts(ArrayCosts):
     def __init__(self, points: CudaPoints) -> None:
         super().__init__(points)
         self.costs = self.costs.copy()  # They start as the weights, and are lowered in place.
-        metric = points.metric
-        if metric.squared_cost or metric.power == 1:
-            self._kind = _AS_IT_IS
-        else:
-            self._kind = _HALF_OF_IT if metric.unit_rows else _ROOT_OF_IT
 
     def draw(self, fractions: Array) -> Array:
         xp, n_rows, count = self.points.xp, len(self.costs), len(fractions)
@@ -55,14 +48,22 @@ class CudaCosts(ArrayCosts):
             points.shape[0],
             128,
             *(*row_arguments(points.rows, points.scales), *points.frame, points.sizes_in_singles),
-            *(xp.ascontiguousarray(candidates), count, points.weights, self._kind),
+            *(xp.ascontiguousarray(candidates), count, points.weights, self.points.metric.cost),
             *(self.costs, self._unseeded, self.units_per_cost, self._table, gains),
         )
         return gains.view(np.int64)
 
     def keep(self, choice: Array | None) -> None:
         n_rows, weights = len(self.costs), self.points.weights
-        lowered = self._table, choice, n_rows, weights, self._kind, self._unseeded, self.costs
+        lowered = (
+            self._table,
+            choice,
+            n_rows,
+            weights,
+            self.points.metric.cost,
+            self._unseeded,
+            self.costs,
+        )
         kernel("seeding.cu", "lower_costs").over(n_rows, 256, *lowered)
         del self._table
         self._unseeded = False

@@ -20,10 +20,10 @@ from gpukmeans.backends.cuda.launch import (
 from gpukmeans.backends.cuda.stepper import Stepper
 from gpukmeans.backends.cuda.totals import RunningCounts, RunningSums
 from gpukmeans.core.arrays import Array, slices, to_host
-from gpukmeans.core.caching import cached_property
 from gpukmeans.core.metric import SQUARED_EUCLIDEAN, Metric
 from gpukmeans.core.step import Rule, State, means, step, unit_means
 from gpukmeans.core.sums import Extent, Tally
+from gpukmeans.support.caching import cached_property
 
 _TALLEST_GRID = 65_535
 _LEAST_NORMAL_SINGLE = 2.0**-126
@@ -68,7 +68,7 @@ class CudaPoints(ArrayPoints):
     def own_distances(self, centers: Array, labels: Array, metric: Metric) -> Array:
         selftest.require(self, selftest.own_distances)
         out, rows = self.xp.empty(self.shape[0]), row_arguments(self.rows, self.scales)
-        owners = self.xp.ascontiguousarray(centers), self._as_labels(labels), metric.power
+        owners = self.xp.ascontiguousarray(centers), self._as_labels(labels), metric.is_l2
         self.kernel("rows.cu", "own_distances").over(len(out), 128, *rows, *owners, out)
         return out
 
@@ -124,7 +124,7 @@ class CudaPoints(ArrayPoints):
         return kernel(file, name, cell_defines(self.rows.dtype) + defines)
 
     def differences(self, name: str) -> Kernel:
-        return self.kernel("differences.cu", name, (("POWER", self.metric.power),))
+        return self.kernel("differences.cu", name, (("IS_L2", int(self.metric.is_l2)),))
 
     @property
     def multiprocessors(self) -> int:
@@ -151,7 +151,7 @@ class CudaPoints(ArrayPoints):
         n_rows, n_columns = self.shape
         team = min(32, 1 << (n_columns // 8).bit_length())
         sizes = self.xp.empty((n_rows, 2), np.float32)
-        seen = *row_arguments(self.rows, self.scales), *self.frame, self.metric.power, halves
+        seen = *row_arguments(self.rows, self.scales), *self.frame, self.metric.is_l2, halves
         self.kernel("rows.cu", "size_rows").over(n_rows * team, 256, *seen, team, sizes)
         return sizes
 

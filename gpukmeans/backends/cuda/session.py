@@ -12,11 +12,10 @@ from gpukmeans.backends.cuda import driver, selftest
 from gpukmeans.backends.cuda.faults import SWITCH, explained, usable_card
 from gpukmeans.backends.cuda.points import CudaPoints
 from gpukmeans.backends.threads import thread_count
-from gpukmeans.core.arrays import Array, namespace, slices
+from gpukmeans.core.arrays import Array, is_sparse, namespace, slices
 from gpukmeans.core.metric import SQUARED_EUCLIDEAN, Metric
 from gpukmeans.core.points import Points
 from gpukmeans.errors import InputError
-from gpukmeans.inputs.arrays import is_sparse
 
 UPLOAD_BYTES = 1 << 26
 
@@ -68,7 +67,7 @@ def points_of(rows: Array, weights: np.ndarray | None, metric: Metric) -> ArrayP
         from gpukmeans.backends.sparse import SparsePoints, SparseRows
 
         return SparsePoints(SparseRows.of(rows, cupy), on_card, metric)
-    return points_type()(upload(rows), on_card, metric)
+    return (points_type() if metric.has_kernels else ArrayPoints)(upload(rows), on_card, metric)
 
 
 def upload(rows: Array) -> Array:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from gpukmeans import backends
+from gpukmeans.backends.host import points_on_cpu
 from gpukmeans.backends.sharded import tasks as shard_tasks
 from gpukmeans.backends.sharded.shard import Answer, Task, by_shard
 from gpukmeans.backends.sharded.sites import Binding, Member
@@ -68,7 +68,7 @@ class DaskShards:
         return by_shard(self, indices, starts, lambda _, own: partial(shard_tasks.stored, own))
 
     def points_of(self, rows: np.ndarray, weights: np.ndarray | None) -> Points:
-        return backends.points_on_cpu(rows, weights, self.metric)
+        return points_on_cpu(rows, weights, self.metric)
 
 
 def _joined(sizes: tuple[int, ...], least: int) -> tuple[int, ...]:

@@ -13,11 +13,11 @@ from gpukmeans.backends.sharded.dask_cluster import ClusterShards
 from gpukmeans.backends.sharded.dask_local import LocalShards
 from gpukmeans.backends.sharded.points import ShardedPoints
 from gpukmeans.backends.sharded.sites import Binding
-from gpukmeans.backends.sharded.workers import check_workers, current_client, explained_losses
 from gpukmeans.core.arrays import namespace
 from gpukmeans.core.metric import Metric
 from gpukmeans.core.points import Points
 from gpukmeans.errors import InputError
+from gpukmeans.support.dask_client import check_workers, current_client, explained_losses
 
 
 @contextmanager

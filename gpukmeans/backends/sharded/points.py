@@ -15,19 +15,14 @@ from gpukmeans.backends.sharded.costs import ShardedCosts
 from gpukmeans.backends.sharded.partition import ShardedPartition
 from gpukmeans.backends.sharded.shard import Shards, in_order, on_all
 from gpukmeans.core.arrays import Array, Namespace
-from gpukmeans.core.batches import byte_products
-from gpukmeans.core.caching import cached_property
-from gpukmeans.core.centred import Centred
 from gpukmeans.core.points import Parts, Points, add_parts
 from gpukmeans.core.step import Rule, State, step
 from gpukmeans.core.sums import BYTES, ONES, Extent, Grids, Sizes, join, round_limbs
+from gpukmeans.support.caching import cached_property
 
 
 class ShardedPoints:
     """Implements ``core.points.Points``. Centres and tallies are on the host."""
-
-    byte_products = staticmethod(byte_products)
-    centred = Centred
 
     def __init__(self, shards: Shards) -> None:
         self.shards = shards

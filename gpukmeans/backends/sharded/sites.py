@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpukmeans import backends
 from gpukmeans.backends import cuda
+from gpukmeans.backends.host import points_on_cpu
 from gpukmeans.backends.sharded.shard import Answer, Shard, Task
 from gpukmeans.core.arrays import Array, namespace
 from gpukmeans.core.metric import Metric
-from gpukmeans.inputs.arrays import as_numbers
+from gpukmeans.core.real_arrays import real_array
 
 
 class Binding(NamedTuple):
@@ -31,11 +31,11 @@ class Binding(NamedTuple):
         return cuda.on_gpu(own if self.card is None else self.card)
 
     def load(self, shard: Shard, block: Array, weights: np.ndarray | None) -> Shard:
-        block = as_numbers(block, "X")
+        block = real_array(block, "X")
         if self.on_gpu:
             shard.points = cuda.points_of(block, weights, self.metric)
         else:
-            shard.points = backends.points_on_cpu(block, weights, self.metric)
+            shard.points = points_on_cpu(block, weights, self.metric)
         return shard
 
     def apply(self, task: Task[Answer], block: Array) -> Answer:

@@ -65,8 +65,8 @@ def reduced(f: Callable, groups: np.ndarray | None, cells: int, shard: Shard) ->
     return shard.points.reduce(f, groups, cells)
 
 
-class Far(NamedTuple):
-    """A stray, in terms that every shard can match its own rows against."""
+class SharedFarthest(NamedTuple):
+    """A farthest row, in terms that every shard can match its own rows against."""
 
     distance: float
     row: int
@@ -75,10 +75,10 @@ class Far(NamedTuple):
 
 
 class Division(NamedTuple):
-    """A partition: its centres, and the strays that have been moved, each to a cluster."""
+    """A partition: its centres, and the farthest rows that have been moved, each to a cluster."""
 
     centers: np.ndarray
-    moves: tuple[tuple[Far, int], ...] = ()
+    moves: tuple[tuple[SharedFarthest, int], ...] = ()
 
     def of(self, shard: Shard) -> ArrayPartition:
         partition = shard.points.partition(_near(shard, self.centers))
@@ -111,17 +111,17 @@ class Division(NamedTuple):
     def rise_limbs(self, shard: Shard) -> list[np.ndarray]:
         return [self.of(shard).rise_limbs()]
 
-    def farthest(self, count: int, shard: Shard) -> list[Far]:
+    def farthest(self, count: int, shard: Shard) -> list[SharedFarthest]:
         found = []
-        for row, cluster, _, distance in itertools.islice(self.of(shard).strays(), count):
+        for row, cluster, _, distance in itertools.islice(self.of(shard).farthest_rows(), count):
             cells = to_host(shard.points.take(slice(row, row + 1)))
-            found.append(Far(distance, shard.place.start + row, cluster, cells))
+            found.append(SharedFarthest(distance, shard.place.start + row, cluster, cells))
         return found
 
-    def count_copies(self, strays: list[Far], shard: Shard) -> np.ndarray:
+    def count_copies(self, farthest: list[SharedFarthest], shard: Shard) -> np.ndarray:
         partition = self.of(shard)
         distances = partition.held_distances()
-        return np.array([len(_copies(far, partition, distances, shard)) for far in strays])
+        return np.array([len(_copies(far, partition, distances, shard)) for far in farthest])
 
 
 class Seeds(NamedTuple):
@@ -163,7 +163,9 @@ def _resume(shard: Shard, values: Array) -> ArrayCosts:
     return costs
 
 
-def _copies(far: Far, partition: ArrayPartition, distances: Array, shard: Shard) -> Array:
+def _copies(
+    far: SharedFarthest, partition: ArrayPartition, distances: Array, shard: Shard
+) -> Array:
     among = shard.points.xp.flatnonzero(distances == far.distance)
     return partition.rows_equal_to(_near(shard, far.cells), among)
 

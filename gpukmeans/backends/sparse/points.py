@@ -13,10 +13,10 @@ from gpukmeans.backends.sparse.medians import sparse_medians
 from gpukmeans.backends.sparse.reference import Masses
 from gpukmeans.backends.sparse.rows import SparseRows
 from gpukmeans.core.arrays import Array, slices
-from gpukmeans.core.caching import cached_property
 from gpukmeans.core.metric import SQUARED_EUCLIDEAN, Metric
 from gpukmeans.core.step import RUNNING, Rule, State, step
 from gpukmeans.core.sums import Extent, Tally, split
+from gpukmeans.support.caching import cached_property
 
 _STEPS_BETWEEN_REPORTS = 32
 _CELLS_WORTH_NARROWING = 1 << 16
@@ -35,24 +35,25 @@ class SparsePoints(ArrayPoints):
         cells = self.rows.data
         return self.column(cells).extent if len(cells) else Extent(0.0, np.inf)
 
-    def weigh(self, centers: Array, power: int) -> Masses:
-        return reference.weigh(centers, power)
+    def weigh(self, centers: Array, metric: Metric) -> Masses:
+        return reference.weigh(centers, metric)
 
     def nearest_labels(self, centers: Array) -> Array:
-        power, labels = self.metric.power, self.xp.empty(self.shape[0], np.int32)
-        masses = self.weigh(centers, power)
+        metric, labels = self.metric, self.xp.empty(self.shape[0], np.int32)
+        masses = self.weigh(centers, metric)
         for block in self.blocks(len(centers)):
-            labels[block] = reference.nearest_centers(self.seen(block), masses, power)
+            labels[block] = reference.nearest_centers(self.seen(block), masses, metric)
         return labels
 
     def own_distances(self, centers: Array, labels: Array, metric: Metric) -> Array:
-        masses, power = self.weigh(centers, metric.power), metric.power
+        masses = self.weigh(centers, metric)
         return self._stack(
-            lambda s: reference.between_pairs(self.seen(s), masses, labels[s], power), self.blocks()
+            lambda s: reference.between_pairs(self.seen(s), masses, labels[s], metric),
+            self.blocks(),
         )
 
     def distances_to(self, block: slice, masses: Masses) -> Array:
-        return reference.between_all(self.seen(block), masses, self.metric.power)
+        return reference.between_all(self.seen(block), masses, self.metric)
 
     def sum_rows(self, labels: Array, k: int) -> Tally:
         xp, weights = self.xp, self.weights
@@ -111,11 +112,11 @@ class SparsePoints(ArrayPoints):
 
     def distances(self, block: slice, centers: Array) -> Array:
         weighed = isinstance(centers, _Weighed)
-        masses = centers.masses if weighed else self.weigh(centers, self.metric.power)
+        masses = centers.masses if weighed else self.weigh(centers, self.metric)
         return self.distances_to(block, masses)
 
     def map_distances(self, centers: Array, f: Callable[[Array], Array]) -> Array:
-        return super().map_distances(_Weighed(self.weigh(centers, self.metric.power)), f)
+        return super().map_distances(_Weighed(self.weigh(centers, self.metric)), f)
 
     # What the passes share.
 

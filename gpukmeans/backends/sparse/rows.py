@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from gpukmeans.core.arrays import Array, Namespace, namespace, to_host
-from gpukmeans.core.caching import cached_property
+from gpukmeans.support.caching import cached_property
 
 
 @dataclass(frozen=True, eq=False)

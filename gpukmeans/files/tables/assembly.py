@@ -19,7 +19,7 @@ from gpukmeans.files.tables.opening import open_grid
 from gpukmeans.files.tables.scan import Scan
 from gpukmeans.files.tables.suspects import hint_at_classes, leave_out_suspects
 from gpukmeans.files.tables.totals import totals_among
-from gpukmeans.files.wording import quote, some
+from gpukmeans.support.wording import quote, some
 
 _NAMED_LIKE_LABELS = "named like labels"
 _NOT_ASKED_FOR = "not asked for"

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gpukmeans.errors import InputError
-from gpukmeans.files.wording import count
+from gpukmeans.support.wording import count
 
 Cells: TypeAlias = Any
 """A pyarrow array: of strings, unless the format gives the column a numeric type."""

@@ -11,7 +11,7 @@ from gpukmeans.files.tables import roles
 from gpukmeans.files.tables.column import as_classes
 from gpukmeans.files.tables.grid import as_text, matching
 from gpukmeans.files.tables.opening import open_grid
-from gpukmeans.files.wording import quote
+from gpukmeans.support.wording import quote
 
 
 def labels_from_table(

@@ -12,7 +12,7 @@ from gpukmeans.files.limits import MAX_COLUMNS
 from gpukmeans.files.tables.grid import Row
 from gpukmeans.files.tables.numbered import is_header
 from gpukmeans.files.tables.numbers import is_missing, is_number, is_quantity
-from gpukmeans.files.wording import some
+from gpukmeans.support.wording import some
 
 SAMPLE_ROWS = 200
 _SAMPLE_COLUMNS = 64

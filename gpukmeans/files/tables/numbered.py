@@ -8,7 +8,7 @@ from gpukmeans.errors import InputError
 from gpukmeans.files.tables.grid import Row
 from gpukmeans.files.tables.numbers import is_number, to_number
 from gpukmeans.files.tables.roles import names_rows
-from gpukmeans.files.wording import quote
+from gpukmeans.support.wording import quote
 
 
 def is_header(rows: list[Row], numeric: Collection[int], path: Path) -> bool:

@@ -13,7 +13,7 @@ from gpukmeans.errors import InputError
 from gpukmeans.files.limits import check_size
 from gpukmeans.files.sniff import damaged
 from gpukmeans.files.tables.grid import Block, Cells, Grid, as_text
-from gpukmeans.files.wording import quote
+from gpukmeans.support.wording import quote
 
 _HEAD_ROWS = 1024
 _RAGGED = "lists of different lengths"

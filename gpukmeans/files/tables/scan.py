@@ -11,7 +11,7 @@ from gpukmeans.files.tables import roles
 from gpukmeans.files.tables.column import Column, has_words, present
 from gpukmeans.files.tables.grid import Block, Cells, Grid, as_text
 from gpukmeans.files.tables.totals import summary_rows
-from gpukmeans.files.wording import quote
+from gpukmeans.support.wording import quote
 
 _ID_SAMPLE = 1000
 

@@ -9,7 +9,7 @@ import pyarrow as pa
 from gpukmeans.files.tables import roles
 from gpukmeans.files.tables.column import Column
 from gpukmeans.files.tables.scan import Scan
-from gpukmeans.files.wording import quote
+from gpukmeans.support.wording import quote
 
 _FIRST_ROWS = 100
 _LEAST_YEAR = 1000

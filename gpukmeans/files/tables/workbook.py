@@ -14,7 +14,7 @@ from gpukmeans.files.sniff import damaged
 from gpukmeans.files.tables.grid import Grid, Row, as_block, rows_among
 from gpukmeans.files.tables.layout import SAMPLE_ROWS, find_layout
 from gpukmeans.files.tables.numbers import is_number
-from gpukmeans.files.wording import quote, some
+from gpukmeans.support.wording import quote, some
 
 _MAX_UNPACKED_BYTES = 2 << 30
 _MAX_CELLS = 50_000_000

@@ -31,14 +31,14 @@ class Assigner:
         self,
         rows: np.ndarray,
         scales: np.ndarray,
-        power: int,
+        is_l2: bool,
         sample: Callable[[slice], np.ndarray],
         centers: np.ndarray,
         once: bool,
     ) -> None:
         self.k, (n_rows, n_columns) = len(centers), rows.shape
-        self._plan = plan_for(rows, scales, power, self.k, once)
-        self._sieve = new_sieve(self._plan, rows, scales, power, sample, centers)
+        self._plan = plan_for(rows, scales, is_l2, self.k, once)
+        self._sieve = new_sieve(self._plan, rows, scales, is_l2, sample, centers)
         self._bounds = new_bounds(self._plan, self._sieve, rows)
         self.is_makeshift = once and self._plan.search is panels
         """Whether another would serve later centres better."""
@@ -72,7 +72,7 @@ def follow_centers(centers: np.ndarray, cache: Any) -> None:
     sieve, bounds, _ = cache
     bounds.group_drift[:] = 0
     for center in range(len(centers)):
-        shift = nearly_reference(centers, center, 1.0, bounds.centers, center, sieve.power)
+        shift = nearly_reference(centers, center, 1.0, bounds.centers, center, sieve.is_l2)
         slot = sieve.center_slots[center]
         group = slot // sieve.group_size
         bounds.drift[center] = np.float32(min(in_filter_units(sieve, shift), 1e38)) * GROW

@@ -100,7 +100,7 @@ def begin(sieve: Sieve, bounds: Bounds, record: Any, line: np.ndarray) -> None:
     record.slot = sieve.center_slots[np.uint32(bounds.labels[np.uintp(record.row)])]
     record.group = np.uint32(record.slot) // np.uint32(sieve.group_size)
     record.score = score_slot(sieve, line, record, record.slot)
-    record.upper = upper_limit(sieve.power, record.score, doubts_of(sieve, record))
+    record.upper = upper_limit(sieve.is_l2, record.score, doubts_of(sieve, record))
 
 
 @inline
@@ -114,13 +114,13 @@ def consider(sieve: Sieve, bounds: Bounds, record: Any, group: int, found: Any) 
     score, slot, next_score = found
     lower, doubts = bounds.lower[:, np.uintp(record.row)], doubts_of(sieve, record)
     wins = score < record.score or slot == record.slot
-    lower[np.uintp(group)] = lower_limit(sieve.power, next_score if wins else score, doubts)
+    lower[np.uintp(group)] = lower_limit(sieve.is_l2, next_score if wins else score, doubts)
     if wins and slot != record.slot:
         # The best so far has lost, so its group's lower bound must now cover it.
-        beaten = lower_limit(sieve.power, record.score, doubts)
+        beaten = lower_limit(sieve.is_l2, record.score, doubts)
         lower[record.group] = min(lower[record.group], beaten)
         record.slot, record.group, record.score = slot, group, score
-        record.upper = upper_limit(sieve.power, score, doubts)
+        record.upper = upper_limit(sieve.is_l2, score, doubts)
 
 
 @inline

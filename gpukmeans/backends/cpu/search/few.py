@@ -111,15 +111,15 @@ def _write_bounds(
 ) -> int:
     """Returns a bit for each row whose nearest centre is still in doubt."""
     sizes, units = load(scratch.sizes_and_units, 0), load(scratch.sizes_and_units, LANES)
-    doubts, podium = doubts_for(sieve, length(sieve.power, sizes), sizes), empty_podium(ZERO)
+    doubts, podium = doubts_for(sieve, length(sieve.is_l2, sizes), sizes), empty_podium(ZERO)
     for slot in range(len(bounds.lower)):
         scores = score_sums(sieve, load(scratch.sums, slot * LANES), slot, sizes, units)
         podium = admit(podium, scores, slot)
-        write_down(bounds.lower[slot], active, first, lower_limit(sieve.power, scores, doubts))
+        write_down(bounds.lower[slot], active, first, lower_limit(sieve.is_l2, scores, doubts))
     best, second, slots = podium
-    upper = upper_limit(sieve.power, best, doubts)
+    upper = upper_limit(sieve.is_l2, best, doubts)
     write_down(bounds.labels, active, first, slots)  # Slots are in the centres' order.
     write_down(bounds.upper, active, first, upper)
     for row in active[first : first + LANES]:
         bounds.lower[np.uint32(bounds.labels[np.uintp(row)]), np.uintp(row)] = INFINITY
-    return overlaps(upper, lower_limit(sieve.power, second, doubts), len(active) - first)
+    return overlaps(upper, lower_limit(sieve.is_l2, second, doubts), len(active) - first)

@@ -50,7 +50,7 @@ def stage(
 ) -> None:
     """``stage_line`` for the record's row, with a note of its doubts."""
     size, unit = stage_line(sieve, rows, record.row, factor(scales, record.row), line, spare)
-    row_length = length(sieve.power, size)
+    row_length = length(sieve.is_l2, size)
     if not row_length < FAR:
         line[:], size = 0, ZERO
     record.size, record.unit = size, unit

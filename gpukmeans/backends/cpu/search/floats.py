@@ -97,10 +97,10 @@ def place(sieve: Sieve, centers: np.ndarray, center: int) -> None:
     line = sieve.lines[slot]
     for j in range(centers.shape[1]):
         line[j] = moved_center(sieve, centers, center, j)
-    if sieve.panels.size and sieve.power == 2:
+    if sieve.panels.size and sieve.is_l2:
         for j in range(centers.shape[1]):
             square += np.float64(line[j]) * line[j]
-    sieve.units[slot], sieve.offsets[slot] = -2 if sieve.power == 2 else 1, square
+    sieve.units[slot], sieve.offsets[slot] = -2 if sieve.is_l2 else 1, square
 
 
 def stage_line(
@@ -122,7 +122,7 @@ def score_slot(sieve: Sieve, line: np.ndarray, record: Any, slot: int) -> Any:
 def sum_panel(
     sieve: Sieve, staged: np.ndarray, picks: Any, panel: int, sums: np.ndarray, place: int
 ) -> None:
-    if sieve.power == 2:
+    if sieve.is_l2:
         store_tile(panel_products, staged, picks, sieve.panels, panel, sums, place)
     else:
         store_tile(panel_magnitudes, staged, picks, sieve.panels, panel, sums, place)
@@ -131,7 +131,7 @@ def sum_panel(
 def sum_lines(
     sieve: Sieve, staged: np.ndarray, slots: Any, sums: np.ndarray, lane: int, coming: np.ndarray
 ) -> None:
-    if sieve.power == 2:
+    if sieve.is_l2:
         line_squares(staged, sieve.lines, slots, sums, lane, coming)
     else:
         line_magnitudes(staged, sieve.lines, slots, sums, lane, coming)
@@ -147,7 +147,7 @@ def lane_lengths(sieve: Sieve, columns: np.ndarray, first: int) -> Any:
     for j in range(0, len(columns), 2):
         even = _add_term(sieve, even, load(columns, j * columns.shape[1] + first), zero)
         odd = _add_term(sieve, odd, load(columns, (j + 1) * columns.shape[1] + first), zero)
-    return length(sieve.power, even + odd)
+    return length(sieve.is_l2, even + odd)
 
 
 def stage_lanes(sieve: Sieve, columns: np.ndarray, first: int, words: np.ndarray) -> Any:
@@ -156,11 +156,11 @@ def stage_lanes(sieve: Sieve, columns: np.ndarray, first: int, words: np.ndarray
 
 def score_lanes(sieve: Sieve, staged: Any, slots: Any) -> Any:
     (columns, first), n_columns = staged, len(sieve.origin)
-    if sieve.power == 2:
+    if sieve.is_l2:
         return panel_fused_squares(sieve.lines, slots, columns, first, columns.shape[1], n_columns)
     return panel_magnitudes(sieve.lines, slots, columns, first, columns.shape[1], n_columns)
 
 
 @inline
 def _add_term(sieve: Sieve, sums: Any, x: Any, c: Any) -> Any:
-    return add_fused_square(sums, x, c) if sieve.power == 2 else add_magnitude(sums, x, c)
+    return add_fused_square(sums, x, c) if sieve.is_l2 else add_magnitude(sums, x, c)

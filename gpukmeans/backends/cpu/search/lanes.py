@@ -62,7 +62,7 @@ def new_scratch(sieve: Sieve) -> Scratch:
         ends=np.empty(n_lists, np.intp),
         columns=aligned((round_up(n_columns, 2), batch), np.float32),
         words=aligned((-(-n_columns // 2), LANES), np.int32),
-        exact=plain.Space.of(sieve.power, n_columns),
+        exact=plain.Space.of(sieve.is_l2, n_columns),
     )
 
 
@@ -109,14 +109,14 @@ def _find_limits(sieve: Sieve, scratch: Scratch, first: int, label: int) -> Any:
         done += TILE
         if listed:
             if done == TILE:
-                own = upper_limit(sieve.power, scores[0] + base, doubts)
+                own = upper_limit(sieve.is_l2, scores[0] + base, doubts)
             beyond = gap_at(entries, done) - own
-            lead = beyond * magnitude(beyond) if sieve.power == 2 else beyond
+            lead = beyond * magnitude(beyond) if sieve.is_l2 else beyond
             if lanes_less(podium[0] + base, lead * _CLEAR_LEAD) == ALL_LANES:
                 break
     best, second, best_slots = podium
-    lower = minimum(beyond * SHRINK, lower_limit(sieve.power, second + base, doubts))
-    return upper_limit(sieve.power, best + base, doubts), lower, best_slots, done
+    lower = minimum(beyond * SHRINK, lower_limit(sieve.is_l2, second + base, doubts))
+    return upper_limit(sieve.is_l2, best + base, doubts), lower, best_slots, done
 
 
 @subroutine

@@ -38,8 +38,8 @@ def sort_lists(sieve: Sieve, centers: np.ndarray) -> None:
     k, rows = len(centers), for_kernels(centers)
 
     def task(block: slice) -> None:
-        table = all_distances(rows, ABSENT, block, centers, sieve.power)
-        _write_entries(table, sieve.power, sieve.zoom, block.start, sieve.neighbors)
+        table = all_distances(rows, ABSENT, block, centers, sieve.is_l2)
+        _write_entries(table, sieve.is_l2, sieve.zoom, block.start, sieve.neighbors)
         sieve.neighbors[block, :k].sort()
 
     for_each(task, slices(k, _TABLE_CELLS // k))
@@ -47,12 +47,12 @@ def sort_lists(sieve: Sieve, centers: np.ndarray) -> None:
 
 @kernel
 def _write_entries(
-    table: np.ndarray, power: int, zoom: float, first: int, lists: np.ndarray
+    table: np.ndarray, is_l2: bool, zoom: float, first: int, lists: np.ndarray
 ) -> None:
     for line in range(len(table)):
         entries = lists[first + line]
         for slot in range(table.shape[1]):
-            gap = np.float32(min(length(power, table[line, slot]) * zoom, 1e37) * (1 - 2.0**-20))
+            gap = np.float32(min(length(is_l2, table[line, slot]) * zoom, 1e37) * (1 - 2.0**-20))
             entries[slot] = max(int(gap.view(np.uint32)) & ~_SLOT_BITS, MOST_SLOTS) | slot
         entries[first + line] = first + line  # A centre comes first, even before its twins.
 

@@ -94,7 +94,7 @@ def _scores_at(sieve: Sieve, sums: np.ndarray, record: Any, place: int, slot: in
     """A vector of a row's scores, from its sums at ``place``, which are for ``slot`` onwards."""
     units = load(sieve.units, slot) * record.unit
     scores = add_product(load(sieve.offsets, slot), as_floats(load(sums, place)), units)
-    return scores + (record.size if sieve.power == 2 else ZERO)
+    return scores + (record.size if sieve.is_l2 else ZERO)
 
 
 @inline

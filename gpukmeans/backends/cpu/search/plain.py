@@ -18,16 +18,16 @@ BATCH = 16
 
 
 class Space(NamedTuple):
-    power: int
+    is_l2: bool
     columns: np.ndarray
     found: np.ndarray
     """For each row of a batch: the shortest distance, the next, and the nearest centre."""
     picks: np.ndarray
 
     @classmethod
-    def of(cls, power: int, n_columns: int) -> "Space":
+    def of(cls, is_l2: bool, n_columns: int) -> "Space":
         lines = np.empty((n_columns + 3, BATCH))
-        return cls(power, lines[3:], lines[:3], np.empty(BATCH, np.intp))
+        return cls(is_l2, lines[3:], lines[:3], np.empty(BATCH, np.intp))
 
 
 class PlainAssigner:
@@ -35,9 +35,9 @@ class PlainAssigner:
 
     longest_chunk, is_makeshift = 1 << 14, True
 
-    def __init__(self, rows: np.ndarray, power: int, k: int) -> None:
+    def __init__(self, rows: np.ndarray, is_l2: bool, k: int) -> None:
         self.k, self.labels = k, np.empty(len(rows), np.int32)
-        self.n_threads, self._space = 1, Space.of(power, rows.shape[1])
+        self.n_threads, self._space = 1, Space.of(is_l2, rows.shape[1])
 
     def prepare(self, centers: np.ndarray) -> bool:
         return True
@@ -79,7 +79,7 @@ def search_batch(
     for first in range(0, count, DOUBLES):
         podium = empty_podium(0.0)
         for center in range(0, len(centers), 2):
-            this, next_ = _two_distances(centers, center, space.power, space.columns, first)
+            this, next_ = _two_distances(centers, center, space.is_l2, space.columns, first)
             podium = admit(podium, this, center)
             if center + 1 < len(centers):
                 podium = admit(podium, next_, center + 1)
@@ -89,10 +89,10 @@ def search_batch(
 
 @inline
 def _two_distances(
-    centers: np.ndarray, center: int, power: int, columns: np.ndarray, first: int
+    centers: np.ndarray, center: int, is_l2: bool, columns: np.ndarray, first: int
 ) -> Any:
     """From a vector of staged rows to a centre and the next, or twice to the last."""
     pair, (n_columns, stride) = (center, min(center + 1, len(centers) - 1)), columns.shape
-    if power == 2:
+    if is_l2:
         return panel_squares(centers, pair, columns, first, stride, n_columns)
     return panel_magnitudes(centers, pair, columns, first, stride, n_columns)

@@ -39,11 +39,11 @@ class Plan(NamedTuple):
     compact_groups: bool = False
 
 
-def plan_for(rows: np.ndarray, scales: np.ndarray, power: int, k: int, once: bool) -> Plan:
+def plan_for(rows: np.ndarray, scales: np.ndarray, is_l2: bool, k: int, once: bool) -> Plan:
     """A search that is used only ``once`` has nothing to gain from its bounds."""
     n_rows, n_columns = rows.shape
     of_bytes = rows.dtype == np.uint8 and not scales.size
-    may_round = _may_round(n_columns, power)
+    may_round = _may_round(n_columns, is_l2)
     most_groups = min(_MOST_GROUPS, max(_BOUNDS_BYTES, rows.nbytes // 16) // (4 * n_rows))
     # Lanes spend least on each row, and read columns well. They count slots in float32.
     narrow = n_columns < _NARROW and k < 1 << 23
@@ -51,7 +51,7 @@ def plan_for(rows: np.ndarray, scales: np.ndarray, power: int, k: int, once: boo
     if narrow or middling or (lies_by_columns(rows) and k <= _MOST_FOR_COLUMNS):
         many_rows = n_rows >= max(_ROWS_FOR_LISTS, _ROWS_FOR_A_LIST * k)
         listed = narrow and many_rows and _FEWEST_NEIGHBORS <= k <= neighbors.MOST_SLOTS
-        return plan_for_lanes(n_columns, power, k)._replace(neighbors=listed)
+        return plan_for_lanes(n_columns, is_l2, k)._replace(neighbors=listed)
     # A bound must save more than it costs, so narrow rows get fewer.
     if k <= min(most_groups, rows[0].nbytes // 8):
         # Rounding a row of floats repays itself on so few scores only if it is long.
@@ -61,20 +61,20 @@ def plan_for(rows: np.ndarray, scales: np.ndarray, power: int, k: int, once: boo
     return Plan(panels, group_size, may_round, of_bytes, compact_groups=not once)
 
 
-def plan_for_lanes(n_columns: int, power: int, k: int) -> Plan:
-    rounds = _may_round(n_columns, power) and n_columns >= 8 and k * n_columns >= 128
+def plan_for_lanes(n_columns: int, is_l2: bool, k: int) -> Plan:
+    rounds = _may_round(n_columns, is_l2) and n_columns >= 8 and k * n_columns >= 128
     return Plan(lanes, round_up(k, lanes.TILE), rounds)
 
 
-def _may_round(n_columns: int, power: int) -> bool:
-    return MULTIPLIES_PAIRS and power == 2 and n_columns <= integers.MOST_COLUMNS
+def _may_round(n_columns: int, is_l2: bool) -> bool:
+    return MULTIPLIES_PAIRS and is_l2 and n_columns <= integers.MOST_COLUMNS
 
 
 def new_sieve(
     plan: Plan,
     rows: np.ndarray,
     scales: np.ndarray,
-    power: int,
+    is_l2: bool,
     sample: Callable[[slice], np.ndarray],
     centers: np.ndarray,
 ) -> Sieve:
@@ -93,14 +93,14 @@ def new_sieve(
         shares, n_words = integers.error_shares(n_columns, plan.of_bytes), -(-n_columns // 2)
     else:
         longest_sum = 4 * n_columns // REGISTER_BYTES + 8 if plan.search is few else n_columns
-        shares, n_words = floats.error_shares(longest_sum, in_panels and power == 2), n_columns
+        shares, n_words = floats.error_shares(longest_sum, in_panels and is_l2), n_columns
     rounds_lines = plan.integers and plan.search is not lanes
     word = np.int32 if plan.integers else np.float32
     width = n_words if plan.search is lanes else round_up(n_words, 2 * LANES)
     lines = aligned((n_slots, width), word)
     lines[k:, :n_words] = 0 if plan.integers else LARGEST_CELL
     return Sieve(
-        power=power,
+        is_l2=is_l2,
         group_size=plan.group_size,
         slot_centers=slot_centers,
         center_slots=slot_centers[:k].argsort().astype(np.int32),

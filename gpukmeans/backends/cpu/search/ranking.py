@@ -40,15 +40,15 @@ _BLOCK_CELLS = 1 << 17
 def ranked(
     rows: np.ndarray,
     scales: np.ndarray,
-    power: int,
+    is_l2: bool,
     sample: Callable[[slice], np.ndarray],
     centers: np.ndarray,
     n: int,
 ) -> tuple[np.ndarray, np.ndarray]:
     """As ``Points.ranked``, and then the rows for which that may be wrong."""
     n_rows, n_columns = rows.shape
-    plan = plan_for_lanes(n_columns, power, len(centers))
-    sieve, found = new_sieve(plan, rows, scales, power, sample, centers), np.empty((n_rows, 2, n))
+    plan = plan_for_lanes(n_columns, is_l2, len(centers))
+    sieve, found = new_sieve(plan, rows, scales, is_l2, sample, centers), np.empty((n_rows, 2, n))
     _place_all(sieve, centers)
 
     def task(block: slice) -> np.ndarray:
@@ -63,7 +63,7 @@ def ranked(
         )
         distances = np.empty((n, count))
         for labels, out in zip(listed, distances, strict=True):
-            own_distances(rows, scales, block.start, centers, labels, power, out)
+            own_distances(rows, scales, block.start, centers, labels, is_l2, out)
         found[block, 0], found[block, 1] = listed[:, :count].T, distances.T
         sure = (leads[:count] > 0) & (distances[:-1] < distances[1:]).all(axis=0)
         if scales.size:
@@ -109,8 +109,8 @@ def _list_best(
                     _insert(ranks, scores, splat(sieve.slot_numbers[s + i]))
         for rank in range(n):
             store(listed[rank], first, load(ranks[rank], LANES))
-        upper = upper_limit(sieve.power, load(ranks[n - 1], 0) + base, doubts)
-        store(leads, first, lower_limit(sieve.power, load(ranks[n], 0) + base, doubts) - upper)
+        upper = upper_limit(sieve.is_l2, load(ranks[n - 1], 0) + base, doubts)
+        store(leads, first, lower_limit(sieve.is_l2, load(ranks[n], 0) + base, doubts) - upper)
 
 
 @inline

@@ -35,13 +35,13 @@ def settle(
             center = sieve.slot_centers[slot]
             if center < 0:
                 break
-            limit = lower_limit(sieve.power, score_slot(sieve, line, record, slot), doubts)
+            limit = lower_limit(sieve.is_l2, score_slot(sieve, line, record, slot), doubts)
             if limit > record.upper:
                 lower[group] = min(lower[group], limit)
                 continue
-            distance = nearly_reference(rows, row, scale, centers, center, sieve.power)
+            distance = nearly_reference(rows, row, scale, centers, center, sieve.is_l2)
             if is_nearer(
-                rows, row, scale, centers, sieve.power, (center, distance), (nearest, shortest)
+                rows, row, scale, centers, sieve.is_l2, (center, distance), (nearest, shortest)
             ):
                 nearest, center, shortest, distance = center, nearest, distance, shortest
             if center >= 0:
@@ -63,4 +63,4 @@ def exact_upper(sieve: Sieve, distance: float) -> np.float32:
 
 @inline
 def in_filter_units(sieve: Sieve, distance: float) -> float:
-    return (distance if sieve.power == 1 else np.sqrt(distance)) * sieve.zoom
+    return (distance if not sieve.is_l2 else np.sqrt(distance)) * sieve.zoom

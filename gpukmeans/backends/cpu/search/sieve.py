@@ -36,7 +36,7 @@ DISTANCE, LENGTH, SIZE, CENTERS = range(4)
 class Sieve(NamedTuple):
     """Each centre has a slot, and ``group_size`` slots in a row share a lower bound."""
 
-    power: int
+    is_l2: bool
     group_size: int
     slot_centers: np.ndarray
     """The centre in each slot, or -1."""
@@ -88,8 +88,8 @@ RECORD = np.dtype(
 
 
 @inline
-def length(power: int, score: Any) -> Any:
-    return score if power == 1 else root(maximum(score, ZERO))
+def length(is_l2: bool, score: Any) -> Any:
+    return score if not is_l2 else root(maximum(score, ZERO))
 
 
 @inline
@@ -109,13 +109,13 @@ def doubts_of(sieve: Sieve, record: Any) -> Any:
 
 
 @inline
-def lower_limit(power: int, score: Any, doubts: Any) -> Any:
+def lower_limit(is_l2: bool, score: Any, doubts: Any) -> Any:
     share, in_distance, in_score = doubts
-    return maximum(length(power, score - in_score) * (ONE - share) - in_distance, ZERO)
+    return maximum(length(is_l2, score - in_score) * (ONE - share) - in_distance, ZERO)
 
 
 @inline
-def upper_limit(power: int, score: Any, doubts: Any) -> Any:
+def upper_limit(is_l2: bool, score: Any, doubts: Any) -> Any:
     share, in_distance, in_score = doubts
-    distance = length(power, score + in_score)
+    distance = length(is_l2, score + in_score)
     return where_less(distance, FAR, distance * (ONE + share) + in_distance, INFINITY)

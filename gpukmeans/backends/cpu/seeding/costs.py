@@ -90,7 +90,7 @@ class Workshop:
 
     def __init__(self, points: CpuPoints, count: int) -> None:
         (n_rows, n_columns), (rows, scales, _) = points.shape, points.kernel_data
-        self.trial = new_trial(rows, scales, points.metric.power, count)
+        self.trial = new_trial(rows, scales, points.metric.is_l2, count)
         self.gainers = np.empty((count, -(-n_rows // BLOCK)), np.int64)
         # Long rows are not read again for the winner. A lone candidate may come without a trial.
         keeps = count > 1 and rows[0].nbytes >= 64 * count

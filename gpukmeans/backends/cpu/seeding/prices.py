@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpukmeans.backends.cpu.jit import inline
-from gpukmeans.core.metric import Metric
+from gpukmeans.core.metric import Conversion, Metric
 from gpukmeans.core.points import COARSE_MASK
 
 
@@ -15,8 +15,7 @@ class Pricing(NamedTuple):
 
     @classmethod
     def of(cls, metric: Metric) -> "Pricing":
-        root = metric.power == 2 and not (metric.squared_cost or metric.unit_rows)
-        return cls(root, 0.5 if metric.unit_rows else 1.0)
+        return cls(metric.cost is Conversion.ROOT, 0.5 if metric.cost is Conversion.HALF else 1.0)
 
 
 @inline

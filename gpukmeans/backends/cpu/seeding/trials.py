@@ -27,7 +27,7 @@ _AT_ONCE = 4
 class Trial(NamedTuple):
     rows: np.ndarray
     scales: np.ndarray
-    power: int
+    is_l2: bool
     candidates: np.ndarray
     lines: np.ndarray
     """The candidates again: padded, in the narrowest type that is exact."""
@@ -49,12 +49,12 @@ class Wide(NamedTuple):
     coming: np.ndarray
 
 
-def new_trial(rows: np.ndarray, scales: np.ndarray, power: int, count: int) -> Trial:
+def new_trial(rows: np.ndarray, scales: np.ndarray, is_l2: bool, count: int) -> Trial:
     """With room for ``count`` candidates."""
     n_columns, wide = rows.shape[1], _is_wide(rows)
     plain_bytes = rows.dtype == np.uint8 and not scales.size and n_columns <= _WIDEST_FOR_BYTES
     word: np.dtype
-    if wide and plain_bytes and power == 2 and MULTIPLIES_PAIRS:
+    if wide and plain_bytes and is_l2 and MULTIPLIES_PAIRS:
         word, n_words, error, underflow = np.dtype(np.int32), -(-n_columns // 2), 0.0, 0.0
     else:
         limits = np.finfo(np.float32 if fits_float32(rows) and not scales.size else np.float64)
@@ -65,7 +65,7 @@ def new_trial(rows: np.ndarray, scales: np.ndarray, power: int, count: int) -> T
         underflow = n_columns * float(limits.tiny)
     shape = round_up(count, _AT_ONCE), round_up(n_words, VECTOR_BYTES // word.itemsize)
     candidates = np.empty((count, n_columns))
-    return Trial(rows, scales, power, candidates, aligned(shape, word.type), error, underflow)
+    return Trial(rows, scales, is_l2, candidates, aligned(shape, word.type), error, underflow)
 
 
 def new_space(trial: Trial) -> Narrow | Wide:
@@ -119,7 +119,7 @@ def _measure_narrow(trial: Trial, space: Narrow, picks: np.ndarray, first: int, 
         prefetch_picks(trial.rows, picks[BLOCK + i : BLOCK + i + lanes])
         for c in range(first & -_AT_ONCE, last, _AT_ONCE):
             four = c, c + 1, c + 2, c + 3
-            if trial.power == 2:
+            if trial.is_l2:
                 sums = panel_fused_squares(lines, four, columns, i, BLOCK, len(columns))
             else:
                 sums = panel_magnitudes(lines, four, columns, i, BLOCK, len(columns))
@@ -136,7 +136,7 @@ def _measure_wide(trial: Trial, space: Wide, picks: np.ndarray, first: int, last
         n_tiles = (last - first + _AT_ONCE - 1) // _AT_ONCE
         aim(space.coming, trial.rows, picks, i + LINE_ROWS, space.staged, n_tiles)
         for c in range(first, last, _AT_ONCE):
-            _sum_lines(trial.lines, (c, c + 1, c + 2, c + 3), trial.power, space, i)
+            _sum_lines(trial.lines, (c, c + 1, c + 2, c + 3), trial.is_l2, space, i)
 
 
 measure = by_type(
@@ -145,12 +145,12 @@ measure = by_type(
 """Fill in distances for the first block of some padded picks, and candidates ``first:last``."""
 
 
-def _sum_squares(lines: np.ndarray, slots: Any, power: int, space: Wide, place: int) -> None:
+def _sum_squares(lines: np.ndarray, slots: Any, is_l2: bool, space: Wide, place: int) -> None:
     line_squares(space.staged, lines, slots, space.distances, place, space.coming)
 
 
-def _sum_either(lines: np.ndarray, slots: Any, power: int, space: Wide, place: int) -> None:
-    if power == 2:
+def _sum_either(lines: np.ndarray, slots: Any, is_l2: bool, space: Wide, place: int) -> None:
+    if is_l2:
         line_squares(space.staged, lines, slots, space.distances, place, space.coming)
     else:
         line_magnitudes(space.staged, lines, slots, space.distances, place, space.coming)
@@ -172,4 +172,4 @@ def settled(trial: Trial, measured: float, row: int, candidate: int) -> float:
     if coarse(measured - doubt) == coarse(measured + doubt):  # Never so for infinity.
         return measured
     scale = factor(trial.scales, row)
-    return reference(trial.rows, row, scale, trial.candidates, candidate, trial.power)
+    return reference(trial.rows, row, scale, trial.candidates, candidate, trial.is_l2)

@@ -33,8 +33,8 @@ class CpuSparseCosts(QuicklyDrawnCosts):
     def gains(self, candidates: np.ndarray) -> np.ndarray:
         points = self.points
         cells, metric, count = points.cells, points.metric, len(candidates)
-        masses = points.weigh(candidates, metric.power)
-        sieve = self._sieve = new_sieve(masses, metric.power, self._sieve)
+        masses = points.weigh(candidates, metric)
+        sieve = self._sieve = new_sieve(masses, metric.is_l2, self._sieve)
         pricing = Pricing.of(metric)
         # Beside a row's cells, a cost for each candidate is small, and it saves a second pass.
         self._lowered = np.empty((count, points.shape[0]))
@@ -73,7 +73,7 @@ def _total_gains(
             low, high = scratch.low[each], scratch.high[each]
             cost = price(pricing, low) * weight
             if (cost < present) & (coarse(low) != coarse(high)):
-                exact = reference(cells, row, sieve.masses, each, sieve.power, scratch.terms)
+                exact = reference(cells, row, sieve.masses, each, sieve.is_l2, scratch.terms)
                 cost = price(pricing, exact) * weight
             lowered[each, row] = cost = min(cost, present)
             gains[each] += np.int64((present - cost) * units_per_cost)

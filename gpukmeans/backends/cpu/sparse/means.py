@@ -23,7 +23,7 @@ def move_to_means(
     Returns how far each centre went, and whether the tolerance allows that.
     """
     n_columns, (moves, shifts) = tally.sums.shape[2], np.zeros((2, tally.sums.shape[1]))
-    fixed = sieve.masses, sieve.power, tally.sums, join(tally.weights), unit, tolerance.quantum
+    fixed = sieve.masses, sieve.is_l2, tally.sums, join(tally.weights), unit, tolerance.quantum
 
     def task(part: slice) -> None:
         _move(*fixed, changed[part], *np.empty((2, n_columns)), moves, shifts)
@@ -37,7 +37,7 @@ def move_to_means(
 @kernel
 def _move(
     masses: Masses,
-    power: int,
+    is_l2: bool,
     sums: np.ndarray,
     weights: np.ndarray,
     unit: bool,
@@ -72,7 +72,7 @@ def _move(
             terms[j] = np.ceil(shift * shift / quantum)
             center[j] = mean[j]
         shifts[cluster] = pairwise_sum(terms, width)
-        weigh(masses, cluster, power)
+        weigh(masses, cluster, is_l2)
 
 
 @unordered

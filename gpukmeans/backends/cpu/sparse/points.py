@@ -17,10 +17,10 @@ from gpukmeans.backends.cpu.tasks import row_ranges
 from gpukmeans.backends.sparse import SparsePoints
 from gpukmeans.backends.sparse.reference import Masses
 from gpukmeans.backends.threads import for_each
-from gpukmeans.core.caching import cached_property
 from gpukmeans.core.metric import SQUARED_EUCLIDEAN, Metric
 from gpukmeans.core.step import CONVERGED, EMPTY_CLUSTER, RUNNING, Rule, State, means, unit_means
 from gpukmeans.core.sums import Tally, join
+from gpukmeans.support.caching import cached_property
 
 
 class CpuSparsePoints(SparsePoints):
@@ -38,23 +38,23 @@ class CpuSparsePoints(SparsePoints):
             each.flags.writeable = False  # Writable arrays would be types of their own.
         scales, weights = (ABSENT if each is None else each for each in (self.scales, self.weights))
         cells = Cells(*stored, scales, weights, rows.longest, np.empty(len(rows)))
-        weigh_rows(cells, self.metric.power)
+        weigh_rows(cells, self.metric.is_l2)
         return cells
 
-    def weigh(self, centers: np.ndarray, power: int) -> Masses:
-        return masses_of(centers, power)
+    def weigh(self, centers: np.ndarray, metric: Metric) -> Masses:
+        return masses_of(centers, metric.is_l2)
 
     def nearest_labels(self, centers: np.ndarray) -> np.ndarray:
-        power = self.metric.power
-        return Search(self.cells, new_sieve(masses_of(centers, power), power)).labels()
+        is_l2 = self.metric.is_l2
+        return Search(self.cells, new_sieve(masses_of(centers, is_l2), is_l2)).labels()
 
     def own_distances(self, centers: np.ndarray, labels: np.ndarray, metric: Metric) -> np.ndarray:
-        cells, power = self.cells, metric.power
-        masses, out = masses_of(centers, power), np.empty((len(labels), 1))
+        cells, is_l2 = self.cells, metric.is_l2
+        masses, out = masses_of(centers, is_l2), np.empty((len(labels), 1))
 
         def task(s: slice) -> None:
             fill_distances(
-                cells, s.start, masses, labels[s], power, np.empty(cells.longest), out[s]
+                cells, s.start, masses, labels[s], is_l2, np.empty(cells.longest), out[s]
             )
 
         for_each(task, row_ranges(len(labels), work_per_row(cells, 1)))
@@ -63,7 +63,7 @@ class CpuSparsePoints(SparsePoints):
     def distances_to(self, block: slice, masses: Masses) -> np.ndarray:
         out = np.empty((block.stop - block.start, len(masses.centers)))
         first, terms = np.zeros(len(out), np.int32), np.empty(self.cells.longest)
-        fill_distances(self.cells, block.start, masses, first, self.metric.power, terms, out)
+        fill_distances(self.cells, block.start, masses, first, self.metric.is_l2, terms, out)
         return out
 
     def sum_rows(self, labels: np.ndarray, k: int) -> Tally:
@@ -76,8 +76,8 @@ class CpuSparsePoints(SparsePoints):
     def run_steps(self, state: State, rule: Rule, limit: int) -> State:
         if rule.update not in (means, unit_means):
             return super().run_steps(state, rule, limit)
-        centers, k, power = state.centers.copy(), len(state.centers), self.metric.power
-        sieve, sums = new_sieve(masses_of(centers, power), power), self._running_sums(k)
+        centers, k, is_l2 = state.centers.copy(), len(state.centers), self.metric.is_l2
+        sieve, sums = new_sieve(masses_of(centers, is_l2), is_l2), self._running_sums(k)
         status, done, unit = RUNNING, 0, rule.update is unit_means
         search = Search(self.cells, sieve)
         while status == RUNNING and done < limit:

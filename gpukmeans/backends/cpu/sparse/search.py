@@ -81,13 +81,13 @@ def _assign(
         low[best] = np.inf
         floor = _least(low)
         labels[row] = best
-        leads[row] = np.sqrt(floor) * (1 - _MARGIN) - np.sqrt(ceiling) if sieve.power == 2 else 0
+        leads[row] = np.sqrt(floor) * (1 - _MARGIN) - np.sqrt(ceiling) if sieve.is_l2 else 0
         if floor > ceiling:
             continue
         labels[row], nearest = 0, np.inf
         for center in range(len(losses)):
             if center == best or low[center] <= ceiling:
-                exact = reference(cells, row, sieve.masses, center, sieve.power, scratch.terms)
+                exact = reference(cells, row, sieve.masses, center, sieve.is_l2, scratch.terms)
                 if exact < nearest:
                     labels[row], nearest = center, exact
 

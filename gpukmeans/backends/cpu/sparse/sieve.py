@@ -60,7 +60,7 @@ class Sieve(NamedTuple):
     short_units: np.ndarray
     table: np.ndarray
     """Shape (columns, centres)."""
-    power: int
+    is_l2: bool
 
 
 class Scratch(NamedTuple):
@@ -72,7 +72,7 @@ class Scratch(NamedTuple):
     high: np.ndarray
 
 
-def new_sieve(masses: Masses, power: int, spare: Sieve | None = None) -> Sieve:
+def new_sieve(masses: Masses, is_l2: bool, spare: Sieve | None = None) -> Sieve:
     """A sieve for some centres, in the table of a ``spare`` one where that fits."""
     k, n_columns = masses.centers.shape
     width = round_up(k, _LANES)
@@ -81,7 +81,7 @@ def new_sieve(masses: Masses, power: int, spare: Sieve | None = None) -> Sieve:
     table = spare.table if spare and fits else aligned(shape, np.int16)
     totals, roots, units, padding = np.zeros((4, round_up(k, DOUBLES)))
     padding[k:] = np.inf
-    sieve = Sieve(masses, totals, roots, units, padding, np.zeros(width, np.float32), table, power)
+    sieve = Sieve(masses, totals, roots, units, padding, np.zeros(width, np.float32), table, is_l2)
     refresh(sieve, np.arange(k))
     return sieve
 
@@ -92,7 +92,7 @@ def refresh(sieve: Sieve, changed: np.ndarray) -> None:
     sieve.totals[:k] = masses.totals()
     np.sqrt(sieve.totals, out=sieve.roots)
     beyond_any_term = masses.fine_per_coarse / masses.coarse_per_one
-    sieve.units[:k] = beyond_any_term ** (1 / sieve.power) / _MOST_UNITS
+    sieve.units[:k] = beyond_any_term ** (0.5 if sieve.is_l2 else 1.0) / _MOST_UNITS
     with np.errstate(over="ignore", under="ignore"):
         sieve.short_units[:k] = sieve.units[:k]
     for_each(
@@ -132,7 +132,7 @@ def _transpose(
 def bound(cells: Cells, row: int, sieve: Sieve, scratch: Scratch) -> None:
     """Leave bounds on the row's reference distances in ``scratch.low`` and ``scratch.high``."""
     columns, data = row_of(cells, row)
-    squares, scale, mass = sieve.power == 2, factor(cells.scales, row), cells.masses[row]
+    squares, scale, mass = sieve.is_l2, factor(cells.scales, row), cells.masses[row]
     if squares:
         _sum_cells(columns, data, sieve, True, scratch.sums)
     else:

@@ -1,4 +1,4 @@
-// Distances as sums over differences, with one thread for each row. The host defines POWER.
+// Distances as sums over differences, with one thread for each row. The host defines IS_L2.
 #include "costs.cuh"
 #include "rows.cuh"
 #include "shortlist.cuh"
@@ -15,7 +15,7 @@ struct Exactly {
   __device__ static double open(double total) { return total; }
   __device__ static double close(double, double chain) { return chain; }
   __device__ static double add(double chain, double cell, double center) {
-    return __dadd_rn(chain, reference_term(cell, center, POWER));
+    return __dadd_rn(chain, reference_term(cell, center, IS_L2));
   }
 };
 
@@ -31,7 +31,7 @@ struct Quickly {
   __device__ static float close(float total, float chain) { return total + chain; }
   __device__ static float add(float chain, float cell, float center) {
     const float difference = cell - center;
-    return POWER == 2 ? fmaf(difference, difference, chain) : chain + fabsf(difference);
+    return IS_L2 ? fmaf(difference, difference, chain) : chain + fabsf(difference);
   }
 };
 
@@ -94,8 +94,8 @@ struct Bound {
     relative += 2 * relative * relative;
   }
 
-  __device__ static float root(float total) { return POWER == 2 ? sqrtf(total) : total; }
-  __device__ static float raise(float plain) { return POWER == 2 ? plain * plain : plain; }
+  __device__ static float root(float total) { return IS_L2 ? sqrtf(total) : total; }
+  __device__ static float raise(float plain) { return IS_L2 ? plain * plain : plain; }
 
   __device__ float above(float total) const {
     const float limit = raise((root(total) + absolute) * (1 + relative));
@@ -154,7 +154,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS_AT_ONCE)
   const Rows rows = THE_ROWS;
   const i64 row = min(thread_number(), n - 1);
   const Bound bound(sizes[row], d);
-  const double unzoom = POWER == 2 ? 1 / zoom / zoom : 1 / zoom, present = costs[row];
+  const double unzoom = IS_L2 ? 1 / zoom / zoom : 1 / zoom, present = costs[row];
   for (int candidate = 0; candidate < count; candidate++) {
     const double* values = candidates + i64(candidate) * d;
     if (candidate % GROUP == 0) {
@@ -168,7 +168,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS_AT_ONCE)
     int distance = least > 1e-290 ? coarse(least) : 0;
     const bool known = distance && distance == coarse(most);
     if (!known && (fresh || cost_of(distance, kind, weights, row) < present))
-      distance = coarse(rows.reference(row, values, POWER));
+      distance = coarse(rows.reference(row, values, IS_L2));
 
     i64 gain = 0;
     if (thread_number() < n) {

@@ -27,7 +27,7 @@ extern "C" __global__ void take(ROWS, const i64* indices, i64 count, double* out
 
 // Each row as a filter sees it: its reference distance from the origin, and a limit on its plain
 // distance from the true row. Overflow leaves NaN or infinity, and the filter then trusts nothing.
-extern "C" __global__ void size_rows(ROWS, double zoom, const Real* shifts, int power, int halves,
+extern "C" __global__ void size_rows(ROWS, double zoom, const Real* shifts, int is_l2, int halves,
                                      int team, float2* sizes) {
   const Rows rows = THE_ROWS;
   const Frame frame{zoom, shifts};
@@ -37,18 +37,18 @@ extern "C" __global__ void size_rows(ROWS, double zoom, const Real* shifts, int 
   for (int column = lane() % team; column < d; column += team) {
     float seen = frame.place_quickly(rows, row, column);
     if (halves) seen = from_half(to_half(seen));
-    size += reference_term(seen, 0, power);
-    error += reference_term(seen, frame.place(rows.at(row, column), column), power);
+    size += reference_term(seen, 0, is_l2);
+    error += reference_term(seen, frame.place(rows.at(row, column), column), is_l2);
   }
   size = warp_sum(size, team);
   error = warp_sum(error, team);
   if (wanted < n && lane() % team == 0)
-    sizes[row] = make_float2(size, 1.001 * (power == 2 ? sqrt(error) : error));
+    sizes[row] = make_float2(size, 1.001 * (is_l2 ? sqrt(error) : error));
 }
 
 // A warp reads a tile of 32 rows along the rows, and then each lane adds up one of them in order.
 extern "C" __global__ void __launch_bounds__(128)
-    own_distances(ROWS, const double* centers, const int* labels, int power, double* out) {
+    own_distances(ROWS, const double* centers, const int* labels, int is_l2, double* out) {
   __shared__ double tiles[4][32][33];
   const Rows rows = THE_ROWS;
   auto& terms = tiles[threadIdx.x / 32];
@@ -62,7 +62,7 @@ extern "C" __global__ void __launch_bounds__(128)
     for (int line = lane() >> bits; line < 32; line += 32 >> bits) {
       const i64 row = min(first + line, n - 1);
       const double center = centers[i64(labels[row]) * d + column];
-      terms[line][place] = reference_term(rows.at(row, column), center, power);
+      terms[line][place] = reference_term(rows.at(row, column), center, is_l2);
     }
     __syncwarp();
     for (int i = 0; i < width; i++) total = __dadd_rn(total, terms[lane()][i]);
@@ -76,7 +76,7 @@ struct Contest {
   const Rows& rows;
   const double* centers;
   i64 row;
-  int power;
+  int is_l2;
   int winner = -1;
   double least = 0;
 
@@ -85,7 +85,7 @@ struct Contest {
     double distance = 0;
 #pragma unroll 8
     for (int column = lane(); column < rows.d; column += 32)
-      distance += reference_term(rows.at(row, column), values[column], power);
+      distance += reference_term(rows.at(row, column), values[column], is_l2);
     distance = warp_sum(distance);
     if (winner < 0 || beats_winner(center, distance)) winner = center, least = distance;
   }
@@ -95,7 +95,7 @@ struct Contest {
     if (fabs(distance - least) > least * rows.d * 0x1p-50 + 1e-305) return distance < least;
     double reference = 0;
     if (lane() < 2)
-      reference = rows.reference(row, centers + i64(lane() ? center : winner) * rows.d, power);
+      reference = rows.reference(row, centers + i64(lane() ? center : winner) * rows.d, is_l2);
     const i64 order = __double_as_longlong(reference);
     const i64 held = __shfl_sync(WARP, order, 0);
     return __shfl_sync(WARP, order, 1) < held;
@@ -103,7 +103,7 @@ struct Contest {
 };
 
 // Labels the rows that a filter left in doubt: see shortlist.cuh. A warp looks after 8 rows.
-extern "C" __global__ void settle(ROWS, const double* centers, int k, int power,
+extern "C" __global__ void settle(ROWS, const double* centers, int k, int is_l2,
                                   const unsigned* masks, int span, int* labels, const i64* status) {
   if (halted(status)) return;
   const Rows rows = THE_ROWS;
@@ -112,7 +112,7 @@ extern "C" __global__ void settle(ROWS, const double* centers, int k, int power,
   const int n_words = (k - 1) / span + 1;
   for (unsigned doubts = __ballot_sync(WARP, label < 0); doubts; doubts &= doubts - 1) {
     const int owner = __ffs(doubts) - 1;
-    Contest contest{rows, centers, first + owner, power};
+    Contest contest{rows, centers, first + owner, is_l2};
     for (int word = ~__shfl_sync(WARP, label, owner); word < n_words; word += 32) {
       const unsigned mine = word + lane() < n_words ? masks[(word + lane()) * n + contest.row] : 0;
       for (unsigned held = __ballot_sync(WARP, mine != 0); held; held &= held - 1) {

@@ -32,9 +32,9 @@ __device__ inline double exact(Bits bits) {
 }
 
 // The intrinsics are never fused.
-__device__ inline double reference_term(double cell, double center, int power) {
+__device__ inline double reference_term(double cell, double center, int is_l2) {
   double difference = __dsub_rn(cell, center);
-  return power == 2 ? __dmul_rn(difference, difference) : fabs(difference);
+  return is_l2 ? __dmul_rn(difference, difference) : fabs(difference);
 }
 
 struct Rows {
@@ -55,11 +55,11 @@ struct Rows {
   }
 
   // By one thread, so it suits only rare cases.
-  __device__ double reference(i64 row, const double* center, int power) const {
+  __device__ double reference(i64 row, const double* center, int is_l2) const {
     double total = 0;
 #pragma unroll 8
     for (int column = 0; column < d; column++)
-      total = __dadd_rn(total, reference_term(at(row, column), center[column], power));
+      total = __dadd_rn(total, reference_term(at(row, column), center[column], is_l2));
     return total;
   }
 };

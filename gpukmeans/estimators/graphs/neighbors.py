@@ -7,7 +7,7 @@ import numpy as np
 
 from gpukmeans.backends.stages import run_stage
 from gpukmeans.core.arrays import Array, namespace, slices
-from gpukmeans.graphs.closest import closest
+from gpukmeans.estimators.graphs.closest import closest
 
 Quantizer = Callable[[Array, int], Array]
 """Gives so many k-means centres for some rows."""

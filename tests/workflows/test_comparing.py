@@ -3,9 +3,10 @@ import itertools
 import numpy as np
 import pytest
 
-from gpukmeans import DeviceError, InputError, KMeans, comparing
-from gpukmeans.comparing import compare_devices
+from gpukmeans import DeviceError, InputError, KMeans
 from gpukmeans.plots.comparison import device_times
+from gpukmeans.workflows import comparing
+from gpukmeans.workflows.comparing import compare_devices
 from tests import fake_gpu
 
 ROWS = np.random.default_rng(0).integers(0, 256, (120, 3), np.uint8)

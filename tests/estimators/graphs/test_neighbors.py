@@ -3,10 +3,11 @@ import pytest
 from scipy import sparse
 from scipy.spatial.distance import cdist
 
-from gpukmeans import KMeans, backends
+from gpukmeans import KMeans
+from gpukmeans.backends import dispatch
 from gpukmeans.core.metric import EUCLIDEAN
-from gpukmeans.graphs import neighbors
-from gpukmeans.graphs.distinct import distinct_rows
+from gpukmeans.estimators.graphs import neighbors
+from gpukmeans.estimators.graphs.distinct import distinct_rows
 from tests import fake_gpu
 from tests.samples import awkward, blobs
 
@@ -64,6 +65,6 @@ def test_cuda_searches_the_same_cells(monkeypatch):
 @pytest.mark.parametrize("store", [np.asarray, sparse.csr_array])
 def test_distinct_rows_are_those_that_numpy_finds(store):
     rows = np.random.default_rng(0).choice([0.0, -0.0, 1, -1, 2, 1e-300], size=(5000, 5))
-    firsts, places = backends.run(distinct_rows, store(rows), None, EUCLIDEAN, device="cpu", work=0)
+    firsts, places = dispatch.run(distinct_rows, store(rows), None, EUCLIDEAN, device="cpu", work=0)
     np.testing.assert_array_equal(firsts, np.sort(np.unique(rows, True, axis=0)[1]))
     np.testing.assert_array_equal(rows[firsts][places], rows)

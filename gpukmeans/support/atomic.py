@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import BinaryIO
 
 from gpukmeans.errors import InputError
-from gpukmeans.files.sniff import StrPath
+
+StrPath = str | os.PathLike[str]
 
 Writer = Callable[[BinaryIO], object]
 

@@ -1,16 +1,14 @@
-"""The GPU against the CPU, bit for bit. The tests run these same checks on the emulator.
+"""The GPU against the CPU, bit for bit. They run on the emulator, and on a card in ``bench.gpu``.
 
 They need only NumPy, Numba and CuPy, and each fails with an ``AssertionError``.
 """
 
 import functools
-import runpy
 from collections.abc import Callable, Iterator
-from pathlib import Path
 
 import numpy as np
 
-from gpukmeans import KMeans, KMedians
+from gpukmeans import KMeans
 from gpukmeans.backends.array import ArrayPoints
 from gpukmeans.backends.cuda.driver import load_cupy
 from gpukmeans.backends.cuda.points import CudaPoints
@@ -18,22 +16,10 @@ from gpukmeans.core.arrays import to_host
 from gpukmeans.core.metric import COSINE, EUCLIDEAN, MANHATTAN, SQUARED_EUCLIDEAN
 from gpukmeans.core.seeding import SEEDINGS
 from gpukmeans.core.step import Rule, State, Tolerance, means, step, unit_means
-
-ROOT = Path(__file__).parents[2]
-# By its path, since some installed package may have taken the name `tests`.
-_SAMPLES = runpy.run_path(str(ROOT / "tests" / "samples.py"))
-KINDS, awkward = _SAMPLES["KINDS"], _SAMPLES["awkward"]
+from tests.agreement import MODELS, same, same_fit, uneven_weights
+from tests.samples import KINDS, awkward
 
 METRICS = {"euclidean": SQUARED_EUCLIDEAN, "manhattan": MANHATTAN, "cosine": COSINE}
-MODELS = {
-    "k-means": KMeans,
-    "cosine": functools.partial(KMeans, metric="cosine"),
-    "manhattan": functools.partial(KMeans, metric="manhattan"),
-    "k-medians": KMedians,
-    "euclidean k-medians": functools.partial(KMedians, metric="euclidean"),
-    "k-means||": functools.partial(KMeans, init="k-means||"),
-    "refined": functools.partial(KMeans, refine=True),
-}
 LAYOUTS = {
     "columns first": lambda rows: rows.T.copy().T,
     "reversed": lambda rows: rows[::-1, ::-1],
@@ -41,30 +27,12 @@ LAYOUTS = {
     "off by one column": lambda rows: rows[:, 1:],
     "a window": lambda rows: rows[3:, 16:32],
 }
-FITTED = "labels_", "cluster_centers_", "cluster_sizes_", "cluster_inertia_", "inertia_", "n_iter_"
-
-
-def same(found, expected, what: str) -> None:
-    found, expected = np.asarray(to_host(found)), np.asarray(to_host(expected))
-    assert found.shape == expected.shape, f"{what}: shape {found.shape}, not {expected.shape}"
-    wrong = np.count_nonzero(found != expected)
-    assert not wrong, f"{what}: {wrong} of {found.size} values differ"
-
-
-def same_fit(found, expected) -> None:
-    for name in FITTED:
-        same(getattr(found, name), getattr(expected, name), name)
 
 
 def on_both(rows, weights, metric) -> tuple[CudaPoints, ArrayPoints]:
     cupy = load_cupy()
     on_card = cupy.asarray(rows), None if weights is None else cupy.asarray(weights)
     return CudaPoints(*on_card, metric), ArrayPoints(rows, weights, metric)
-
-
-def uneven_weights(n: int) -> np.ndarray:
-    rng = np.random.default_rng(n)
-    return rng.exponential(size=n) ** 8 * (np.arange(n) % 10 != 3)
 
 
 def tricky_centers(rows: np.ndarray, k: int) -> Iterator[np.ndarray]:

@@ -14,9 +14,9 @@ from gpukmeans.backends.deferral import defer_kernels
 from gpukmeans.core.arrays import namespace, on_card_of, to_host
 from gpukmeans.errors import ClusteringWarning, InputError, InputTypeError
 from gpukmeans.estimators.kmeans import KMeans, KMedians
-from gpukmeans.files.wording import count
 from gpukmeans.inputs.arrays import as_rows
 from gpukmeans.inputs.parameters import Seed, flag, generator, one_of, positive_integer
+from gpukmeans.support.wording import count
 
 MOST_KS = 1000
 SAMPLE_SIZE = 5000

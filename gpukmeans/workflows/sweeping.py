@@ -14,16 +14,16 @@ import numpy as np
 
 from gpukmeans import metrics, progress
 from gpukmeans.backends.deferral import plain_or_tuned
-from gpukmeans.clock import timed
 from gpukmeans.core.arrays import to_host
 from gpukmeans.errors import ClusteringWarning, InputError
 from gpukmeans.estimators.preparation import Preparation
 from gpukmeans.files import Dataset
-from gpukmeans.files.atomic import Writer
 from gpukmeans.files.records import records_writer
 from gpukmeans.inputs.parameters import Seed, generator, positive_integer
 from gpukmeans.methods import Method
 from gpukmeans.metrics.table import encode_rows
+from gpukmeans.support.atomic import Writer
+from gpukmeans.workflows.clock import timed
 
 Result = TypeVar("Result")
 

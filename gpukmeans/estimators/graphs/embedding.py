@@ -7,9 +7,9 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from gpukmeans.core.arrays import Array, namespace, to_host
-from gpukmeans.graphs.affinity import affinities
-from gpukmeans.graphs.closest import closest
-from gpukmeans.graphs.spectrum import lowest_eigenvectors
+from gpukmeans.estimators.graphs.affinity import affinities
+from gpukmeans.estimators.graphs.closest import closest
+from gpukmeans.estimators.graphs.spectrum import lowest_eigenvectors
 
 _CRUMB_SHARE = 0.05
 _MOST_LANDMARKS = 10_000

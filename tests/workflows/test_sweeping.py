@@ -7,7 +7,7 @@ import pytest
 from sklearn.metrics.cluster import contingency_matrix
 
 from gpukmeans import ClusteringWarning, InputError, KMeans, datasets, plots, progress, read
-from gpukmeans.sweeping import sweep
+from gpukmeans.workflows.sweeping import sweep
 
 
 @pytest.fixture(scope="module")

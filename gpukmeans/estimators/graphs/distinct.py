@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from gpukmeans.core.arrays import Array, namespace, to_host
+from gpukmeans.core.arrays import Array, is_sparse, namespace, to_host
 from gpukmeans.core.points import Points
-from gpukmeans.inputs.arrays import is_sparse
 
 
 def distinct_rows(points: Points) -> tuple[np.ndarray, np.ndarray]:

@@ -5,12 +5,12 @@ import math
 import numpy as np
 import pytest
 
-from gpukmeans.backends import label_at_once
 from gpukmeans.backends.array import ArrayPoints
 from gpukmeans.backends.array.points import significant
 from gpukmeans.backends.cpu import CpuPoints, tasks
 from gpukmeans.backends.cpu import points as cpu_points
 from gpukmeans.backends.cpu.search import assigner, plan
+from gpukmeans.backends.dispatch import label_at_once
 from gpukmeans.core.lloyd import lloyd
 from gpukmeans.core.metric import COSINE, EUCLIDEAN, MANHATTAN, SQUARED_EUCLIDEAN
 from gpukmeans.core.seeding import SEEDINGS

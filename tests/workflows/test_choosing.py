@@ -9,8 +9,8 @@ import scipy.sparse
 from sklearn.metrics import calinski_harabasz_score, silhouette_score
 
 from gpukmeans import ClusteringWarning, InputError
-from gpukmeans.choosing import choose_k
 from gpukmeans.plots.choice import k_scores
+from gpukmeans.workflows.choosing import choose_k
 from tests import fake_gpu
 
 
@@ -121,7 +121,8 @@ def test_cuda_rows_get_the_cpus_scores():
 
 def test_imports_are_light():
     script = (
-        "import sys, gpukmeans.choosing, gpukmeans.comparing, gpukmeans.segmentation\n"
+        "import sys, gpukmeans.segmentation\n"
+        "from gpukmeans.workflows import choosing, comparing\n"
         "print(sorted({'numba', 'scipy', 'PIL', 'matplotlib', 'cupy'} & {*sys.modules}))"
     )
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}

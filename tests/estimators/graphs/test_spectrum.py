@@ -3,8 +3,8 @@ import pytest
 from scipy.sparse import csgraph
 from scipy.spatial import KDTree
 
-from gpukmeans.graphs import product, spectrum
-from gpukmeans.graphs.affinity import affinities
+from gpukmeans.estimators.graphs import product, spectrum
+from gpukmeans.estimators.graphs.affinity import affinities
 from tests import fake_gpu
 from tests.samples import blobs
 

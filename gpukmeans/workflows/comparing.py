@@ -14,13 +14,13 @@ from gpukmeans.backends.cuda.faults import gpu_count
 from gpukmeans.backends.cuda.session import on_gpu, upload
 from gpukmeans.backends.deferral import defer_kernels
 from gpukmeans.backends.names import parse_device
-from gpukmeans.clock import timed
-from gpukmeans.core.arrays import to_host
+from gpukmeans.core.arrays import is_sparse, to_host
 from gpukmeans.errors import DeviceError, InputError
-from gpukmeans.files.wording import count
-from gpukmeans.inputs.arrays import as_rows, is_sparse
+from gpukmeans.inputs.arrays import as_rows
 from gpukmeans.inputs.parameters import Seed, generator, one_of, positive_integer
 from gpukmeans.methods import Method
+from gpukmeans.support.wording import count
+from gpukmeans.workflows.clock import timed
 
 Result = TypeVar("Result")
 

@@ -14,7 +14,7 @@ from scipy.sparse.csgraph import connected_components
 
 from gpukmeans import progress
 from gpukmeans.core.arrays import Array, Namespace, namespace, to_host
-from gpukmeans.graphs.product import Product, multiplier
+from gpukmeans.estimators.graphs.product import Product, multiplier
 
 _DIRECT_NODES = 200
 _NODES_PER_VECTOR = 5

@@ -1,0 +1,124 @@
+"""Choosing a backend for a job, and running the job on it."""
+
+import functools
+import math
+import warnings
+from collections.abc import Callable
+from typing import Literal, TypeVar
+
+import numpy as np
+
+from gpukmeans import progress
+from gpukmeans.backends import cuda, deferral
+from gpukmeans.backends.array import ArrayPoints
+from gpukmeans.backends.host import points_on_cpu
+from gpukmeans.backends.names import parse_device
+from gpukmeans.core.arrays import Array, is_dask, is_sparse, namespace, to_host
+from gpukmeans.core.metric import Metric
+from gpukmeans.core.points import Points
+from gpukmeans.errors import DeviceError, DeviceWarning, InputError
+from gpukmeans.support.dask_client import require_dask
+
+Result = TypeVar("Result")
+Reads = Literal["at random", "once", "often"]
+
+_TERMS_AT_ONCE = 500_000
+
+
+def run(
+    job: Callable[[Points], Result],
+    rows: Array,
+    weights: np.ndarray | None,
+    metric: Metric,
+    *,
+    device: str,
+    work: float,
+    reads: Reads = "at random",
+) -> Result:
+    """Call ``job`` with the rows as ``Points``.
+
+    It is called a second time if a GPU lets ``auto`` down, or if it outlasts a ``deferral``.
+    ``work`` is roughly the number of terms in the distances that the job will take. A job that
+    ``reads`` the rows in passes, "once" or "often", may have them in shards.
+    """
+    kind, cards = parse_device(device)
+
+    def placed(points: Points) -> Result:
+        progress.report("placed", device=points.device)
+        return job(points)
+
+    if is_dask(rows):
+        require_dask("A Dask array")
+        from gpukmeans.backends.sharded.dask_session import dask_points
+
+        with dask_points(rows, weights, metric, device, once=reads == "once") as points:
+            return placed(points)
+
+    def on_gpus() -> Result:
+        if reads != "at random" and _needs_shards(rows, cards):
+            from gpukmeans.backends.sharded.gpus import gpu_points
+
+            return placed(gpu_points(rows, weights, metric, cards or (0,)))
+        with cuda.points_on_gpu(rows, weights, metric, cards[0] if cards else None) as points:
+            return placed(points)
+
+    if kind == "cuda" or (kind == "auto" and namespace(rows) is not np):
+        return on_gpus()
+    # The GPU has only array code for sparse rows, which is not known to beat the CPU's kernels.
+    if kind == "auto" and not is_sparse(rows) and cuda.would_gain(rows, work):
+        try:
+            return on_gpus()
+        except DeviceError as error:
+            warnings.warn(f"Running on the CPU instead. {error}", DeviceWarning, stacklevel=2)
+    return deferral.plain_or_tuned(
+        lambda: placed(ArrayPoints(to_host(rows), weights, metric)),
+        lambda: placed(points_on_cpu(rows, weights, metric)),
+        math.inf if is_sparse(rows) else work,
+    )
+
+
+def label_at_once(rows: Array, centers: Array, metric: Metric, device: str) -> np.ndarray | None:
+    """The labels of a few plain rows, in a tenth of the time that ``run`` takes to begin.
+
+    It gives ``None`` for anything else, and for whatever ``run`` would have to explain.
+    """
+    if not (type(rows) is type(centers) is np.ndarray and centers.shape[1:] == rows.shape[1:]):
+        return None
+    few = len(rows) == 1 or len(rows) * len(centers) * (rows.shape[1] + 64) <= _TERMS_AT_ONCE
+    usual = centers.size and centers.dtype == np.float64 and centers.flags.carray
+    if (
+        not (few and usual)
+        or metric.unit_rows
+        or not metric.has_kernels
+        or parse_device(device)[0] == "cuda"
+        or deferral.is_on()
+    ):
+        return None
+    labels = np.empty(len(rows), np.int32)
+    if not _one_by_one()(rows.astype(np.float64, "C"), centers, metric.is_l2, labels):
+        return None
+    progress.report("placed", device="cpu")
+    return labels
+
+
+@functools.cache
+def _one_by_one() -> Callable[..., bool]:
+    from gpukmeans.backends.cpu.reference import label_one_by_one
+
+    return label_one_by_one
+
+
+def like_input(result: Array, rows: Array) -> Array:
+    """Results stay on a GPU only if the rows came from one."""
+    return to_host(result) if namespace(rows) is np and not is_dask(result) else result
+
+
+def _needs_shards(rows: Array, cards: tuple[int, ...]) -> bool:
+    if not isinstance(rows, np.ndarray):
+        if len(cards) > 1:
+            raise InputError(
+                "Only a dense host array can be shared among GPUs. Name one card in device."
+            )
+        return False
+    with cuda.on_gpu(cards[0] if cards else 0):
+        return len(cards) > 1 or len(rows) > cuda.room_for_rows(rows)

@@ -1,0 +1,1 @@
+"""Studies made of many fits: choosing k, sweeping parameters and comparing devices."""
