@@ -6,7 +6,8 @@ import numpy as np
 
 from gpukmeans import progress
 from gpukmeans.core.arrays import Array, to_host
-from gpukmeans.core.points import Labelling, Partition, Points
+from gpukmeans.core.partition import Labelling, Partition
+from gpukmeans.core.points import Points
 from gpukmeans.core.step import CONVERGED, EMPTY_CLUSTER, Rule, State, medians
 
 _REAL_GAIN = 1e-9

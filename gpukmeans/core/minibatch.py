@@ -13,7 +13,8 @@ from gpukmeans import progress
 from gpukmeans.core.arrays import slices, to_host, to_namespace
 from gpukmeans.core.lloyd import Solution, lloyd, refill
 from gpukmeans.core.metric import unit_length
-from gpukmeans.core.points import Partition, Points
+from gpukmeans.core.partition import Partition
+from gpukmeans.core.points import Points
 from gpukmeans.core.step import Rule, Tolerance
 from gpukmeans.core.sums import join
 
@@ -89,7 +90,7 @@ def fit_in_batches(
 
     cost = first.labelling.inertia / schedule.sample_size
     spread = cost if points.metric.is_l2 else cost**2 / n_columns
-    stream, idle, settled = Stream(to_host(first.centers), weights), 0, False
+    stream, idle, converged = Stream(to_host(first.centers), weights), 0, False
     for n_steps, batch in enumerate(_batches(points, schedule, rng), start=1):
         # Early batches were assigned to poor centres, so their say fades.
         faded = stream._replace(weights=stream.weights * (n_steps / (n_steps + 1)) ** _FADING)
@@ -99,13 +100,13 @@ def fit_in_batches(
         shifts = ((stream.centers - faded.centers) ** 2).sum(axis=1)
         gain = (shifts * stream.weights).sum() / stream.weights.sum()
         idle = idle + 1 if gain <= _NEGLIGIBLE_GAIN * spread else 0
-        if settled := bool(idle == schedule.patience or shifts.sum() < schedule.tol * variance):
+        if converged := bool(idle == schedule.patience or shifts.sum() < schedule.tol * variance):
             break
 
     partition = stream.partition(points)
     if bool(partition.counts().all()):
         n_iter = -(-n_steps * schedule.batch_size // n_rows)
-        solution = Solution(partition.centers, partition.labelling(), n_iter, settled)
+        solution = Solution(partition.centers, partition.labelling(), n_iter, converged)
     else:  # Only a look at every row can find one to fill the gap, or show that there is none.
         solution = lloyd(points, partition.centers, rule)
     return Outcome(solution, stream.weights, n_steps)

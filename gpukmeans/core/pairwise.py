@@ -13,10 +13,10 @@ from gpukmeans.core.batches import (
 )
 from gpukmeans.core.points import Points
 
-_DOUBTFUL = 2.0**-24
+_TOO_CLOSE = 2.0**-24
 """A squared distance below this share of a row's squared length has lost too many digits."""
 
-_MENDING_CELLS = 1 << 19
+_RECHECK_CELLS = 1 << 19
 
 
 class Anchors:
@@ -43,7 +43,7 @@ class Anchors:
         if are_wide_host_bytes(others):
             table = _between_bytes(self._rows, others)
         else:
-            table = self._mend(self._by_products(others), others, indices)
+            table = self._recheck(self._by_products(others), others, indices)
         if not self._cosine:
             return xp.sqrt(table, out=table)
         table /= 2
@@ -87,19 +87,19 @@ class Anchors:
         table += squares
         return table
 
-    def _mend(self, table: Array, others: Array, indices: np.ndarray) -> Array:
+    def _recheck(self, table: Array, others: Array, indices: np.ndarray) -> Array:
         """Measure again, by their differences, the pairs that are too close for the products."""
         xp, rows = self._points.xp, self._rows
         # Rows that are close have nearly the same length, so the anchor's speaks for both.
-        limits = _DOUBTFUL * self._squares
+        limits = _TOO_CLOSE * self._squares
         lines = xp.flatnonzero(table.min(axis=1) < limits)
-        doubtful = table[lines] < limits[lines][:, None]
-        if int(doubtful.sum()) > len(table) + table.size // 16 and not (
+        too_close = table[lines] < limits[lines][:, None]
+        if int(too_close.sum()) > len(table) + table.size // 16 and not (
             self._cosine or is_csr(rows)
         ):
             return self._by_reference(indices)
-        line, column = xp.nonzero(doubtful)
-        for part in slices(len(line), _MENDING_CELLS * len(table) // max(rows.size, 1)):
+        line, column = xp.nonzero(too_close)
+        for part in slices(len(line), _RECHECK_CELLS * len(table) // max(rows.size, 1)):
             ours, theirs = lines[line[part]], column[part]
             table[ours, theirs] = row_squares(rows[ours].astype(np.float64) - others[theirs])
         return table

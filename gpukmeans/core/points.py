@@ -1,23 +1,21 @@
-"""The seam between the algorithms and the backends.
+"""The backend protocol: all that the algorithms may ask of the rows.
 
-Arrays that cross it belong to ``Points.xp``. Centres are float64, of shape (k, d). Nothing with one
-value for each row crosses it while a fit iterates.
+Its arrays belong to ``Points.xp``. Centres are float64, of shape (k, d). Nothing with one value for
+each row passes through it while a fit iterates.
 """
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, NamedTuple, Protocol, TypeAlias
+from collections.abc import Callable
+from typing import Protocol, TypeAlias
 
 import numpy as np
 
-from gpukmeans.core.arrays import Array, Namespace, to_host
+from gpukmeans.core.arrays import Array, Namespace
 from gpukmeans.core.metric import Metric
-from gpukmeans.core.sums import Extent, Tally
-
-if TYPE_CHECKING:
-    from gpukmeans.core.step import Rule, State
+from gpukmeans.core.partition import Partition
+from gpukmeans.core.step import Rule, State
+from gpukmeans.core.sums import Extent
 
 Parts: TypeAlias = tuple[Array, ...]
 
@@ -87,59 +85,6 @@ class Points(Protocol):
 
 def add_parts(left: Parts, right: Parts) -> Parts:
     return tuple(a + b for a, b in zip(left, right, strict=True))
-
-
-class Labelling(NamedTuple):
-    labels: Array
-    sizes: Array
-    """Rows in each cluster, whatever their weight."""
-    costs: Array
-    """Weighted cost of each cluster."""
-    inertia: float
-
-    @classmethod
-    def of(cls, labels: Array, sizes: Array, costs: Array) -> Labelling:
-        return cls(labels, sizes, costs, math.fsum(to_host(costs).tolist()))
-
-
-class FarthestRow(NamedTuple):
-    """A row away from its centre, standing for all the equal rows of positive weight."""
-
-    row: int
-    cluster: int
-    copies: int
-    distance: float
-
-
-class Partition(Protocol):
-    """Which rows belong to which centre."""
-
-    centers: Array
-
-    @property
-    def labels(self) -> Array: ...
-
-    def distances(self) -> Array:
-        """The reference distance from each row to its centre."""
-
-    def tally(self) -> Tally: ...
-
-    def medians(self) -> tuple[Array, Array]:
-        """Each cluster's weighted median in each column, and whether it holds any weight."""
-
-    def counts(self) -> Array:
-        """Rows of positive weight in each cluster."""
-
-    def farthest_rows(self) -> Iterator[FarthestRow]:
-        """Distinct rows, farthest from their centre first, and then lowest index first."""
-
-    def move(self, farthest: FarthestRow, cluster: int) -> None:
-        """Give a farthest row and its copies to another cluster."""
-
-    def utilities(self) -> Array:
-        """For each centre, how far the cost would rise if its rows had to go to another."""
-
-    def labelling(self) -> Labelling: ...
 
 
 class Costs(Protocol):

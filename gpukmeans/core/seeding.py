@@ -48,10 +48,10 @@ def grow_by_each(costs: Costs, fractions: Array) -> Iterator[Array]:
         yield added
 
 
-def add_greedily(points: Points, costs: Costs, fractions: Array) -> Array:
+def add_greedily(costs: Costs, take: Callable[[Array], Array], fractions: Array) -> Array:
     """Draw a candidate for each fraction, and add the best. Returns its index, of shape (1,)."""
     candidates = costs.draw(fractions)
-    best = costs.gains(points.take(candidates)).argmax(keepdims=True)
+    best = costs.gains(take(candidates)).argmax(keepdims=True)
     costs.keep(best)
     return candidates[best]
 

@@ -7,13 +7,13 @@ nothing. So a GPU can run several before anyone looks, and still stop where the 
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 
 from gpukmeans.core.arrays import Array, namespace
 from gpukmeans.core.metric import unit_length
-from gpukmeans.core.points import Partition, Points
+from gpukmeans.core.partition import Partition
 
 RUNNING, CONVERGED, EMPTY_CLUSTER = range(3)
 
@@ -71,13 +71,19 @@ class State(NamedTuple):
         return cls(centers, xp.asarray(n_iter, np.int64), xp.asarray(RUNNING, np.int64))
 
 
-def step(points: Points, state: State, rule: Rule) -> State:
-    xp = points.xp
+class Partitioner(Protocol):
+    """All that a step needs of ``Points``."""
+
+    def partition(self, centers: Array) -> Partition: ...
+
+
+def step(points: Partitioner, state: State, rule: Rule) -> State:
+    xp = namespace(state.centers)
     centers, occupied = rule.update(points.partition(state.centers))
     running, full = state.status == RUNNING, occupied.all()
     accepted = running & full
-    settled = rule.tolerance.allows(centers - state.centers)
-    outcome = xp.where(full, xp.where(settled, CONVERGED, RUNNING), EMPTY_CLUSTER)
+    converged = rule.tolerance.allows(centers - state.centers)
+    outcome = xp.where(full, xp.where(converged, CONVERGED, RUNNING), EMPTY_CLUSTER)
     return State(
         xp.where(accepted, centers, state.centers),
         state.n_iter + accepted,

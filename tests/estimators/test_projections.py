@@ -85,7 +85,7 @@ def test_pca_of_many_extreme_bytes():
 def test_the_size_of_a_block_does_not_matter(monkeypatch, store, model):
     X, y = classes(500, 8, 4)
     expected = model.fit_transform(X, y)
-    monkeypatch.setattr("gpukmeans.backends.array.points._HOST_BLOCK_CELLS", 100)
+    monkeypatch.setattr("gpukmeans.backends.array.passes._HOST_BLOCK_CELLS", 100)
     np.testing.assert_allclose(model.fit_transform(store(X), y), expected, atol=1e-8)
 
 

@@ -63,7 +63,9 @@ def test_blocks_that_lie_on_one_worker_are_shared_out(client):
 
     def look(event):
         if event.stage == "iterating":
-            held.update({key: at for key, at in client.who_has().items() if "site" in str(key)})
+            held.update(
+                {key: at for key, at in client.who_has().items() if "make_partition" in str(key)}
+            )
 
     with progress.follow(look):
         kmeans().fit(X)
@@ -148,7 +150,7 @@ def test_scattered_rows_that_are_lost_get_a_message(client):
         kmeans().fit(scattered(client, in_memory(noise())))
 
 
-def test_sites_may_be_spilled_and_copied(client):
+def test_worker_partitions_may_be_spilled_and_copied(client):
     def spill(dask_worker):
         while dask_worker.data.fast:
             dask_worker.data.evict()
@@ -158,8 +160,10 @@ def test_sites_may_be_spilled_and_copied(client):
 
     def disturb(event):
         if event.stage in ("seeding", "iterating"):
-            sites = [Future(key, client) for key in client.who_has() if "site" in str(key)]
-            client.replicate(sites)
+            partitions = [
+                Future(key, client) for key in client.who_has() if "make_partition" in str(key)
+            ]
+            client.replicate(partitions)
             spilled.extend(client.run(spill).values())
 
     with progress.follow(disturb):

@@ -125,7 +125,7 @@ def test_ctrl_c_leaves_nothing_on_the_workers(at, running):
         text=True,
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as process:
-        while process.poll() is None and "site" not in str(list(running.who_has())):
+        while process.poll() is None and "make_partition" not in str(list(running.who_has())):
             time.sleep(0.05)
         process.send_signal(signal.SIGINT)
         err = process.communicate(timeout=30)[1]

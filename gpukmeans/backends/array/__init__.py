@@ -1,4 +1,4 @@
-"""The whole seam in plain array code, for NumPy or CuPy. Tuned backends override its passes."""
+"""The whole backend protocol in plain array code, for NumPy or CuPy. Tuned backends extend it."""
 
 from gpukmeans.backends.array.points import ArrayPoints
 

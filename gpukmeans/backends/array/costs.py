@@ -1,17 +1,11 @@
 """What seeding needs to know of each row, kept without waiting for any value."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 import numpy as np
 
+from gpukmeans.backends.array.passes import ArrayPasses
 from gpukmeans.core.arrays import Array, namespace
 from gpukmeans.core.points import COARSE_MASK
 from gpukmeans.core.seeding import add_greedily
-
-if TYPE_CHECKING:
-    from gpukmeans.backends.array.points import ArrayPoints
 
 LEAST_LARGEST_COST = 1e-289  # Keeps the number of units in a cost of 1 finite.
 
@@ -36,7 +30,7 @@ def targets_at(fractions: Array, total: Array) -> Array:
 class ArrayCosts:
     """Implements ``core.points.Costs``."""
 
-    def __init__(self, points: ArrayPoints) -> None:
+    def __init__(self, points: ArrayPasses) -> None:
         xp, weights = points.xp, points.weights
         self.points = points
         self._unseeded = True
@@ -87,7 +81,7 @@ class ArrayCosts:
         self.add(self.candidates[choice])
 
     def grow(self, fractions: Array) -> Array:
-        return add_greedily(self.points, self, fractions[0])
+        return add_greedily(self, self.points.take, fractions[0])
 
     def _coarse_cost(self, distances: Array) -> Array:
         return self.points.metric.cost((distances.view(np.int64) & COARSE_MASK).view(np.float64))

@@ -1,22 +1,37 @@
 """Each cluster's medians, a bounded slab of columns at a time."""
 
-from __future__ import annotations
-
-from collections.abc import Callable
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterator
+from typing import Protocol
 
 import numpy as np
 
-from gpukmeans.core.arrays import Array, slices, to_host
+from gpukmeans.core.arrays import Array, Namespace, slices, to_host
 from gpukmeans.core.medians import median_of_counts, median_of_values
 from gpukmeans.core.radix import Question
-from gpukmeans.core.sums import split
-
-if TYPE_CHECKING:
-    from gpukmeans.backends.array.points import ArrayPoints
+from gpukmeans.core.sums import Grids, split
 
 
-def medians_by_counting(points: ArrayPoints, labels: Array, k: int) -> Array:
+class WeightedRows(Protocol):
+    """What medians need of ``ArrayPasses``."""
+
+    xp: Namespace
+    shape: tuple[int, int]
+    block_cells: int
+
+    @property
+    def weights(self) -> Array | None: ...
+
+    @property
+    def grids(self) -> Grids: ...
+
+    def stored(self, indices: Array | slice, columns: slice) -> Array: ...
+
+    def count_labels(self, labels: Array, k: int) -> Array: ...
+
+    def each(self, task: Callable[[slice], None], blocks: Iterator[slice]) -> None: ...
+
+
+def medians_by_counting(points: WeightedRows, labels: Array, k: int) -> Array:
     """For uint8 rows: the weight at each of the 256 values gives the median."""
     xp, (n_rows, n_columns) = points.xp, points.shape
     weights = xp.ones(n_rows) if points.weights is None else points.weights
@@ -32,7 +47,7 @@ def medians_by_counting(points: ArrayPoints, labels: Array, k: int) -> Array:
     return medians
 
 
-def count_bytes(points: ArrayPoints, labels: Array, question: Question) -> Array:
+def count_bytes(points: WeightedRows, labels: Array, question: Question) -> Array:
     xp, (keys, columns, shift, prefixes) = points.xp, question
     weights = xp.ones(points.shape[0]) if points.weights is None else points.weights
     counts, prefixes = (
@@ -54,7 +69,7 @@ def count_bytes(points: ArrayPoints, labels: Array, question: Question) -> Array
 
 
 def medians_by_sorting(
-    points: ArrayPoints, labels: Array, k: int, wanted: np.ndarray | None = None
+    points: WeightedRows, labels: Array, k: int, wanted: np.ndarray | None = None
 ) -> Array:
     """For any rows. With ``wanted``, only those clusters are filled in."""
     xp, weights = points.xp, points.weights
@@ -70,7 +85,7 @@ def medians_by_sorting(
 def by_slabs(
     find: Callable[[Array, slice], Array],
     cells: int,
-    points: ArrayPoints,
+    points: WeightedRows,
     labels: Array,
     k: int,
     wanted: np.ndarray | None,

@@ -14,9 +14,9 @@ def nearest_centers(rows: Array, centers: Array, metric: Metric) -> Array:
     """By a matrix product, and then the reference for ties."""
     if not metric.is_l2:
         return metric.between_all(rows, centers).argmin(axis=1)
-    labels, doubtful = _filter(rows, centers)
-    if len(doubtful):
-        labels[doubtful] = metric.between_all(rows[doubtful], centers).argmin(axis=1)
+    labels, undecided = _filter(rows, centers)
+    if len(undecided):
+        labels[undecided] = metric.between_all(rows[undecided], centers).argmin(axis=1)
     return labels
 
 

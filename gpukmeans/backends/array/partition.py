@@ -1,18 +1,13 @@
 """A label for each row of one array."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+from gpukmeans.backends.array.passes import ArrayPasses
 from gpukmeans.core.arrays import Array, slices
-from gpukmeans.core.points import FarthestRow, Labelling
+from gpukmeans.core.partition import FarthestRow, Labelling
 from gpukmeans.core.sums import Tally, round_limbs
-
-if TYPE_CHECKING:
-    from gpukmeans.backends.array.points import ArrayPoints
 
 _ROWS_AT_ONCE = 1 << 20  # Bounds the temporary arrays, where the rows themselves are on disk.
 
@@ -20,7 +15,7 @@ _ROWS_AT_ONCE = 1 << 20  # Bounds the temporary arrays, where the rows themselve
 class ArrayPartition:
     """Implements ``core.points.Partition``."""
 
-    def __init__(self, points: ArrayPoints, centers: Array, labels: Array) -> None:
+    def __init__(self, points: ArrayPasses, centers: Array, labels: Array) -> None:
         self.centers = centers
         self._points = points
         self._labels = labels
@@ -47,11 +42,12 @@ class ArrayPartition:
         return self._points.medians(self._labels, self._k), self.counts() > 0
 
     def sizes(self) -> Array:
-        return self._count(self.labels)
+        return self._points.count_labels(self.labels, self._k)
 
     def counts(self) -> Array:
         weights = self._points.weights
-        return self._count(self._labels if weights is None else self._labels[weights > 0])
+        labels = self._labels if weights is None else self._labels[weights > 0]
+        return self._points.count_labels(labels, self._k)
 
     def farthest_rows(self) -> Iterator[FarthestRow]:
         points, distances = self._points, self.held_distances()
@@ -70,7 +66,7 @@ class ArrayPartition:
 
     def labelling(self) -> Labelling:
         costs, labels = self._points.xp.asarray(round_limbs([self.cost_limbs()])), self.labels
-        return Labelling.of(labels, self._count(labels), costs)
+        return Labelling.of(labels, self._points.count_labels(labels, self._k), costs)
 
     # Shards are asked for these too.
 
@@ -106,9 +102,6 @@ class ArrayPartition:
         distances = points.ranked(self.centers, 2)[:, 1]
         rises = cost(distances[:, 1]) - cost(distances[:, 0])
         return points.limbs(rises, points.weights, self._labels, self._k)
-
-    def _count(self, labels: Array) -> Array:
-        return self._points.count_labels(labels, self._k)
 
     def _equal_rows(self, row: int, among: Array) -> Array:
         if len(among) == 1:

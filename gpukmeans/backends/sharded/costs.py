@@ -1,27 +1,25 @@
 """Seeding's costs, which stay with the shards. Only their totals travel."""
 
-from __future__ import annotations
-
 import operator
+from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from gpukmeans.backends.array.costs import targets_at, units_for
-from gpukmeans.backends.sharded.shard import by_shard, in_order, on_all
+from gpukmeans.backends.sharded.shard import Shards, by_shard, in_order, on_all
 from gpukmeans.backends.sharded.tasks import Seeds
 from gpukmeans.core.seeding import add_greedily
-
-if TYPE_CHECKING:
-    from gpukmeans.backends.sharded.points import ShardedPoints
 
 
 class ShardedCosts:
     """Implements ``core.points.Costs``."""
 
-    def __init__(self, points: ShardedPoints, number: int) -> None:
-        self._points, self._shards, self._seeds = points, points.shards, Seeds(number)
+    def __init__(
+        self, shards: Shards, number: int, take: Callable[[np.ndarray], np.ndarray], first_held: int
+    ) -> None:
+        self._shards, self._seeds = shards, Seeds(number)
+        self._take, self._first_held = take, first_held
         self._units: float | None = None
 
     def draw(self, fractions: np.ndarray) -> np.ndarray:
@@ -29,7 +27,7 @@ class ShardedCosts:
         totals = on_all(self._shards, partial(seeds.total, units), operator.or_, reads_rows=False)
         running = np.cumsum([0, *in_order(totals)])
         if running[-1] == 0:
-            return np.full(len(fractions), self._points.sampler.first_held)
+            return np.full(len(fractions), self._first_held)
         return by_shard(
             self._shards,
             targets_at(fractions, running[-1]),
@@ -50,7 +48,7 @@ class ShardedCosts:
         self.add(self._candidates[choice])
 
     def grow(self, fractions: np.ndarray) -> np.ndarray:
-        return add_greedily(self._points, self, fractions[0])
+        return add_greedily(self, self._take, fractions[0])
 
     def _units_per_cost(self) -> float:
         """Asking for the largest cost is also what brings the shards' costs up to date."""

@@ -10,7 +10,7 @@ import numpy as np
 from gpukmeans.backends.host import points_on_cpu
 from gpukmeans.backends.sharded import tasks as shard_tasks
 from gpukmeans.backends.sharded.shard import Answer, Task, by_shard
-from gpukmeans.backends.sharded.sites import Binding, Member
+from gpukmeans.backends.sharded.worker_partition import Binding, Member
 from gpukmeans.core.points import Points
 
 SMALLEST_BLOCK_BYTES = 1 << 21

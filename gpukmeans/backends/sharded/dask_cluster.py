@@ -12,28 +12,28 @@ from distributed import Client, futures_of, wait
 
 from gpukmeans.backends.sharded.dask_array import DaskShards
 from gpukmeans.backends.sharded.shard import Answer, Task
-from gpukmeans.backends.sharded.sites import Binding, Site
+from gpukmeans.backends.sharded.worker_partition import Binding, WorkerPartition
 
-_SITE_BYTES = 1 << 30
+_PARTITION_BYTES = 1 << 30
 
 
 class ClusterShards(DaskShards):
-    """A pass is one task for each site, so traffic does not grow with the number of blocks."""
+    """A pass is one task for each worker partition, so many blocks add no traffic."""
 
     def __init__(
         self, array: Any, weights: np.ndarray | None, binding: Binding, client: Client, once: bool
     ) -> None:
         super().__init__(array, weights, binding)
         self._client, self._once = client, once
-        self._sites: list[tuple[list[int], Any]] = []
-        """The numbers of each site's shards, and its future or, if it is not kept, its recipe."""
+        self._partitions: list[tuple[list[int], Any]] = []
+        """Each one's shard numbers, and its future or, if it is not kept, its delayed call."""
 
     def open(self) -> None:
         if self._once:
             blocks = self._array.to_delayed().ravel()
-            make = dask.delayed(_make_site)
-            self._sites = [
-                ([m.number], make(partial(Site, self._binding, [m]), block))
+            make = dask.delayed(_make_partition)
+            self._partitions = [
+                ([m.number], make(partial(WorkerPartition, self._binding, [m]), block))
                 for m, block in zip(self._members, blocks, strict=True)
             ]
             return
@@ -42,23 +42,25 @@ class ClusterShards(DaskShards):
         try:
             wait(blocks)
             for worker, numbers in self._groups(blocks):
-                make = partial(Site, self._binding, [self._members[number] for number in numbers])
+                make = partial(
+                    WorkerPartition, self._binding, [self._members[number] for number in numbers]
+                )
                 own = [blocks[number] for number in numbers]
-                site = self._client.submit(
-                    _make_site,
+                partition = self._client.submit(
+                    _make_partition,
                     make,
                     *own,
                     pure=False,
                     workers=worker,
                     allow_other_workers=bool(worker),
                 )
-                self._sites.append((numbers, site))
+                self._partitions.append((numbers, partition))
         finally:
             held = blocks = own = []  # A traceback would keep them, and so the workers' memory.
 
     def close(self) -> None:
-        for _, site in [] if self._once else self._sites:
-            site.release()
+        for _, partition in [] if self._once else self._partitions:
+            partition.release()
 
     def run(
         self,
@@ -67,15 +69,15 @@ class ClusterShards(DaskShards):
         reads_rows: bool = True,
     ) -> Answer:
         calls = [
-            (partial(Site.run, tasks=own, combine=combine), site)
-            for numbers, site in self._sites
+            (partial(WorkerPartition.run, tasks=own, combine=combine), partition)
+            for numbers, partition in self._partitions
             if (own := {number: tasks[number] for number in numbers if number in tasks})
         ]
         if self._once:
             futures = self._client.compute([dask.delayed(_ask)(*call) for call in calls])
         else:
             # Each pass is a group of its own. Dask takes a large group with few inputs for one
-            # that may run anywhere, and would send the sites after it.
+            # that may run anywhere, and would send the partitions after it.
             name = f"ask-{uuid.uuid4().hex}"
             futures = [
                 self._client.submit(_ask, *call, key=(name, number))
@@ -93,7 +95,7 @@ class ClusterShards(DaskShards):
         block_bytes = self._array.nbytes // len(blocks)
         holders = [held[block.key] for block in blocks]
         for worker, numbers in shares(holders, threads or {None: 1}).items():
-            count = max(threads.get(worker, 1), -(-len(numbers) * block_bytes // _SITE_BYTES))
+            count = max(threads.get(worker, 1), -(-len(numbers) * block_bytes // _PARTITION_BYTES))
             yield from (
                 (worker, numbers[first::count]) for first in range(min(count, len(numbers)))
             )
@@ -116,9 +118,9 @@ def shares(holders: list[Sequence[Any]], threads: dict[Any, int]) -> dict[Any, l
     return taken
 
 
-def _make_site(make: Callable[..., Site], *blocks: Any) -> Site:
+def _make_partition(make: Callable[..., WorkerPartition], *blocks: Any) -> WorkerPartition:
     return make(*blocks)
 
 
-def _ask(question: Callable[[Site], Answer], site: Site) -> Answer:
-    return question(site)
+def _ask(question: Callable[[WorkerPartition], Answer], partition: WorkerPartition) -> Answer:
+    return question(partition)

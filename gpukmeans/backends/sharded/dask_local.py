@@ -10,7 +10,7 @@ import numpy as np
 
 from gpukmeans.backends.sharded.dask_array import DaskShards
 from gpukmeans.backends.sharded.shard import Answer, Shard, Task
-from gpukmeans.backends.sharded.sites import Binding, Site
+from gpukmeans.backends.sharded.worker_partition import Binding, WorkerPartition
 
 
 class LocalShards(DaskShards):
@@ -25,10 +25,10 @@ class LocalShards(DaskShards):
 
     def open(self) -> None:
         kept = dask.compute(*self._blocks[: self._n_kept])
-        self._site = Site(self._binding, self._members[: self._n_kept], *kept)
+        self._partition = WorkerPartition(self._binding, self._members[: self._n_kept], *kept)
 
     def close(self) -> None:
-        vars(self).pop("_site", None)
+        vars(self).pop("_partition", None)
 
     def run(
         self,
@@ -38,7 +38,7 @@ class LocalShards(DaskShards):
     ) -> Answer:
         def answer(number: int, task: Task[Answer]) -> Answer:
             if (shard := self._passing.get(number)) is None:
-                return self._site.run({number: task}, combine)
+                return self._partition.run({number: task}, combine)
             if not reads_rows:
                 return task(shard)
             block = self._blocks[number].compute()

@@ -12,7 +12,7 @@ from gpukmeans.backends.sharded.dask_array import DaskShards
 from gpukmeans.backends.sharded.dask_cluster import ClusterShards
 from gpukmeans.backends.sharded.dask_local import LocalShards
 from gpukmeans.backends.sharded.points import ShardedPoints
-from gpukmeans.backends.sharded.sites import Binding
+from gpukmeans.backends.sharded.worker_partition import Binding
 from gpukmeans.core.arrays import namespace
 from gpukmeans.core.metric import Metric
 from gpukmeans.core.points import Points

@@ -1,4 +1,4 @@
-"""The seam, over rows that lie in shards."""
+"""The backend protocol, over rows that lie in shards."""
 
 import itertools
 import operator
@@ -48,13 +48,13 @@ class ShardedPoints:
         return significant(round_limbs(squares)[0] / join(tally.weights)[0] / self.shape[1])
 
     def partition(self, centers: np.ndarray) -> ShardedPartition:
-        return ShardedPartition(self, centers)
+        return ShardedPartition(self.shards, centers, lambda: self.grids)
 
     def advance(self, state: State, rule: Rule, limit: int) -> State:
         return step(self, state, rule)
 
     def costs(self) -> ShardedCosts:
-        return ShardedCosts(self, next(self._seedings))
+        return ShardedCosts(self.shards, next(self._seedings), self.take, self.sampler.first_held)
 
     def sample(self, count: int, rng: np.random.Generator, replace: bool) -> np.ndarray:
         return self.sampler.sample(count, rng, replace)

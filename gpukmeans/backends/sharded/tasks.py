@@ -46,7 +46,7 @@ def tally_together(grids: Grids, shard: Shard) -> Tally:
 
 
 def squares_about(mean: np.ndarray, shard: Shard) -> list[np.ndarray]:
-    return [shard.points.squares_about(_near(shard, mean))]
+    return [shard.points.squares_about(_on_device(shard, mean))]
 
 
 def mapped(f: Callable[[Array], Array], shard: Shard) -> np.ndarray:
@@ -54,18 +54,18 @@ def mapped(f: Callable[[Array], Array], shard: Shard) -> np.ndarray:
 
 
 def mapped_distances(centers: np.ndarray, f: Callable[[Array], Array], shard: Shard) -> np.ndarray:
-    return to_host(shard.points.map_distances(_near(shard, centers), f))
+    return to_host(shard.points.map_distances(_on_device(shard, centers), f))
 
 
 def ranked(centers: np.ndarray, n: int, shard: Shard) -> np.ndarray:
-    return to_host(shard.points.ranked(_near(shard, centers), n))
+    return to_host(shard.points.ranked(_on_device(shard, centers), n))
 
 
 def reduced(f: Callable, groups: np.ndarray | None, cells: int, shard: Shard) -> Parts:
     return shard.points.reduce(f, groups, cells)
 
 
-class SharedFarthest(NamedTuple):
+class FarthestCells(NamedTuple):
     """A farthest row, in terms that every shard can match its own rows against."""
 
     distance: float
@@ -74,14 +74,14 @@ class SharedFarthest(NamedTuple):
     cells: np.ndarray
 
 
-class Division(NamedTuple):
+class PartitionSpec(NamedTuple):
     """A partition: its centres, and the farthest rows that have been moved, each to a cluster."""
 
     centers: np.ndarray
-    moves: tuple[tuple[SharedFarthest, int], ...] = ()
+    moves: tuple[tuple[FarthestCells, int], ...] = ()
 
     def of(self, shard: Shard) -> ArrayPartition:
-        partition = shard.points.partition(_near(shard, self.centers))
+        partition = shard.points.partition(_on_device(shard, self.centers))
         distances = partition.held_distances() if self.moves else None
         for far, cluster in self.moves:
             partition.relabel(_copies(far, partition, distances, shard), cluster)
@@ -111,14 +111,14 @@ class Division(NamedTuple):
     def rise_limbs(self, shard: Shard) -> list[np.ndarray]:
         return [self.of(shard).rise_limbs()]
 
-    def farthest(self, count: int, shard: Shard) -> list[SharedFarthest]:
+    def farthest(self, count: int, shard: Shard) -> list[FarthestCells]:
         found = []
         for row, cluster, _, distance in itertools.islice(self.of(shard).farthest_rows(), count):
             cells = to_host(shard.points.take(slice(row, row + 1)))
-            found.append(SharedFarthest(distance, shard.place.start + row, cluster, cells))
+            found.append(FarthestCells(distance, shard.place.start + row, cluster, cells))
         return found
 
-    def count_copies(self, farthest: list[SharedFarthest], shard: Shard) -> np.ndarray:
+    def count_copies(self, farthest: list[FarthestCells], shard: Shard) -> np.ndarray:
         partition = self.of(shard)
         distances = partition.held_distances()
         return np.array([len(_copies(far, partition, distances, shard)) for far in farthest])
@@ -144,7 +144,7 @@ class Seeds(NamedTuple):
     def gains(self, units_per_cost: float, candidates: np.ndarray, shard: Shard) -> np.ndarray:
         costs = _resume(shard, self._values(shard))
         costs.units_per_cost = shard.points.xp.asarray(units_per_cost)[()]
-        return to_host(costs.gains(_near(shard, candidates)))
+        return to_host(costs.gains(_on_device(shard, candidates)))
 
     def _values(self, shard: Shard) -> Array:
         number, done = shard.costs_version or (None, 0)
@@ -152,7 +152,7 @@ class Seeds(NamedTuple):
             done = done if number == self.number else 0
             costs = _resume(shard, shard.costs) if done else shard.points.costs()
             for centers in self.added[done:]:
-                costs.add(_near(shard, centers))
+                costs.add(_on_device(shard, centers))
             shard.costs, shard.costs_version = costs.costs, (self.number, len(self.added))
         return shard.costs
 
@@ -163,14 +163,12 @@ def _resume(shard: Shard, values: Array) -> ArrayCosts:
     return costs
 
 
-def _copies(
-    far: SharedFarthest, partition: ArrayPartition, distances: Array, shard: Shard
-) -> Array:
+def _copies(far: FarthestCells, partition: ArrayPartition, distances: Array, shard: Shard) -> Array:
     among = shard.points.xp.flatnonzero(distances == far.distance)
-    return partition.rows_equal_to(_near(shard, far.cells), among)
+    return partition.rows_equal_to(_on_device(shard, far.cells), among)
 
 
-def _near(shard: Shard, array: np.ndarray) -> Array:
+def _on_device(shard: Shard, array: np.ndarray) -> Array:
     # A copy, since what has crossed a network may be read-only, which Numba takes for a new type.
     return shard.points.xp.array(array)
 

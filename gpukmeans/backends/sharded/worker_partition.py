@@ -50,7 +50,7 @@ class Member(NamedTuple):
     weights: np.ndarray | None
 
 
-class Site:
+class WorkerPartition:
     """Some blocks, with their shards' caches.
 
     On a cluster it is the result of a task. So Dask frees it when the fit lets go, and makes it
