@@ -1,4 +1,4 @@
-"""What a fit costs, counted without a clock: waits, launches, doubtful rows and memory."""
+"""What a fit costs, counted without a clock: waits, launches, rechecked rows and memory."""
 
 import gc
 
@@ -46,12 +46,12 @@ def test_a_seed_is_five_launches_and_no_wait(gpu):
 @pytest.mark.parametrize(
     "kind", ["mnist", "float16", "far float32", "far float64", "tiny float32", "outliers"]
 )
-def test_filters_leave_few_rows_in_doubt(kind, metric, gpu, monkeypatch):
+def test_filters_leave_few_rows_to_recheck(kind, metric, gpu, monkeypatch):
     rows = datasets.load_mnist(128, "test")[0] if kind == "mnist" else awkward(kind, 128, 16)
     points, cpu = checks.on_both(rows, None, metric)
     centers = points.xp.asarray(cpu.take(slice(0, 120)).reshape(10, 12, -1).mean(axis=1))
     points.nearest_labels(centers)
-    monkeypatch.setattr(points._assigner, "_settle", type("Idle", (), {"over": lambda *_: None})())
+    monkeypatch.setattr(points._assigner, "_recheck", type("Idle", (), {"over": lambda *_: None})())
     assert np.mean(points.nearest_labels(centers).get() < 0) < 0.1
 
 

@@ -1,33 +1,28 @@
 """Seeding's costs, in one pass over the rows for each centre, and with no wait for the host."""
 
-from __future__ import annotations
-
 import math
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from gpukmeans.backends.array.costs import ArrayCosts
-from gpukmeans.backends.cuda.launch import ceil_div, kernel, row_arguments
+from gpukmeans.backends.array.passes import ArrayPasses
+from gpukmeans.backends.cuda.launch import ceil_div, kernel
+from gpukmeans.backends.cuda.normalization import FilterRows
 from gpukmeans.core.arrays import Array
-
-if TYPE_CHECKING:
-    from gpukmeans.backends.cuda.points import CudaPoints
 
 
 class CudaCosts(ArrayCosts):
-    points: CudaPoints
-
-    def __init__(self, points: CudaPoints) -> None:
+    def __init__(self, points: ArrayPasses, filter_rows: FilterRows) -> None:
         super().__init__(points)
+        self._filter_rows = filter_rows
         self.costs = self.costs.copy()  # They start as the weights, and are lowered in place.
 
     def draw(self, fractions: Array) -> Array:
         xp, n_rows, count = self.points.xp, len(self.costs), len(fractions)
-        stretch = 32 * ceil_div(math.isqrt(n_rows), 32)
-        totals, drawn = xp.empty(ceil_div(n_rows, stretch), np.int64), xp.empty(count, np.int64)
-        costs = self.costs, n_rows, self.units_per_cost, stretch, totals
-        kernel("seeding.cu", "total_stretches").over(32 * len(totals), 128, *costs)
+        segment = 32 * ceil_div(math.isqrt(n_rows), 32)
+        totals, drawn = xp.empty(ceil_div(n_rows, segment), np.int64), xp.empty(count, np.int64)
+        costs = self.costs, n_rows, self.units_per_cost, segment, totals
+        kernel("seeding.cu", "total_segments").over(32 * len(totals), 128, *costs)
         otherwise = None if self.points.weights is None else self.first_held
         wanted = xp.ascontiguousarray(fractions), count, otherwise, drawn
         kernel("seeding.cu", "draw").over(32 * count, 128, *costs, *wanted)
@@ -44,10 +39,10 @@ class CudaCosts(ArrayCosts):
         points, xp, count = self.points, self.points.xp, len(candidates)
         self._table = xp.empty((count, points.shape[0]), np.int32)
         gains = xp.zeros(count, np.uint64)
-        points.differences("try_candidates").over(
+        self._filter_rows.rows.differences_kernel("try_candidates").over(
             points.shape[0],
             128,
-            *(*row_arguments(points.rows, points.scales), *points.frame, points.sizes_in_singles),
+            *self._filter_rows.arguments(),
             *(xp.ascontiguousarray(candidates), count, points.weights, self.points.metric.cost),
             *(self.costs, self._unseeded, self.units_per_cost, self._table, gains),
         )

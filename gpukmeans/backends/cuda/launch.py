@@ -103,9 +103,5 @@ def cell_defines(dtype: np.dtype) -> Defines:
     )
 
 
-def row_arguments(rows: Array, scales: Array | None) -> tuple[Any, ...]:
-    return rows, *rows.shape, *(stride // rows.itemsize for stride in rows.strides), scales
-
-
 def ceil_div(count: int, size: int) -> int:
     return -(-count // size)

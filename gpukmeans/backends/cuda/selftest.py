@@ -1,26 +1,21 @@
 """Before a kernel first runs on a card, it must give NumPy's answer on a tiny input.
 
-Each trial is one piece of code that runs on both kinds of ``Points``.
+Each test is one piece of code that runs on both kinds of ``Points``.
 """
-
-from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Hashable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from gpukmeans.backends.array import ArrayPoints
-from gpukmeans.backends.cuda.assigner import Assigner, Plan
+from gpukmeans.backends.cuda.assigner import Plan
 from gpukmeans.backends.cuda.driver import describe
 from gpukmeans.backends.cuda.faults import wrong_answer
 from gpukmeans.core.arrays import Array, to_host
 from gpukmeans.core.seeding import kmeans_plus_plus
 from gpukmeans.core.step import Rule, State, Tolerance, Update
-
-if TYPE_CHECKING:
-    from gpukmeans.backends.cuda.points import CudaPoints
 
 _SHAPE = 45, 80
 
@@ -28,22 +23,22 @@ passed: set[Hashable] = set()
 _lock = threading.RLock()
 
 
-def require(points: CudaPoints, trial: Callable[..., list[Any]], *variant: Hashable) -> None:
-    """Run a trial on rows of the same dtype and metric, unless this card has passed it."""
+def require(points: ArrayPoints, test: Callable[..., list[Any]], *variant: Hashable) -> None:
+    """Run a test on rows of the same dtype and metric, unless this card has passed it."""
     card, dtype = describe(points.rows.device.id), points.rows.dtype
-    key = card, trial, dtype, points.metric, *variant
+    key = card, test, dtype, points.metric, *variant
     with _lock:
         if key in passed:
             return
-        passed.add(key)  # The trial itself comes through here.
+        passed.add(key)  # The test itself comes through here.
         try:
             cells, weights = _tiny_rows(dtype), 1 + np.arange(_SHAPE[0]) / 7
             upload = points.xp.asarray
             on_card = type(points)(upload(cells), upload(weights), points.metric)
-            found = trial(on_card, *variant)
-            expected = trial(ArrayPoints(cells, weights, points.metric), *variant)
+            found = test(on_card, *variant)
+            expected = test(ArrayPoints(cells, weights, points.metric), *variant)
             if not all(map(np.array_equal, map(to_host, found), expected)):
-                raise wrong_answer(card, trial.__name__.replace("_", " "))
+                raise wrong_answer(card, test.__name__.replace("_", " "))
         except BaseException:
             passed.discard(key)
             raise
@@ -67,7 +62,7 @@ def _centers(points: ArrayPoints, k: int) -> Array:
     return points.xp.asarray(centers)
 
 
-def _turns(points: ArrayPoints, k: int) -> Array:
+def _labels_in_turn(points: ArrayPoints, k: int) -> Array:
     return points.xp.asarray(np.arange(_SHAPE[0], dtype=np.int32) % k)
 
 
@@ -77,12 +72,12 @@ def extent(points: ArrayPoints) -> list[Any]:
 
 
 def rows(points: ArrayPoints) -> list[Any]:
-    return [points.take(slice(None)), points.take(_turns(points, 7))]
+    return [points.take(slice(None)), points.take(_labels_in_turn(points, 7))]
 
 
 def own_distances(points: ArrayPoints) -> list[Any]:
     centers = points.xp.asarray(np.random.default_rng(1).random((3, _SHAPE[1])))
-    return [points.own_distances(centers, _turns(points, 3), points.metric)]
+    return [points.own_distances(centers, _labels_in_turn(points, 3), points.metric)]
 
 
 def distances(points: ArrayPoints) -> list[Any]:
@@ -90,21 +85,21 @@ def distances(points: ArrayPoints) -> list[Any]:
 
 
 def labels(points: Any, plan: Plan) -> list[Any]:
-    centers = _centers(points, 4 * plan.span + 3)
+    centers = _centers(points, 4 * plan.centers_per_word + 3)
     if points.xp is np:
         return [points.nearest_labels(centers)]
-    return [Assigner(points, len(centers), plan).assign(centers)]
+    return [points.new_assigner(len(centers), plan).assign(centers)]
 
 
 def sums(points: ArrayPoints) -> list[Any]:
-    points.sum_rows(_turns(points, 2), 3)
-    tally = points.sum_rows(_turns(points, 3), 3)
+    points.sum_rows(_labels_in_turn(points, 2), 3)
+    tally = points.sum_rows(_labels_in_turn(points, 3), 3)
     return [tally.sums, tally.weights]
 
 
 def medians(points: ArrayPoints) -> list[Any]:
-    points.medians(_turns(points, 2), 3)
-    return [points.medians(_turns(points, 3), 3)]
+    points.medians(_labels_in_turn(points, 2), 3)
+    return [points.medians(_labels_in_turn(points, 3), 3)]
 
 
 def steps(points: ArrayPoints, update: Update) -> list[Any]:

@@ -29,18 +29,18 @@ def room_for_rows(rows: np.ndarray) -> int:
     return max((free - min(free // 3, _MOST_WORKSPACE)) // row_bytes, _FEWEST_ROWS)
 
 
-class Windows:
+class DoubleBuffer:
     """Two buffers on the GPU: one is filled while the other is worked on."""
 
     def __init__(self, rows: np.ndarray, n_rows: int) -> None:
         self._cupy = cupy = driver.load_cupy()
         self._rows, self._device, dtype = rows, cupy.cuda.Device(), device_dtype(rows)
-        self._windows = [cupy.empty((n_rows, rows.shape[1]), dtype) for _ in range(2)]
+        self._buffers = [cupy.empty((n_rows, rows.shape[1]), dtype) for _ in range(2)]
         # Only pinned memory is copied without holding up the host. With two pieces of it, the
         # host fills one while the other crosses.
         piece = max(1, min(n_rows, UPLOAD_BYTES // (rows.shape[1] * dtype.itemsize))), rows.shape[1]
         cells = piece[0] * piece[1]
-        self._lanes = [
+        self._staging = [
             (
                 np.frombuffer(
                     cupy.cuda.alloc_pinned_memory(cells * dtype.itemsize), dtype, cells
@@ -56,27 +56,27 @@ class Windows:
         with ThreadPoolExecutor(1) as filler:
 
             def begin(turn: int) -> Future:
-                # Work on this window's last rows may still be queued.
+                # Work on this buffer's last rows may still be queued.
                 self._cupy.cuda.get_current_stream().synchronize()
-                return filler.submit(self._fill, self._windows[turn % 2], places[turn])
+                return filler.submit(self._fill, self._buffers[turn % 2], places[turn])
 
-            def arrivals(coming: Future) -> Iterator[Array]:
+            def arrivals(pending: Future) -> Iterator[Array]:
                 for turn in range(1, len(places)):
-                    arrived, coming = coming.result(), begin(turn)
+                    arrived, pending = pending.result(), begin(turn)
                     yield arrived
-                yield coming.result()
+                yield pending.result()
 
             yield arrivals(begin(0)) if places else iter(())
 
-    def _fill(self, window: Array, place: slice) -> Array:
+    def _fill(self, buffer: Array, place: slice) -> Array:
         rows = self._rows[place]
         with self._cupy.cuda.Device(self._device.id):
-            for turn, piece in enumerate(slices(len(rows), len(self._lanes[0][0]))):
-                pinned, stream = self._lanes[turn % 2]
+            for turn, piece in enumerate(slices(len(rows), len(self._staging[0][0]))):
+                pinned, stream = self._staging[turn % 2]
                 stream.synchronize()
                 staged = pinned[: piece.stop - piece.start]
                 staged[...] = rows[piece]
-                window[piece].set(staged, stream)
-            for _, stream in self._lanes:
+                buffer[piece].set(staged, stream)
+            for _, stream in self._staging:
                 stream.synchronize()
-            return window[: len(rows)]
+            return buffer[: len(rows)]

@@ -9,13 +9,13 @@ from contextlib import AbstractContextManager, closing, nullcontext
 import numpy as np
 
 from gpukmeans.backends import cuda
-from gpukmeans.backends.cuda.streaming import Windows, room_for_rows
+from gpukmeans.backends.cuda.streaming import DoubleBuffer, room_for_rows
 from gpukmeans.backends.sharded.points import ShardedPoints
 from gpukmeans.backends.sharded.shard import Answer, Shard, Task, on_all
 from gpukmeans.core.arrays import Array, slices
 from gpukmeans.core.metric import Metric
 
-_WINDOW_BYTES = 1 << 29
+_BUFFER_BYTES = 1 << 29
 
 
 def gpu_points(
@@ -83,14 +83,14 @@ class _Card:
         self._rows = rows = owner.fetch(slice(None))
         with cuda.on_gpu(number):
             room, n_rows = room_for_rows(rows), share.stop - share.start
-            window = (
-                0 if n_rows <= room else max(1, min(room // 4, _WINDOW_BYTES // rows[0].nbytes))
+            buffer = (
+                0 if n_rows <= room else max(1, min(room // 4, _BUFFER_BYTES // rows[0].nbytes))
             )
-            end = share.start + (max(1, room - 2 * window) if window else n_rows)
-            self._windows = Windows(rows, window) if window else None
+            end = share.start + (max(1, room - 2 * buffer) if buffer else n_rows)
+            self._buffers = DoubleBuffer(rows, buffer) if buffer else None
             self._resident = Shard(slice(share.start, end))
             self._load(self._resident, rows[self._resident.place])
-        streamed = (slice(end + s.start, end + s.stop) for s in slices(share.stop - end, window))
+        streamed = (slice(end + s.start, end + s.stop) for s in slices(share.stop - end, buffer))
         self.shards = dict(enumerate([self._resident, *map(Shard, streamed)], start=first))
 
     def answers(
@@ -98,15 +98,15 @@ class _Card:
     ) -> Generator[Answer, None, None]:
         asked = [(shard, tasks[number]) for number, shard in self.shards.items() if number in tasks]
         streamed = [shard.place for shard, _ in asked if shard is not self._resident and reads_rows]
-        # The first window fills while the resident rows are worked on.
+        # The first buffer fills while the resident rows are worked on.
         arrivals: AbstractContextManager[Iterator[Array]]
-        arrivals = self._windows.stream(streamed) if self._windows else nullcontext(iter(()))
-        with cuda.on_gpu(self.number), arrivals as windows:
+        arrivals = self._buffers.stream(streamed) if self._buffers else nullcontext(iter(()))
+        with cuda.on_gpu(self.number), arrivals as buffers:
             for shard, task in asked:
                 if shard is self._resident or not reads_rows:
                     yield task(shard)
                     continue
-                self._load(shard, next(windows))
+                self._load(shard, next(buffers))
                 answer = task(shard)
                 shard.unload()
                 yield answer

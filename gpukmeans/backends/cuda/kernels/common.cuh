@@ -9,22 +9,24 @@ __device__ inline int lane() { return threadIdx.x % 32; }
 __device__ inline i64 thread_number() { return i64(blockIdx.x) * blockDim.x + threadIdx.x; }
 __device__ inline float infinity() { return __int_as_float(0x7f800000); }
 
-// Steps are queued before anyone knows that they are needed. Outside a step there is no status.
+// The host queues many steps at once. Those after the run's last find its status set, and return.
+// Outside a step, `status` is null.
 __device__ inline bool halted(const i64* status) { return status && *status; }
 
 // The exponent of the least power of two that is at least `count`.
 __device__ inline int bits_for(int count) { return 32 - __clz(count - 1); }
 
-// Each lane gets the total of its team, a power of two of neighbouring lanes.
+// Each lane gets the total of its group of `width` neighbouring lanes, which is a power of two.
 template <class T>
-__device__ T warp_sum(T value, int team = 32) {
-  for (int step = team / 2; step; step /= 2) value += __shfl_xor_sync(WARP, value, step);
+__device__ T warp_sum(T value, int width = 32) {
+  for (int step = width / 2; step; step /= 2) value += __shfl_xor_sync(WARP, value, step);
   return value;
 }
 
 template <class T>
-__device__ T warp_max(T value, int team = 32) {
-  for (int step = team / 2; step; step /= 2) value = max(value, __shfl_xor_sync(WARP, value, step));
+__device__ T warp_max(T value, int width = 32) {
+  for (int step = width / 2; step; step /= 2)
+    value = max(value, __shfl_xor_sync(WARP, value, step));
   return value;
 }
 

@@ -6,7 +6,7 @@
 constexpr int THREADS = 128, BLOCKS_AT_ONCE = 4, GROUP = 16, WIDTH = 32;
 
 // The reference itself: one chain of additions, in column order.
-struct Exactly {
+struct Reference {
   using Number = double;
   __device__ double cell(const Rows& rows, i64 row, int column) const {
     return rows.at(row, column);
@@ -19,14 +19,17 @@ struct Exactly {
   }
 };
 
-// Float32 in the frame. Each tile of columns starts a chain of its own, so that errors stay small.
-struct Quickly {
+// Float32, on normalized values. Each tile of columns starts a chain of its own, so that errors
+// stay small.
+struct Float32 {
   using Number = float;
-  Frame frame;
+  Normalization normalization;
   __device__ float cell(const Rows& rows, i64 row, int column) const {
-    return frame.place_quickly(rows, row, column);
+    return normalization.to_float32(rows, row, column);
   }
-  __device__ float center(double value, int column) const { return frame.place(value, column); }
+  __device__ float center(double value, int column) const {
+    return normalization.apply(value, column);
+  }
   __device__ static float open(float) { return 0; }
   __device__ static float close(float total, float chain) { return total + chain; }
   __device__ static float add(float chain, float cell, float center) {
@@ -41,9 +44,9 @@ struct alignas(16) Four {
 };
 
 // From this thread's row to the first `count` centres, or GROUP of them. The whole block calls it.
-template <class Way, class Number = typename Way::Number>
-__device__ void add_up(const Way& way, const Rows& rows, const double* centers, int count,
-                       Number (&totals)[GROUP]) {
+template <class Arithmetic, class Number = typename Arithmetic::Number>
+__device__ void accumulate(const Arithmetic& arithmetic, const Rows& rows, const double* centers,
+                           int count, Number (&totals)[GROUP]) {
   __shared__ Number tile[THREADS][WIDTH + 1];
   __shared__ Four<Number> staged[GROUP / 4][WIDTH];
   const i64 first = i64(blockIdx.x) * THREADS;
@@ -55,40 +58,40 @@ __device__ void add_up(const Way& way, const Rows& rows, const double* centers, 
     __syncthreads();
 #pragma unroll 8
     for (int line = threadIdx.x >> bits; line < THREADS; line += THREADS >> bits)
-      tile[line][place] = way.cell(rows, min(first + line, rows.n - 1), column);
+      tile[line][place] = arithmetic.cell(rows, min(first + line, rows.n - 1), column);
 #pragma unroll 4
     for (int i = threadIdx.x >> bits; i < GROUP; i += THREADS >> bits)
       staged[i / 4][place].of[i % 4] =
-          way.center(centers[i64(min(i, count - 1)) * rows.d + column], column);
+          arithmetic.center(centers[i64(min(i, count - 1)) * rows.d + column], column);
     __syncthreads();
 #pragma unroll
     for (int i = 0; i < GROUP; i += 4) {
       if (i >= count) break;
       Number chains[4];
 #pragma unroll
-      for (int j = 0; j < 4; j++) chains[j] = Way::open(totals[i + j]);
+      for (int j = 0; j < 4; j++) chains[j] = Arithmetic::open(totals[i + j]);
 #pragma unroll 4
       for (int step = 0; step < width; step++) {
         const Number cell = tile[threadIdx.x][step];
         const Four<Number> four = staged[i / 4][step];
 #pragma unroll
-        for (int j = 0; j < 4; j++) chains[j] = Way::add(chains[j], cell, four.of[j]);
+        for (int j = 0; j < 4; j++) chains[j] = Arithmetic::add(chains[j], cell, four.of[j]);
       }
 #pragma unroll
-      for (int j = 0; j < 4; j++) totals[i + j] = Way::close(totals[i + j], chains[j]);
+      for (int j = 0; j < 4; j++) totals[i + j] = Arithmetic::close(totals[i + j], chains[j]);
     }
   }
 }
 
-// Limits on a reference distance in the frame, from the quick total and the other way round.
+// Bounds on a normalized reference distance, from the float32 total, and the other way round.
 //
 // In plain distances, adding up costs 2^-24 of the result for each step of the longest chain.
-// Rounding the row costs what size_rows found, and rounding a centre c costs at most 2^-24 |c|,
+// Rounding the row costs what measure_norms found, and rounding a centre c costs at most 2^-24 |c|,
 // where |c| <= |x| + |x - c|. The spare steps cover the reference's rounding, and this code's.
-struct Bound {
+struct ErrorBound {
   float relative, absolute;
 
-  __device__ Bound(float2 row, int d)
+  __device__ ErrorBound(float2 row, int d)
       : relative((min(d, WIDTH) + d / WIDTH + 16) * 0x1p-24f),
         absolute(row.y + 0x1p-23f * root(row.x) + 1e-12f) {
     relative += 2 * relative * relative;
@@ -107,31 +110,34 @@ struct Bound {
   }
 };
 
-// The table of reference distances. The grid's second axis goes through the centres.
+// out (n, k) gets the reference distance from each row to each of centers (k, d). The grid's second
+// axis goes through the centres.
 extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS_AT_ONCE)
     distances(ROWS, const double* centers, int k, double* out) {
   const i64 row = thread_number();
   for (i64 first = blockIdx.y * GROUP; first < k; first += gridDim.y * GROUP) {
     double totals[GROUP];
-    add_up(Exactly{}, THE_ROWS, centers + first * d, k - first, totals);
+    accumulate(Reference{}, THE_ROWS, centers + first * d, k - first, totals);
 #pragma unroll
     for (int i = 0; i < GROUP; i++)
       if (row < n && first + i < k) out[row * k + first + i] = totals[i];
   }
 }
 
-// The filter for Manhattan distance, and for narrow rows, where halves would hold too few digits.
+// The filter for Manhattan distance, and for narrow rows, where float16 would hold too few digits.
+// It writes masks (words, n) and labels (n) as shortlist.cuh describes. Each row's nearest of
+// centers (k, d), and any that ties with it, is on its shortlist.
 extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS_AT_ONCE)
-    shortlist(ROWS, double zoom, const Real* shifts, const float2* sizes, const double* centers,
+    shortlist(ROWS, double factor, const Real* shifts, const float2* norms, const double* centers,
               int k, unsigned* masks, int* labels, const i64* status) {
   if (halted(status)) return;
   const i64 row = thread_number();
-  const Bound bound(sizes[min(row, n - 1)], d);
+  const ErrorBound bound(norms[min(row, n - 1)], d);
   Shortlist list = Shortlist::empty();
   for (int word = 0; word <= (k - 1) / GROUP; word++) {
     const int count = k - word * GROUP;
     float scores[GROUP];
-    add_up(Quickly{{zoom, shifts}}, THE_ROWS, centers + i64(word) * GROUP * d, count, scores);
+    accumulate(Float32{{factor, shifts}}, THE_ROWS, centers + i64(word) * GROUP * d, count, scores);
 #pragma unroll
     for (int i = 0; i < GROUP; i++)
       if (i >= count) scores[i] = infinity();
@@ -143,37 +149,39 @@ extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS_AT_ONCE)
   if (row < n) labels[row] = list.label();
 }
 
-// table[candidate * n + row] gets the coarse distance, or a smaller one that is still too large to
-// lower the row's cost. `fresh` says that the costs are not yet those of any centre.
+// Tries candidates (count, d) for the next seed. gains (count) starts as zeros, and gets how far
+// each would lower the total of costs (n), exactly as ArrayCosts.gains finds it. table (count, n)
+// gets each coarse distance, or a smaller one that is still too large to lower the row's cost.
+// `unseeded` says that the costs are not yet those of any centre.
 extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS_AT_ONCE)
-    try_candidates(ROWS, double zoom, const Real* shifts, const float2* sizes,
-                   const double* candidates, int count, const double* weights, int kind,
-                   const double* costs, int fresh, const double* units_per_cost, int* table,
+    try_candidates(ROWS, double factor, const Real* shifts, const float2* norms,
+                   const double* candidates, int count, const double* weights, int conversion,
+                   const double* costs, int unseeded, const double* units_per_cost, int* table,
                    u64* gains) {
   __shared__ float results[GROUP][THREADS];
   const Rows rows = THE_ROWS;
   const i64 row = min(thread_number(), n - 1);
-  const Bound bound(sizes[row], d);
-  const double unzoom = IS_L2 ? 1 / zoom / zoom : 1 / zoom, present = costs[row];
+  const ErrorBound bound(norms[row], d);
+  const double unscale = IS_L2 ? 1 / factor / factor : 1 / factor, present = costs[row];
   for (int candidate = 0; candidate < count; candidate++) {
     const double* values = candidates + i64(candidate) * d;
     if (candidate % GROUP == 0) {
       float totals[GROUP];
-      add_up(Quickly{{zoom, shifts}}, rows, values, count - candidate, totals);
+      accumulate(Float32{{factor, shifts}}, rows, values, count - candidate, totals);
 #pragma unroll
       for (int i = 0; i < GROUP; i++) results[i][threadIdx.x] = totals[i];
     }
     const float total = results[candidate % GROUP][threadIdx.x];
-    const double least = bound.below(total) * unzoom, most = bound.above(total) * unzoom;
+    const double least = bound.below(total) * unscale, most = bound.above(total) * unscale;
     int distance = least > 1e-290 ? coarse(least) : 0;
     const bool known = distance && distance == coarse(most);
-    if (!known && (fresh || cost_of(distance, kind, weights, row) < present))
+    if (!known && (unseeded || cost_of(distance, conversion, weights, row) < present))
       distance = coarse(rows.reference(row, values, IS_L2));
 
     i64 gain = 0;
     if (thread_number() < n) {
       table[candidate * n + row] = distance;
-      const double fall = __dsub_rn(present, cost_of(distance, kind, weights, row));
+      const double fall = __dsub_rn(present, cost_of(distance, conversion, weights, row));
       if (fall > 0) gain = in_units(fall, *units_per_cost);
     }
     gain = warp_sum(gain);

@@ -1,7 +1,7 @@
 // The Euclidean filter, on tensor cores.
 //
-// With BYTES, uint8 rows are multiplied as they are. Otherwise rows are put in the frame and
-// rounded to halves as they are read. A warp scores 32 rows against each panel of centres in turn.
+// With BYTES, uint8 rows are multiplied as they are. Otherwise rows are normalized and
+// rounded to float16 as they are read. A warp scores 32 rows against each panel of centres in turn.
 // ALIGNED says that a piece of a row can be read in one load.
 #include "panels.cuh"
 #include "shortlist.cuh"
@@ -14,15 +14,15 @@ constexpr int BLOCKS_AT_ONCE = TILES == 4 && ALIGNED && sizeof(Real) == 4 ? 4 : 
 //
 // Integer products are exact. Tensor cores truncate as they add halves, which costs less than
 // 2^-23 |x| |c| a term. Rounding x and c moves a distance by no more than it moves them.
-struct Bound {
+struct ErrorBound {
   float longest = 0, worst_error = 0;  // Among the centres.
   float product_error, floor;
 
-  __device__ Bound(const float2* limits, int k, int d) {
+  __device__ ErrorBound(const float2* center_norms, int k, int d) {
     for (int center = lane(); center < k; center += 32) {
-      const float2 limit = limits[center];
-      longest = fmaxf(longest, limit.x);
-      worst_error = fmaxf(worst_error, limit.y);
+      const float2 norm = center_norms[center];
+      longest = fmaxf(longest, norm.x);
+      worst_error = fmaxf(worst_error, norm.y);
     }
     longest = warp_max(longest);
     worst_error = warp_max(worst_error);
@@ -30,14 +30,14 @@ struct Bound {
     floor = sqrtf(d) * 0x1p-14f;  // Halves below 2^-14 have the errors of that size.
   }
 
-  // The most that the nearest centre can score, given any centre's score.
+  // The most that the nearest centre can score, given any centre's score. `row` is from `norms`.
   __device__ float limit(float score, float2 row) const {
     const float length = sqrtf(row.x) + floor;
     float reach = longest + floor, center_error = worst_error;
     if (!BYTES) {
       // Neither centre lies farther out than this, so outliers loosen nothing. It needs d <= 2^16.
       const float near = 1.25f * (length + sqrtf(fmaxf(row.x + 2 * score, 0))) + 4 * row.y;
-      if (!(near < FAR)) return infinity();
+      if (!(near < FLOAT16_LIMIT)) return infinity();
       reach = fminf(reach, near);
       center_error = fminf(center_error, 0x1.1p-11f * (reach + floor));
     }
@@ -77,10 +77,10 @@ struct alignas(16) Shifts {
   Real of[PIECE_CELLS];
 };
 
-// A lane's share of its warp's rows: a quarter of the columns of four of them.
-struct Share {
+// A lane's fragments of its warp's rows: a quarter of the columns of four of them.
+struct Fragments {
   const Bits* starts[4];
-  Real zooms[4];
+  Real factors[4];
   Piece pieces[4][PIECES];
 
   // Past the end of a row the centres hold zeros, so any finite cells will do: the last piece
@@ -98,7 +98,7 @@ struct Share {
         pieces[r][p] = Piece::read(rows, starts[r], column_of(rows, chunk, p));
   }
 
-  __device__ void convert(const Rows& rows, const Frame& frame, int chunk,
+  __device__ void convert(const Rows& rows, const Normalization& normalization, int chunk,
                           unsigned (&words)[4][4]) const {
 #pragma unroll
     for (int p = 0; p < PIECES; p++) {
@@ -107,14 +107,14 @@ struct Share {
       for (int i = 0; i < 16; i++) words[i / 4][i % 4] = pieces[i / 4][p].words[i % 4];
 #else
       const Shifts shifts =
-          *reinterpret_cast<const Shifts*>(frame.shifts + column_of(rows, chunk, p));
+          *reinterpret_cast<const Shifts*>(normalization.shifts + column_of(rows, chunk, p));
 #pragma unroll
       for (int r = 0; r < 4; r++)
 #pragma unroll
         for (int i = 0; i < PIECE_CELLS; i += 2)
-          words[r][(p * PIECE_CELLS + i) / 2] =
-              to_halves(Frame::place_quickly(pieces[r][p][i], zooms[r], shifts.of[i]),
-                        Frame::place_quickly(pieces[r][p][i + 1], zooms[r], shifts.of[i + 1]));
+          words[r][(p * PIECE_CELLS + i) / 2] = to_halves(
+              Normalization::to_float32(pieces[r][p][i], factors[r], shifts.of[i]),
+              Normalization::to_float32(pieces[r][p][i + 1], factors[r], shifts.of[i + 1]));
 #endif
     }
   }
@@ -140,60 +140,63 @@ __device__ inline void multiply_stage(Product (&products)[2][TILES][4], const un
   }
 }
 
-__device__ inline void score(float (&scores)[4][SPAN], const Product (&products)[2][TILES][4],
-                             const float* offsets) {
+__device__ inline void score(float (&scores)[4][WORD_CENTERS],
+                             const Product (&products)[2][TILES][4], const float* half_squares) {
 #pragma unroll
-  for (int first = 0; first < SPAN; first += 4) {
-    const float4 four = *reinterpret_cast<const float4*>(offsets + first);
+  for (int first = 0; first < WORD_CENTERS; first += 4) {
+    const float4 four = *reinterpret_cast<const float4*>(half_squares + first);
     const float offset[4] = {four.x, four.y, four.z, four.w};
 #pragma unroll
     for (int i = first; i < first + 4; i++)
 #pragma unroll
       for (int r = 0; r < 4; r++) {
         const Product(&tile)[4] = products[r / 2][i * PLANES / 2];
-        const float product = BYTES ? tile[r % 2 * 2] * 0x1p-8f + tile[r % 2 * 2 + 1]
-                                    : tile[r % 2 * 2 + i % 2];
+        const float product =
+            BYTES ? tile[r % 2 * 2] * 0x1p-8f + tile[r % 2 * 2 + 1] : tile[r % 2 * 2 + i % 2];
         scores[r][i] = offset[i - first] - product;
       }
   }
 }
 
+// Writes masks (words, n) and labels (n) as shortlist.cuh describes. Each row's nearest centre by
+// the reference distance, and any that ties with it, is on its shortlist. norms (n) is from
+// `measure_norms`, and packed, half_squares and center_norms are from `pack`.
 extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS_AT_ONCE)
-    shortlist(ROWS, double zoom, const Real* shifts, const float2* sizes, const uint4* packed,
-              const float* offsets, const float2* limits, int k, unsigned* masks, int* labels,
-              const i64* status) {
+    shortlist(ROWS, double factor, const Real* shifts, const float2* norms, const uint4* packed,
+              const float* half_squares, const float2* center_norms, int k, unsigned* masks,
+              int* labels, const i64* status) {
   __shared__ uint4 stages[2][STAGE];
   __shared__ Shortlist lists[4][THREADS];  // The products need the registers.
   if (halted(status)) return;
   const Rows rows = THE_ROWS;
-  const Frame frame{zoom, shifts};
-  const int chunks = (d - 1) / CHUNK + 1, panels = (k - 1) / (4 * SPAN) + 1;
+  const Normalization normalization{factor, shifts};
+  const int chunks = (d - 1) / CHUNK + 1, panels = (k - 1) / (4 * WORD_CENTERS) + 1;
   // The host launches fewer than 2^31 rows at a time. Four lanes share four rows, 8 apart, and
   // each works out the limits for one of them.
   const int first_row = thread_number() - lane() + lane() / 4, last_row = n - 1;
   const int quarter = lane() % 4;
 
-  Share share;
+  Fragments fragments;
 #pragma unroll
   for (int r = 0; r < 4; r++) {
     const int row = min(first_row + 8 * r, last_row);
-    share.starts[r] = cells + row * row_step;
-    share.zooms[r] = frame.zoom_of(rows, row);
+    fragments.starts[r] = cells + row * row_step;
+    fragments.factors[r] = normalization.factor_of(rows, row);
     lists[r][threadIdx.x] = Shortlist::empty();
   }
-  share.read(rows, 0);
+  fragments.read(rows, 0);
   start_stage(stages[0], packed);
-  const Bound bound(limits, k, d);
+  const ErrorBound bound(center_norms, k, d);
 
   for (int panel = 0, turn = 0; panel < panels; panel++) {
     Product products[2][TILES][4] = {};
 #pragma unroll 1
     for (int chunk = 0; chunk < chunks; chunk++, turn ^= 1) {
       unsigned words[4][4];
-      share.convert(rows, frame, chunk, words);
+      fragments.convert(rows, normalization, chunk, words);
       // The next loads are in flight while this stage is multiplied.
       const bool more = chunk + 1 < chunks || panel + 1 < panels;
-      if (more) share.read(rows, chunk + 1 < chunks ? chunk + 1 : 0);
+      if (more) fragments.read(rows, chunk + 1 < chunks ? chunk + 1 : 0);
       finish_copies();
       __syncthreads();
       if (more) start_stage(stages[turn ^ 1], packed += STAGE);
@@ -201,15 +204,15 @@ extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS_AT_ONCE)
     }
 
     const int word = 4 * panel + quarter;
-    const float2 size = sizes[min(first_row + 8 * quarter, last_row)];
-    float scores[4][SPAN], least[4], own_least = 0;
-    score(scores, products, offsets + word * SPAN);
+    const float2 norm = norms[min(first_row + 8 * quarter, last_row)];
+    float scores[4][WORD_CENTERS], least[4], own_least = 0;
+    score(scores, products, half_squares + word * WORD_CENTERS);
 #pragma unroll
     for (int r = 0; r < 4; r++) {
       least[r] = -warp_max(-least_of(scores[r], lists[r][threadIdx.x].best), 4);
       if (r == quarter) own_least = least[r];
     }
-    const float own_limit = bound.limit(own_least, size);
+    const float own_limit = bound.limit(own_least, norm);
 #pragma unroll
     for (int r = 0; r < 4; r++) {
       Shortlist& list = lists[r][threadIdx.x];

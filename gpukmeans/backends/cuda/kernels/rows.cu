@@ -1,8 +1,8 @@
 // Passes over the rows in float64.
 #include "rows.cuh"
 
-// Sizes order as their bits do, with NaN on top. found[0] gets the bits of the largest, and
-// found[1] the complement of those of the smallest that is not zero.
+// The extent of the cells. Magnitudes sort as their bits do, with NaN on top. found (2) starts as
+// zeros, and gets the bits of the largest, and the complement of those of the smallest nonzero one.
 extern "C" __global__ void measure(ROWS, u64* found) {
   const Rows rows = THE_ROWS;
   const bool flat = column_step == 1 && row_step == d;
@@ -10,7 +10,7 @@ extern "C" __global__ void measure(ROWS, u64* found) {
 #pragma unroll 4
   for (i64 cell = thread_number(); cell < n * d; cell += i64(gridDim.x) * blockDim.x) {
     Bits bits = flat ? cells[cell] : rows.bits(cell / d, cell % d);
-    u64 size = u64(__double_as_longlong(exact(bits))) << 1 >> 1;
+    u64 size = u64(__double_as_longlong(to_double(bits))) << 1 >> 1;
     largest = max(largest, size);
     if (size) smallest = max(smallest, ~size);
   }
@@ -19,33 +19,37 @@ extern "C" __global__ void measure(ROWS, u64* found) {
   if (lane() == 0) atomicMax(found, largest), atomicMax(found + 1, smallest);
 }
 
-// With no indices, it takes the first `count` rows.
+// out (count, d) gets the rows at indices (count) as the metric sees them, or with no indices the
+// first `count` rows.
 extern "C" __global__ void take(ROWS, const i64* indices, i64 count, double* out) {
   const i64 cell = thread_number(), line = cell / d;
   if (line < count) out[cell] = THE_ROWS.at(indices ? indices[line] : line, cell % d);
 }
 
-// Each row as a filter sees it: its reference distance from the origin, and a limit on its plain
-// distance from the true row. Overflow leaves NaN or infinity, and the filter then trusts nothing.
-extern "C" __global__ void size_rows(ROWS, double zoom, const Real* shifts, int is_l2, int halves,
-                                     int team, float2* sizes) {
+// norms (n) gets two values for each row, once it is normalized and rounded to float32 or, with
+// `halves`, to float16. The first is its squared L2 norm or its L1 norm. The second is an upper
+// bound on how far the rounding moved it. Overflow leaves NaN or infinity, and a filter then
+// shortlists every centre. `width` lanes share a row.
+extern "C" __global__ void measure_norms(ROWS, double factor, const Real* shifts, int is_l2,
+                                         int halves, int width, float2* norms) {
   const Rows rows = THE_ROWS;
-  const Frame frame{zoom, shifts};
-  const i64 wanted = thread_number() / team, row = min(wanted, n - 1);
-  double size = 0, error = 0;
+  const Normalization normalization{factor, shifts};
+  const i64 wanted = thread_number() / width, row = min(wanted, n - 1);
+  double norm = 0, error = 0;
 #pragma unroll 4
-  for (int column = lane() % team; column < d; column += team) {
-    float seen = frame.place_quickly(rows, row, column);
+  for (int column = lane() % width; column < d; column += width) {
+    float seen = normalization.to_float32(rows, row, column);
     if (halves) seen = from_half(to_half(seen));
-    size += reference_term(seen, 0, is_l2);
-    error += reference_term(seen, frame.place(rows.at(row, column), column), is_l2);
+    norm += reference_term(seen, 0, is_l2);
+    error += reference_term(seen, normalization.apply(rows.at(row, column), column), is_l2);
   }
-  size = warp_sum(size, team);
-  error = warp_sum(error, team);
-  if (wanted < n && lane() % team == 0)
-    sizes[row] = make_float2(size, 1.001 * (is_l2 ? sqrt(error) : error));
+  norm = warp_sum(norm, width);
+  error = warp_sum(error, width);
+  if (wanted < n && lane() % width == 0)
+    norms[row] = make_float2(norm, 1.001 * (is_l2 ? sqrt(error) : error));
 }
 
+// out (n) gets the reference distance from each row to centers[labels[row]]; centers is (k, d).
 // A warp reads a tile of 32 rows along the rows, and then each lane adds up one of them in order.
 extern "C" __global__ void __launch_bounds__(128)
     own_distances(ROWS, const double* centers, const int* labels, int is_l2, double* out) {
@@ -71,8 +75,8 @@ extern "C" __global__ void __launch_bounds__(128)
   if (first + lane() < n) out[first + lane()] = total;
 }
 
-// The nearest of the centres that a warp offers, in rising order, for one row.
-struct Contest {
+// The nearest centre to one row, among those that a warp offers in rising order of index.
+struct NearestCandidate {
   const Rows& rows;
   const double* centers;
   i64 row;
@@ -90,7 +94,8 @@ struct Contest {
     if (winner < 0 || beats_winner(center, distance)) winner = center, least = distance;
   }
 
-  // These sums have the reference's terms in another order, so each is within d 2^-52 of it.
+  // These sums have the reference's terms in another order, so each is within a share d 2^-52 of
+  // it. If two are closer than that allows, the reference itself decides.
   __device__ bool beats_winner(int center, double distance) const {
     if (fabs(distance - least) > least * rows.d * 0x1p-50 + 1e-305) return distance < least;
     double reference = 0;
@@ -102,27 +107,30 @@ struct Contest {
   }
 };
 
-// Labels the rows that a filter left in doubt: see shortlist.cuh. A warp looks after 8 rows.
-extern "C" __global__ void settle(ROWS, const double* centers, int k, int is_l2,
-                                  const unsigned* masks, int span, int* labels, const i64* status) {
+// The exact recheck. Each negative entry of labels (n) stands for a row with several centres on its
+// shortlist in masks (words, n): see shortlist.cuh. It becomes the nearest of centers (k, d) by the
+// reference distance, or the lowest index in a tie. A warp looks after 8 rows.
+extern "C" __global__ void recheck(ROWS, const double* centers, int k, int is_l2,
+                                   const unsigned* masks, int word_centers, int* labels,
+                                   const i64* status) {
   if (halted(status)) return;
   const Rows rows = THE_ROWS;
   const i64 first = thread_number() / 32 * 8;
   const int label = lane() < 8 && first + lane() < n ? labels[first + lane()] : 0;
-  const int n_words = (k - 1) / span + 1;
-  for (unsigned doubts = __ballot_sync(WARP, label < 0); doubts; doubts &= doubts - 1) {
-    const int owner = __ffs(doubts) - 1;
-    Contest contest{rows, centers, first + owner, is_l2};
+  const int n_words = (k - 1) / word_centers + 1;
+  for (unsigned undecided = __ballot_sync(WARP, label < 0); undecided; undecided &= undecided - 1) {
+    const int owner = __ffs(undecided) - 1;
+    NearestCandidate nearest{rows, centers, first + owner, is_l2};
     for (int word = ~__shfl_sync(WARP, label, owner); word < n_words; word += 32) {
-      const unsigned mine = word + lane() < n_words ? masks[(word + lane()) * n + contest.row] : 0;
+      const unsigned mine = word + lane() < n_words ? masks[(word + lane()) * n + nearest.row] : 0;
       for (unsigned held = __ballot_sync(WARP, mine != 0); held; held &= held - 1) {
         const int holder = __ffs(held) - 1;
         for (unsigned mask = __shfl_sync(WARP, mine, holder); mask; mask &= mask - 1) {
-          const int center = (word + holder) * span + __ffs(mask) - 1;
-          if (center < k) contest.offer(center);
+          const int center = (word + holder) * word_centers + __ffs(mask) - 1;
+          if (center < k) nearest.offer(center);
         }
       }
     }
-    if (lane() == owner) labels[contest.row] = contest.winner;
+    if (lane() == owner) labels[nearest.row] = nearest.winner;
   }
 }

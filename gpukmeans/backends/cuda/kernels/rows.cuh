@@ -20,15 +20,15 @@ using SignedBits = i64;
 using Real = REAL;
 
 // Arithmetic on the result may flush a subnormal, so only filters use it.
-__device__ inline Real quick(Bits bits) {
+__device__ inline Real to_real(Bits bits) {
   if constexpr (!FLOATING) return SIGNED ? Real(SignedBits(bits)) : Real(bits);
   else if constexpr (CELL_BYTES == 2) return from_half(bits);
   else if constexpr (CELL_BYTES == 4) return __uint_as_float(bits);
   else return __longlong_as_double(bits);
 }
 
-__device__ inline double exact(Bits bits) {
-  return FLOATING && CELL_BYTES == 4 ? widen(bits) : double(quick(bits));
+__device__ inline double to_double(Bits bits) {
+  return FLOATING && CELL_BYTES == 4 ? widen(bits) : double(to_real(bits));
 }
 
 // The intrinsics are never fused.
@@ -50,11 +50,11 @@ struct Rows {
 
   // A cell as the metric sees it.
   __device__ double at(i64 row, int column) const {
-    double cell = exact(bits(row, column));
+    double cell = to_double(bits(row, column));
     return scales ? __dmul_rn(cell, scales[row]) : cell;
   }
 
-  // By one thread, so it suits only rare cases.
+  // The reference distance. One thread adds up the whole row, so it suits only rare cases.
   __device__ double reference(i64 row, const double* center, int is_l2) const {
     double total = 0;
 #pragma unroll 8
@@ -64,30 +64,30 @@ struct Rows {
   }
 };
 
-// A kernel's first parameters, and the Rows that they make.
+// A kernel's first parameters, and the Rows that they make: cells (n, d), and scales (n).
 #define ROWS const Bits* cells, i64 n, int d, i64 row_step, i64 column_step, const double* scales
 #define THE_ROWS Rows{cells, n, d, row_step, column_step, scales}
 
-// Filters see rows and centres scaled by a power of two, which keeps their range, and moved to an
-// origin amid the data, which keeps their digits.
-struct Frame {
-  double zoom;
+// Filters see rows and centres scaled by a power of two, so that they fit a narrow float's range,
+// and moved to an origin amid the data, so that rounding loses fewer digits.
+struct Normalization {
+  double factor;
   const Real* shifts;
 
-  __device__ double place(double value, int column) const {
-    return fma(value, zoom, double(shifts[column]));
+  __device__ double apply(double value, int column) const {
+    return fma(value, factor, double(shifts[column]));
   }
 
-  __device__ Real zoom_of(const Rows& rows, i64 row) const {
-    return rows.scales ? Real(zoom * rows.scales[row]) : Real(zoom);
+  __device__ Real factor_of(const Rows& rows, i64 row) const {
+    return rows.scales ? Real(factor * rows.scales[row]) : Real(factor);
   }
 
-  // Every filter rounds a cell in this one way, so that size_rows can measure the error.
-  __device__ static float place_quickly(Bits bits, Real row_zoom, Real shift) {
-    return float(fma(quick(bits), row_zoom, shift));
+  // Every filter rounds a cell in this one way, so that measure_norms can measure the error.
+  __device__ static float to_float32(Bits bits, Real row_factor, Real shift) {
+    return float(fma(to_real(bits), row_factor, shift));
   }
 
-  __device__ float place_quickly(const Rows& rows, i64 row, int column) const {
-    return place_quickly(rows.bits(row, column), zoom_of(rows, row), shifts[column]);
+  __device__ float to_float32(const Rows& rows, i64 row, int column) const {
+    return to_float32(rows.bits(row, column), factor_of(rows, row), shifts[column]);
   }
 };

@@ -1,14 +1,16 @@
-// What a filter tells `settle`.
+// A row's shortlist: the centres that a filter could not rule out, which `recheck` then compares.
 //
 // A filter scores a few centres at a time, and sets a bit for each that the best score so far
-// cannot rule out. masks[word * n + row] holds the bits of `span` neighbouring centres. A row with
-// one candidate gets it as its label, and any other gets ~word, for its first word that counts.
+// cannot rule out. masks[word * n + row] holds the bits of some neighbouring centres. A row with
+// one candidate gets it as its label. Any other gets the negative label ~word, where `word` is the
+// first whose bits a later, better score has not ruled out.
 #include "common.cuh"
 
 struct Shortlist {
   static constexpr int NONE = -1, SEVERAL = -2;
-  float best;
-  int first_word, only;
+  float best;      // The least score so far.
+  int first_word;  // Earlier words hold no candidate.
+  int only;        // The one candidate so far, or NONE or SEVERAL.
 
   __device__ static Shortlist empty() { return {infinity(), 0, NONE}; }
 
@@ -24,23 +26,23 @@ struct Shortlist {
 
   // The mask for some scores, from sign bits, which is quicker than comparing. Scores can be NaN
   // only where there is no limit.
-  template <int SPAN>
-  __device__ unsigned note(const float (&scores)[SPAN], float limit, int word) {
+  template <int WORD_CENTERS>
+  __device__ unsigned note(const float (&scores)[WORD_CENTERS], float limit, int word) {
     unsigned beyond = 0;
 #pragma unroll
-    for (int i = SPAN - 1; i >= 0; i--)
+    for (int i = WORD_CENTERS - 1; i >= 0; i--)
       beyond = __funnelshift_l(__float_as_uint(limit - scores[i]), beyond, 1);
-    const unsigned mask = (limit < infinity() ? ~beyond : ~0u) & ~0u >> (32 - SPAN);
-    include(!mask ? NONE : mask & (mask - 1) ? SEVERAL : word * SPAN + __ffs(mask) - 1);
+    const unsigned mask = (limit < infinity() ? ~beyond : ~0u) & ~0u >> (32 - WORD_CENTERS);
+    include(!mask ? NONE : mask & (mask - 1) ? SEVERAL : word * WORD_CENTERS + __ffs(mask) - 1);
     return mask;
   }
 
   __device__ int label() const { return only >= 0 ? only : ~first_word; }
 };
 
-template <int SPAN>
-__device__ float least_of(const float (&scores)[SPAN], float least) {
+template <int WORD_CENTERS>
+__device__ float least_of(const float (&scores)[WORD_CENTERS], float least) {
 #pragma unroll
-  for (int i = 0; i < SPAN; i++) least = fminf(least, scores[i]);
+  for (int i = 0; i < WORD_CENTERS; i++) least = fminf(least, scores[i]);
   return least;
 }

@@ -66,6 +66,8 @@ __device__ inline void add_run(double (&values)[RUN], const Move* run, int lengt
   }
 }
 
+// Brings sums (limbs, k, d) and weight_sums (weight_limbs, k) from the labels in counted (n) to
+// those in labels (n), with no rounding error. weights (n) may be null.
 extern "C" __global__ void __launch_bounds__(THREADS, 2)
     sum_moves(ROWS, const double* weights, const int* labels, int* counted, int k,
               const double* grid, int limbs, double* sums, const double* weight_grid,
@@ -90,7 +92,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, 2)
 #pragma unroll
       for (int i = 0; i < RUN; i++) {
         if (i >= length) break;
-        values[i] = column < d ? exact(stored[i]) : 1;
+        values[i] = column < d ? to_double(stored[i]) : 1;
         if (scales && column < d) values[i] = __dmul_rn(values[i], scales[run[i].row()]);
         if (weights) values[i] = __dmul_rn(values[i], weights[run[i].row()]);
       }
@@ -101,7 +103,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, 2)
   }
 }
 
-// For uint8 rows: counts[limb][cluster][column][value] holds the weight at that value.
+// The same for uint8 rows and counts (limbs, k, d, 256), the weight at each value of each column.
 extern "C" __global__ void __launch_bounds__(THREADS)
     count_moves(ROWS, const double* weights, const int* labels, int* counted, int k,
                 const double* weight_grid, int limbs, double* counts) {

@@ -40,8 +40,9 @@ struct Tally {
   }
 };
 
-// `squares` holds d values for each block if centres are scaled to length 1, and is null otherwise.
-// `moved` and `finished` are zero between launches.
+// Moves centers (k, d) to the means of sums (limbs, k, d), counts the step in `n_iter` and sets
+// `status`. If a cluster is empty, no centre moves. squares (blocks, d) is scratch if centres are
+// scaled to length 1, and is null otherwise. `moved` and `finished` are zero between launches.
 extern "C" __global__ void __launch_bounds__(1024)
     update(const double* sums, int limbs, const double* weight_sums, int weight_limbs, int k, int d,
            double* squares, double quantum, double quanta, double* moved, unsigned* finished,

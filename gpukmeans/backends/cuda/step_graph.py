@@ -1,48 +1,41 @@
 """Lloyd steps for means, as one captured graph that is launched again and again."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 import numpy as np
 
+from gpukmeans.backends.cuda.accumulators import RunningSums
 from gpukmeans.backends.cuda.assigner import Assigner
 from gpukmeans.backends.cuda.launch import ceil_div, kernel
-from gpukmeans.backends.cuda.totals import RunningSums
+from gpukmeans.backends.cuda.rows import KernelRows
+from gpukmeans.core.arrays import namespace
 from gpukmeans.core.step import Rule, State, unit_means
 
-if TYPE_CHECKING:
-    from gpukmeans.backends.cuda.points import CudaPoints
-
 _MOST_STEPS = 32
-_TERMS_BETWEEN_LOOKS = 2 * 10**12  # So that progress is shown, and an interrupt is heard.
+_TERMS_BETWEEN_SYNCS = 2 * 10**12  # So that progress is shown, and an interrupt is heard.
 
 
-class Stepper:
-    def __init__(
-        self, points: CudaPoints, assigner: Assigner, sums: RunningSums, rule: Rule
-    ) -> None:
-        xp, k, (n_rows, n_columns) = points.xp, assigner.k, points.shape
+class StepGraph:
+    def __init__(self, rows: KernelRows, assigner: Assigner, sums: RunningSums, rule: Rule) -> None:
+        xp, k, (n_rows, n_columns) = namespace(rows.cells), assigner.k, rows.cells.shape
         # A graph holds only addresses, so everything that it touches is kept here.
         self.parts = assigner, sums, rule
         self._state = State(
             xp.empty((k, n_columns)), xp.empty((), np.int64), xp.empty((), np.int64)
         )
-        blocks = min(k, 2 * points.multiprocessors)
+        blocks = min(k, 2 * rows.multiprocessors)
         threads = min(1024, 32 * ceil_div(max(n_columns, k // 8), 32))
         self._arguments = (
             *(sums.tally.sums, len(sums.tally.sums), sums.tally.weights, len(sums.tally.weights)),
             *(k, n_columns, xp.empty((blocks, n_columns)) if rule.update is unit_means else None),
             *(*rule.tolerance, xp.zeros(1), xp.zeros(1, np.uint32), *self._state),
         )
-        self._steps = max(1, min(_MOST_STEPS, _TERMS_BETWEEN_LOOKS // (n_rows * n_columns * k)))
+        self._steps = max(1, min(_MOST_STEPS, _TERMS_BETWEEN_SYNCS // (n_rows * n_columns * k)))
 
         def queue_step() -> None:
             centers, _, status = self._state
             sums.update(assigner.assign(centers, status), status)
             kernel("update.cu", "update")(blocks, threads, *self._arguments)
 
-        # A halted step loads the kernels, which is best not left to happen during a capture.
+        # Kernels must not be loaded during a capture, so a step that does nothing loads them now.
         self._state.status.fill(-1)
         queue_step()
         with xp.cuda.Stream(non_blocking=True) as stream:
