@@ -1,4 +1,4 @@
-"""Run a command, and print its wall time, peak memory and output as JSON.
+"""Run a command, and print its output and peak memory as JSON.
 
 A child's peak starts from the size of its parent, so the parent must be as small as this one.
 """
@@ -6,7 +6,6 @@ A child's peak starts from the size of its parent, so the parent must be as smal
 import json
 import subprocess
 import sys
-import time
 
 
 def peak_bytes_of_children() -> int | None:
@@ -19,10 +18,7 @@ def peak_bytes_of_children() -> int | None:
 
 
 if __name__ == "__main__":
-    began = time.perf_counter()
     finished = subprocess.run(sys.argv[1:], capture_output=True, text=True)
-    seconds = time.perf_counter() - began
     if finished.returncode:
         sys.exit(finished.stderr)
-    cost = {"seconds": seconds, "peak_bytes": peak_bytes_of_children(), "output": finished.stdout}
-    print(json.dumps(cost))
+    print(json.dumps({"output": finished.stdout, "peak_bytes": peak_bytes_of_children()}))

@@ -1,75 +1,58 @@
-"""Clocks and tables for every suite."""
+"""Clocks, and the printing of tables."""
 
 import json
 import os
-import platform
-import statistics
 import subprocess
 import sys
 import time
 from collections.abc import Callable, Mapping, Sequence
-from importlib import metadata
 from pathlib import Path
-from typing import Generic, NamedTuple, TypeVar
-
-from gpukmeans import devices
-
-Result = TypeVar("Result")
+from typing import Any, NamedTuple
 
 # OpenMP and BLAS threads spin for a while after their work, and would slow the next contender.
 _SETTLE_SECONDS = 0.2
-_LIBRARIES = (
-    "numpy",
-    "numba",
-    "scikit-learn",
-    "scikit-learn-intelex",
-    "faiss-cpu",
-    "superkmeans",
-    "opencv-python-headless",
-)
 
 
-class Timed(NamedTuple, Generic[Result]):
+class Timed(NamedTuple):
     seconds: float
-    result: Result
+    result: Any
 
 
-class ProcessCost(NamedTuple):
-    seconds: float
-    peak_bytes: int | None
+class Process(NamedTuple):
     output: str
+    peak_bytes: int | None
 
 
-def timed(work: Callable[[], Result]) -> Timed[Result]:
-    time.sleep(_SETTLE_SECONDS)
+def timed(work: Callable[[], Any]) -> Timed:
+    """Work that must leave its own start-up out times itself, and returns a ``Timed``."""
     began = time.perf_counter()
     result = work()
-    return Timed(time.perf_counter() - began, result)
+    seconds = time.perf_counter() - began
+    return result if isinstance(result, Timed) else Timed(seconds, result)
 
 
-def best_of(work: Callable[[], Result], budget: float) -> Timed[Result]:
-    """The quickest of as many runs as begin within ``budget`` seconds."""
-    best = timed(work)
-    deadline = time.perf_counter() + budget - best.seconds
-    while (began := time.perf_counter()) < deadline:
-        work()
-        best = Timed(min(best.seconds, time.perf_counter() - began), best.result)
-    return best
+def best_of(work: Callable[[], Any], budget: float) -> Timed:
+    """The first run's result, and the least time of the runs that begin within ``budget`` s."""
+    time.sleep(_SETTLE_SECONDS)
+    deadline = time.perf_counter() + budget
+    seconds, result = timed(work)
+    while time.perf_counter() < deadline:
+        seconds = min(seconds, timed(work).seconds)
+    return Timed(seconds, result)
 
 
-def run_python(
-    arguments: Sequence[str], environment: Mapping[str, str], folder: Path | None = None
-) -> ProcessCost:
-    """The wall time and the peak memory of a fresh Python process."""
-    launcher = [sys.executable, str(Path(__file__).with_name("launch.py"))]
-    report = subprocess.check_output(
-        [*launcher, sys.executable, *arguments], env={**os.environ, **environment}, cwd=folder
+def run_python(*arguments: str, **environment: str) -> Process:
+    """Run a fresh Python, which imports the same gpukmeans as this one."""
+    launcher = Path(__file__).with_name("launch.py")
+    finished = subprocess.run(
+        [sys.executable, launcher, sys.executable, *arguments],
+        env=os.environ | environment | {"PYTHONPATH": os.pathsep.join(sys.path)},
+        capture_output=True,
+        text=True,
     )
-    return ProcessCost(**json.loads(report))
-
-
-def ratio_range(ratios: Sequence[float]) -> str:
-    return f"{statistics.median(ratios):.1f}x ({min(ratios):.1f} to {max(ratios):.1f})"
+    if finished.returncode:
+        raise RuntimeError(finished.stderr)
+    return Process(**json.loads(finished.stdout))
 
 
 def print_table(title: str, rows: Sequence[Mapping[str, object]]) -> None:
@@ -80,14 +63,3 @@ def print_table(title: str, rows: Sequence[Mapping[str, object]]) -> None:
     cells.insert(1, ["-" * width for width in widths])
     lines = [f"| {' | '.join(map(str.ljust, row, widths))} |" for row in cells]
     print("", title, "", *lines, sep="\n", flush=True)
-
-
-def describe_machine() -> str:
-    cpu = devices.survey().cpu
-    versions = [
-        f"{name} {found.version}"
-        for name in _LIBRARIES
-        for found in metadata.distributions(name=name)
-    ]
-    python = f"Python {platform.python_version()}"
-    return ", ".join([cpu.name, f"{cpu.threads} threads", platform.system(), python, *versions])

@@ -1,12 +1,11 @@
 """K-means as a first course writes it, with a loop over rows and one over centres.
 
 Both versions go on until the centres stand still, and give an empty cluster the farthest row.
+Each returns its seconds, and then the labels and the number of iterations.
 """
 
 import math
-import shutil
 import subprocess
-import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -14,29 +13,22 @@ from scipy.io import loadmat, savemat
 
 from bench.measure import Timed, timed
 
-OCTAVE = shutil.which("octave-cli")
 
-Outcome = Timed[tuple[np.ndarray, int]]
-"""The seconds, the labels and the number of iterations."""
-
-
-def in_python(X: np.ndarray, start: np.ndarray) -> Outcome:
+def in_python(X: np.ndarray, start: np.ndarray) -> Timed:
     rows, centers = (list(map(tuple, each.astype(float).tolist())) for each in (X, start))
     return timed(lambda: _kmeans(rows, centers))
 
 
-def in_octave(X: np.ndarray, start: np.ndarray) -> Outcome:
+def in_octave(X: np.ndarray, start: np.ndarray) -> Timed:
     """Octave times itself, so starting it and passing the data are left out."""
     script = (
         "load job.mat; tic; [labels, n_iter] = kmeans_loops(images, centers); seconds = toc;"
         "save -v7 result.mat labels n_iter seconds"
     )
-    with tempfile.TemporaryDirectory() as folder:
-        job = {"images": X.T.astype(float), "centers": start.T.astype(float)}
-        savemat(Path(folder, "job.mat"), job)
-        options = ["--norc", "--no-history", "--path", str(Path(__file__).parent)]
-        subprocess.run([str(OCTAVE), *options, "--eval", script], cwd=folder, check=True)
-        result = loadmat(Path(folder, "result.mat"), squeeze_me=True)
+    savemat("job.mat", {"images": X.T.astype(float), "centers": start.T.astype(float)})
+    options = ["--norc", "--no-history", "--path", str(Path(__file__).parent)]
+    subprocess.run(["octave-cli", *options, "--eval", script], check=True)
+    result = loadmat("result.mat", squeeze_me=True)
     return Timed(result["seconds"], (result["labels"].astype(int) - 1, int(result["n_iter"])))
 
 

@@ -1,1 +1,0 @@
-"""Every kind of work and shape of data, beside the fastest peer. Run ``python -m bench.grid``."""
