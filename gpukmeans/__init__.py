@@ -13,7 +13,7 @@ from gpukmeans.estimators.lda import LDA
 from gpukmeans.estimators.loading import load_model
 from gpukmeans.estimators.minibatch import MiniBatchKMeans
 from gpukmeans.estimators.pca import PCA
-from gpukmeans.estimators.seeds import kmeans_plusplus
+from gpukmeans.estimators.seeding import kmeans_plusplus
 from gpukmeans.estimators.spectral import SpectralClustering
 from gpukmeans.files import read
 from gpukmeans.segmentation import segment

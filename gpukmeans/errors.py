@@ -1,6 +1,7 @@
 """What the library raises and warns of. Each message gives the cause and the cure."""
 
 from collections.abc import Callable
+from itertools import chain
 from typing import NamedTuple, Self
 
 
@@ -19,18 +20,21 @@ class Message(str):
 
     >>> Message("Choose one with ", Parameter("sheet"), ".")
     'Choose one with sheet.'
+
+    A part may itself be a message. An f-string, ``+`` and ``join`` give plain text, with no parts.
     """
 
     parts: tuple[str | Parameter, ...]
 
     def __new__(cls, *parts: str | Parameter) -> Self:
         message = super().__new__(cls, "".join(map(str, parts)))
-        message.parts = tuple(each for part in parts for each in getattr(part, "parts", [part]))
+        nested = (part.parts if isinstance(part, Message) else [part] for part in parts)
+        message.parts = tuple(chain.from_iterable(nested))
         return message
 
     def spelt(self, spell: Callable[[Parameter], str]) -> str:
         """The text, with each parameter as ``spell`` writes it."""
-        return "".join(part if isinstance(part, str) else spell(part) for part in self.parts)
+        return "".join(spell(p) if isinstance(p, Parameter) else str(p) for p in self.parts)
 
 
 class GpuKMeansError(Exception):

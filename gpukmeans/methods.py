@@ -1,16 +1,22 @@
-"""Ways to cluster, by name: from "gradient+spectral" and a few parameters to a fitted model."""
+"""Ways to cluster, by name: from "gradient+spectral" and a few parameters to a fitted model.
+
+A new method is an estimator in ``gpukmeans.estimators`` and an entry in ``ALGORITHMS`` or
+``PROJECTIONS``. The commands and the workflows take their choices and their checks from those
+entries. If the estimator can be saved, ``estimators.loading`` must also list its class.
+A new metric goes in ``inputs.metric_names``.
+"""
 
 import operator
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Self
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 
 from gpukmeans.core.arrays import Array, is_dask, to_host
 from gpukmeans.core.seeding import SEEDINGS
-from gpukmeans.errors import InputError
+from gpukmeans.errors import InputError, Message, Parameter
 from gpukmeans.estimators.kmeans import KMeans, KMedians
 from gpukmeans.estimators.lda import LDA
 from gpukmeans.estimators.minibatch import MiniBatchKMeans
@@ -21,16 +27,108 @@ from gpukmeans.estimators.spectral import SpectralClustering
 from gpukmeans.files import Dataset
 from gpukmeans.files.blocks import MOST_BYTES_IN_MEMORY, fold, gathered, map_blocks
 from gpukmeans.inputs.arrays import as_rows
+from gpukmeans.inputs.metric_names import METRICS
 from gpukmeans.inputs.parameters import non_negative, one_of, positive_integer
 from gpukmeans.support.wording import count, quote
 
-ALGORITHMS: dict[str, Any] = {
-    "kmeans": KMeans,
-    "kmedians": KMedians,
-    "minibatch": MiniBatchKMeans,
-    "spectral": SpectralClustering,
+
+@dataclass(frozen=True, kw_only=True)
+class Algorithm:
+    """A clustering estimator, and what it can do."""
+
+    estimator: type[Any]
+    center: Literal["mean", "median"] | None
+    """What a cluster's centre is, if it has one."""
+    is_full_batch: bool
+    """Each iteration assigns every row, so a fit has a convergence curve and ends at an optimum."""
+    runs_in_shards: bool
+    """It reads the rows in passes, so it runs on a Dask cluster and across several GPUs."""
+    is_same_on_every_device: bool
+    clusters_an_embedding: bool = False
+    """Its inertia and its convergence are those of an embedding of the rows."""
+
+    @property
+    def has_centers(self) -> bool:
+        return self.center is not None
+
+    @property
+    def can_predict(self) -> bool:
+        """Whether it labels new rows, and so is worth saving."""
+        return hasattr(self.estimator, "predict")
+
+    @property
+    def defaults(self) -> dict[str, Any]:
+        """The parameters that it takes, each with its default."""
+        return self.estimator().get_params()
+
+    @property
+    def metrics(self) -> list[str]:
+        return list(self.estimator.variants) if "metric" in self.defaults else []
+
+
+@dataclass(frozen=True, kw_only=True)
+class ProjectionMethod:
+    """A projecting estimator, and the words that describe its result."""
+
+    estimator: type[Any]
+    needs_classes: bool
+    """It is fitted to true classes, and finds fewer axes than there are classes."""
+    purpose: str
+    title: str
+    axis_prefix: str
+    variance_name: str
+    """What the shares in ``explained_variance_ratio_`` are shares of."""
+
+
+ALGORITHMS = {
+    "kmeans": Algorithm(
+        estimator=KMeans,
+        center="mean",
+        is_full_batch=True,
+        runs_in_shards=True,
+        is_same_on_every_device=True,
+    ),
+    "kmedians": Algorithm(
+        estimator=KMedians,
+        center="median",
+        is_full_batch=True,
+        runs_in_shards=True,
+        is_same_on_every_device=True,
+    ),
+    "minibatch": Algorithm(
+        estimator=MiniBatchKMeans,
+        center="mean",
+        is_full_batch=False,
+        runs_in_shards=True,
+        is_same_on_every_device=True,
+    ),
+    "spectral": Algorithm(
+        estimator=SpectralClustering,
+        center=None,
+        is_full_batch=False,
+        runs_in_shards=False,
+        is_same_on_every_device=False,
+        clusters_an_embedding=True,
+    ),
 }
-PROJECTIONS: dict[str, Any] = {"pca": PCA, "lda": LDA}
+PROJECTIONS = {
+    "pca": ProjectionMethod(
+        estimator=PCA,
+        needs_classes=False,
+        purpose="keeps the most variance",
+        title="PCA",
+        axis_prefix="pc",
+        variance_name="Variance",
+    ),
+    "lda": ProjectionMethod(
+        estimator=LDA,
+        needs_classes=True,
+        purpose="best separates the classes, so it needs labels",
+        title="LDA fitted to the true classes",
+        axis_prefix="ld",
+        variance_name="Variance between classes",
+    ),
+}
 
 _CHECKS: dict[str, Callable[[str, Any], object]] = {
     "n_clusters": positive_integer,
@@ -58,9 +156,10 @@ class Fit(NamedTuple):
 
         They have none in a spectral fit, among image features, or as directions under cosine.
         """
-        is_placed = getattr(self.model.model, "metric", "cosine") != "cosine"
-        is_raw = self.model.preparation.features == "raw"
-        return self.model.original_centers_ if is_placed and is_raw else None
+        model, is_raw = self.model.model, self.model.preparation.features == "raw"
+        if is_raw and ALGORITHMS[name_of(model)].has_centers and not _has_unit_centers(model):
+            return self.model.original_centers_
+        return None
 
     def center_table(self) -> np.ndarray:
         """The centres to write out, with any standardisation undone.
@@ -69,7 +168,7 @@ class Fit(NamedTuple):
         keeps its direction, and goes as far from the columns' means as its cluster's mean is.
         """
         model, preparation = self.model.model, self.model.preparation
-        if preparation.scale_ is None or model.metric != "cosine":
+        if preparation.scale_ is None or not _has_unit_centers(model):
             return self.model.original_centers_
         centers = to_host(model.cluster_centers_)
         means = cluster_means(self.rows, gathered(model.labels_), len(centers))
@@ -95,38 +194,50 @@ class Method:
     def __str__(self) -> str:
         return self.algorithm if self.features == "raw" else f"{self.features}+{self.algorithm}"
 
+    @property
+    def abilities(self) -> Algorithm:
+        return ALGORITHMS[self.algorithm]
+
     @classmethod
     def parse(cls, name: str, features: str | None = None) -> Self:
         """``name`` is an algorithm, or features and an algorithm joined by "+"."""
         named, _, algorithm = (part.strip() for part in name.rpartition("+"))
         if named and features and named != features:
             raise InputError(
-                f"The method {quote(name)} names its features, so it cannot have "
-                f"features={features!r}. Name them once."
+                f"The method {quote(name)} names its features, so it cannot have ",
+                Parameter("features", features),
+                ". Name them once.",
             )
         return cls(algorithm, named or features or "raw")
 
     def applicable(self, params: Mapping[str, Any]) -> dict[str, Any]:
         """The parameters that the algorithm takes, where several methods share one set."""
-        known = ALGORITHMS[self.algorithm]().get_params()
+        known = self.abilities.defaults
         return {name: value for name, value in params.items() if name in known}
 
     def estimator(self, **params: Any) -> Any:
         """The unfitted estimator. Parameters are checked now, so that no work is done in vain."""
-        kind, applicable = ALGORITHMS[self.algorithm], self.applicable(params)
+        applicable = self.applicable(params)
         for name, value in params.items():
             if name not in applicable:
                 raise InputError(
-                    f"{name} does not apply to {self.algorithm}. "
-                    "Leave it out, or choose another method."
+                    Parameter(name),
+                    f" does not apply to {self.algorithm}. Leave it out, or choose another method.",
                 )
             if name == "metric":
-                one_of(f"With {self.algorithm}, metric", value, kind._variants)
+                subject = Message(f"With {self.algorithm}, ", Parameter(name))
+                one_of(subject, value, self.abilities.metrics)
             elif name in _CHECKS:
                 _CHECKS[name](name, value)
-        if _start(params) is not None and params.get("n_init", 1) not in (1, "auto"):
-            raise InputError("The centres in init allow only one start. Leave out n_init.")
-        return kind(**params)
+        if _given_centers(params) is not None and params.get("n_init", 1) not in (1, "auto"):
+            raise InputError(
+                "The centres in ",
+                Parameter("init"),
+                " allow only one start. Leave out ",
+                Parameter("n_init"),
+                ".",
+            )
+        return self.abilities.estimator(**params)
 
     def fit(
         self,
@@ -143,7 +254,7 @@ class Method:
             standardize: as in ``Preparation``.
             params: the estimator's. Centres for ``init`` are in the units before standardising.
         """
-        start = _start(params)
+        start = _given_centers(params)
         model = self.estimator(n_clusters=cluster_count(data, n_clusters, start), **params)
         preparation = Preparation(standardize, self.features)
         began = time.perf_counter()
@@ -153,6 +264,12 @@ class Method:
             model.init = (start - preparation.mean_) / preparation.scale_
         model.fit(rows)
         return Fit(Prepared(model, preparation), rows, time.perf_counter() - began)
+
+
+def name_of(model: Any) -> str:
+    """The name under which an estimator's class is declared."""
+    declared = [(name, each.estimator) for name, each in (ALGORITHMS | PROJECTIONS).items()]
+    return next(name for name, estimator in declared if type(model) is estimator)
 
 
 def cluster_count(data: Dataset, asked: int | None = None, start: np.ndarray | None = None) -> int:
@@ -165,18 +282,22 @@ def cluster_count(data: Dataset, asked: int | None = None, start: np.ndarray | N
         k = len(np.unique(data.y))
     else:
         raise InputError(
-            "The number of clusters is not known. Give it with -k, give true classes with "
-            "--labels, or let 'gpukmeans choose-k' suggest one."
+            "The number of clusters is not known. Give it with ",
+            Parameter("n_clusters"),
+            ", or give true classes with ",
+            Parameter("labels"),
+            ".",
         )
     if k > len(data.X):
         raise InputError(
-            f"n_clusters={k} is more than the {count(len(data.X), 'row')} of {data.source}. "
-            "Ask for fewer clusters."
+            Parameter("n_clusters", k),
+            f" is more than the {count(len(data.X), 'row')} of {data.source}. "
+            "Ask for fewer clusters.",
         )
     return k
 
 
-def points_of(model: Any, rows: Array) -> np.ndarray:
+def projected_points(model: Any, rows: Array) -> np.ndarray:
     """A projection's points on this machine: in a mapped file, if they are many and lie on disk."""
     if is_dask(rows) or len(rows) * model.n_components_ * 8 <= MOST_BYTES_IN_MEMORY:
         return gathered(model.transform(rows))
@@ -196,6 +317,10 @@ def cluster_means(X: Array, labels: np.ndarray, k: int) -> np.ndarray:
         return sums / np.bincount(labels, minlength=k)[:, None]
 
 
-def _start(params: Mapping[str, Any]) -> np.ndarray | None:
+def _has_unit_centers(model: Any) -> bool:
+    return METRICS[model.metric].distance.unit_rows
+
+
+def _given_centers(params: Mapping[str, Any]) -> np.ndarray | None:
     init = params.get("init", "")
     return None if isinstance(init, str) or callable(init) else as_rows(init, "init")

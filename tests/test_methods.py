@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from gpukmeans import InputError, KMedians, read
-from gpukmeans.methods import Method, cluster_means
+from gpukmeans import InputError, KMedians, load_model, progress, read
+from gpukmeans.methods import ALGORITHMS, Method, cluster_means
 
 
 @pytest.mark.parametrize("name", ["kmeans", "minibatch", "gradient+spectral"])
@@ -27,3 +27,19 @@ def test_shared_parameters_are_refused_or_sifted():
 def test_an_empty_cluster_has_no_mean():
     means = cluster_means(np.array([[200], [100], [7]], np.uint8), np.array([0, 0, 2]), 3)
     np.testing.assert_array_equal(means, [[150], [np.nan], [7]])
+
+
+@pytest.mark.parametrize("name", ALGORITHMS)
+def test_a_method_does_what_it_declares(name, tmp_path):
+    declared, events = ALGORITHMS[name], []
+    X = np.random.default_rng(0).normal(size=(4000, 2))
+    with progress.follow(events.append, costs=True):
+        model = declared.estimator(3, random_state=0).fit(X)
+    assert declared.has_centers == hasattr(model, "cluster_centers_")
+    if declared.is_full_batch:
+        assert any(event.cost == pytest.approx(model.inertia_, rel=1e-2) for event in events)
+        middle = getattr(np, declared.center)(X[model.labels_ == 0], axis=0)
+        np.testing.assert_allclose(model.cluster_centers_[0], middle, atol=0.05)
+    if declared.can_predict:
+        model.save(tmp_path / "model.npz")
+        assert np.array_equal(load_model(tmp_path / "model.npz").predict(X), model.labels_)

@@ -7,9 +7,10 @@ from typing import Annotated
 
 import typer
 
-from gpukmeans.errors import GpuKMeansError
+from gpukmeans.errors import GpuKMeansError, Message
 from gpukmeans_cli import console
-from gpukmeans_cli.groups import with_groups_spread
+from gpukmeans_cli.option_groups import with_groups_spread
+from gpukmeans_cli.spelling import SpellingCommand
 
 COMMANDS = (
     "cluster", "predict", "project", "segment", "choose-k", "sweep", "demo", "bench", "devices"
@@ -28,7 +29,7 @@ def app_of(commands: Iterable[str] = COMMANDS) -> typer.Typer:
     )
     for name in (command.replace("-", "_") for command in commands):
         module = importlib.import_module(f"gpukmeans_cli.commands.{name}")
-        app.command()(with_groups_spread(getattr(module, name)))
+        app.command(cls=SpellingCommand)(with_groups_spread(getattr(module, name)))
     return app
 
 
@@ -65,17 +66,17 @@ def run(arguments: Sequence[str] | None = None) -> int:
     except SystemExit as finished:
         return int(finished.code or 0)
     except (GpuKMeansError, OSError, MemoryError) as error:
-        console.tell(f"Error: {_explain(error)}")
+        console.tell(Message("Error: ", _explain(error)))
         return 1
     return 0
 
 
-def _explain(error: Exception) -> str:
+def _explain(error: GpuKMeansError | OSError | MemoryError) -> str:
+    if isinstance(error, GpuKMeansError):
+        return error.message
     if isinstance(error, MemoryError):
         detail = f" ({error})" if str(error) else ""
         return f"Out of memory{detail}. Take fewer rows with -n, or fewer clusters with -k."
-    if isinstance(error, OSError) and not isinstance(error, GpuKMeansError):
-        place = f"{error.filename}: " if error.filename else ""
-        cause = error.strerror or error
-        return f"{place}{cause}. Check the path, its permissions and the free space on its disk."
-    return str(error)
+    place = f"{error.filename}: " if error.filename else ""
+    cause = error.strerror or error
+    return f"{place}{cause}. Check the path, its permissions and the free space on its disk."

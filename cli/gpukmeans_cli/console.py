@@ -1,4 +1,7 @@
-"""Results go to standard output and all else to standard error, always as plain text."""
+"""Results go to standard output and all else to standard error, always as plain text.
+
+Every library message that is printed here names options in place of Python parameters.
+"""
 
 import json
 import shutil
@@ -7,29 +10,31 @@ import unicodedata
 from collections.abc import Sequence
 from contextlib import suppress
 
+from gpukmeans_cli.spelling import spelt
+
 # Control codes, direction overrides, undecodable bytes and line breaks.
 _UNSAFE_CATEGORIES = {"Cc", "Cf", "Cs", "Zl", "Zp"}
 
 
 def show(*lines: str) -> None:
     # Flushed here, so that a closed pipe or a full disk shows while it can still be handled.
-    print("\n".join(map(_harmless, lines)), flush=True)
+    print("\n".join(_escaped(spelt(line)) for line in lines), flush=True)
 
 
 def show_json(value: object) -> None:
-    show(json.dumps(value))
+    show(json.dumps(spelt(value)))
 
 
 def tell(*lines: str) -> None:
-    to_stderr("".join(f"{_harmless(line)}\n" for line in lines))
+    to_stderr("".join(f"{_escaped(spelt(line))}\n" for line in lines))
 
 
 def note(line: str) -> None:
-    tell(f"Note: {line}")
+    tell(f"Note: {spelt(line)}")
 
 
 def to_stderr(text: str) -> None:
-    """Write our own text as it is. Work goes on even if nobody is left to read about it."""
+    """Write our own text as it is. Work goes on even if standard error is closed."""
     if sys.stderr is not None:
         with suppress(OSError):
             print(text, end="", file=sys.stderr, flush=True)
@@ -37,7 +42,7 @@ def to_stderr(text: str) -> None:
 
 def columns(rows: Sequence[Sequence[str]], alignment: str) -> list[str]:
     """Lay out cells in columns. ``alignment`` has a ``<`` or a ``>`` for each."""
-    cells = [[_harmless(cell) for cell in row] for row in rows]
+    cells = [[_escaped(spelt(cell)) for cell in row] for row in rows]
     widths = [_widest(column) for column in zip(*cells, strict=True)]
     return ["  ".join(map(_pad, row, widths, alignment)).rstrip() for row in cells]
 
@@ -64,12 +69,8 @@ def clipped(name: str, most: int = 36) -> str:
     return name if len(name) <= most else f"{name[:half]}...{name[-half:]}"
 
 
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
-def _harmless(text: str) -> str:
-    """Spell out what a terminal would obey, since file and class names can hold anything."""
+def _escaped(text: str) -> str:
+    """Escape what a terminal would obey, since file and class names can hold anything."""
     if text.isprintable():
         return text
     return "".join(
@@ -86,7 +87,7 @@ def _width(text: str) -> int:
 
 
 def _widest(cells: Sequence[str]) -> int:
-    return max(_width(_harmless(cell)) for cell in cells)
+    return max(_width(_escaped(cell)) for cell in cells)
 
 
 def _pad(cell: str, width: int, side: str) -> str:

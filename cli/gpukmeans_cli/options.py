@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -12,14 +12,33 @@ from typer import Argument, Option
 
 from gpukmeans import devices, files
 from gpukmeans.backends.names import parse_device
+from gpukmeans.core.seeding import SEEDINGS
 from gpukmeans.errors import InputError
+from gpukmeans.estimators.preparation import FEATURES
+from gpukmeans.inputs.metric_names import METRICS
+from gpukmeans.inputs.parameters import listed
+from gpukmeans.methods import ALGORITHMS
 from gpukmeans.support.dask_client import connect
 from gpukmeans_cli import console
-from gpukmeans_cli.rewording import errors_in_option_names
-from gpukmeans_cli.work import watch
+from gpukmeans_cli.watching import watch
 
 DEFAULT_DATA = "mnist"
 DEFAULT_SEED = 0
+
+
+def method_option(names: Iterable[str]) -> Any:
+    return Option("--method", metavar="NAME", help=f"{listed(names)}.")
+
+
+def _by_default(parameter: str) -> str:
+    """A sentence that gives the default of each method that takes the parameter."""
+    methods: dict[object, list[str]] = {}
+    for name, algorithm in ALGORITHMS.items():
+        if parameter in algorithm.defaults:
+            methods.setdefault(algorithm.defaults[parameter], []).append(name)
+    defaults = (f"{value} for {listed(names, 'and')}" for value, names in methods.items())
+    return f"By default {'; '.join(defaults)}."
+
 
 Data = Annotated[
     str,
@@ -42,7 +61,7 @@ Features = Annotated[
     Option(
         "--features",
         metavar="NAME",
-        help="raw (the default), or gradient: the directions of the edges in each image.",
+        help=f"{listed(FEATURES)}. By default raw. gradient is the directions of an image's edges.",
     ),
 ]
 Device = Annotated[
@@ -89,7 +108,7 @@ Metric = Annotated[
     Option(
         "--metric",
         metavar="NAME",
-        help="euclidean, manhattan or cosine. By default euclidean, or manhattan for kmedians.",
+        help=f"{listed(METRICS)}. {_by_default('metric')}",
     ),
 ]
 Init = Annotated[
@@ -97,7 +116,7 @@ Init = Annotated[
     Option(
         "--init",
         metavar="START",
-        help="k-means++ (the default), k-means||, random, or a .npy file of starting centres.",
+        help=f"{', '.join(SEEDINGS)}, or a .npy file of starting centres. By default k-means++.",
     ),
 ]
 NInit = Annotated[
@@ -110,14 +129,18 @@ NInit = Annotated[
 ]
 MaxIter = Annotated[
     int | None,
-    Option("--max-iter", metavar="N", help="Stop a start after N iterations (300 by default)."),
+    Option(
+        "--max-iter",
+        metavar="N",
+        help=f"Stop a start after N iterations. {_by_default('max_iter')}",
+    ),
 ]
 Tol = Annotated[
     float | None,
     Option(
         "--tol",
         metavar="T",
-        help="Stop when the centres move less than this share of the variance (0.0001 by default).",
+        help=f"Stop once centres move less than this share of the variance. {_by_default('tol')}",
     ),
 ]
 Refine = Annotated[
@@ -126,11 +149,11 @@ Refine = Annotated[
 ]
 BatchSize = Annotated[
     int | None,
-    Option("--batch-size", metavar="N", help="The rows in a step of minibatch (1024 by default)."),
+    Option("--batch-size", metavar="N", help=f"The rows in a step. {_by_default('batch_size')}"),
 ]
 Neighbors = Annotated[
     int | None,
-    Option("--neighbors", metavar="N", help="The links of each row in spectral (10 by default)."),
+    Option("--neighbors", metavar="N", help=f"The links of each row. {_by_default('n_neighbors')}"),
 ]
 
 
@@ -174,19 +197,17 @@ def parse_sizes(sizes: str | None) -> list[int] | None:
 
 def check_device(device: str) -> None:
     """Fail before any data is read, if the device cannot be used."""
-    with errors_in_option_names():
-        watch("Looking for GPUs", lambda: devices.check(device))
+    watch("Looking for GPUs", lambda: devices.check(device))
 
 
 @contextmanager
-def placed(device: str, scheduler: str | None) -> Iterator[None]:
+def running_on(device: str, scheduler: str | None) -> Iterator[None]:
     """Do the block's work on the cluster, if there is one. Workers check their own GPUs."""
     if scheduler is None:
         check_device(device)
         yield
         return
-    with errors_in_option_names():
-        parse_device(device)
+    parse_device(device)
     with connect(scheduler):
         logging.getLogger("distributed").setLevel(logging.CRITICAL)  # Each fault has its message.
         yield

@@ -8,8 +8,6 @@ import sys
 from contextlib import suppress
 from typing import NoReturn
 
-from gpukmeans_cli import console
-
 
 class _Stopped(BaseException):
     """Unwinds the main thread on a signal. Unlike KeyboardInterrupt, it gets past typer."""
@@ -22,8 +20,8 @@ def main() -> NoReturn:
     gc.set_threshold(500_000)  # Importing and compiling make many objects, and little garbage.
     try:
         _stop_on_signals()
-        _survive_any_encoding()
-        # Imported here so that Ctrl-C is handled while typer loads.
+        _escape_unencodable_output()
+        # Imported here so that Ctrl-C is handled while the library and typer load.
         from gpukmeans.backends.deferral import defer_kernels
         from gpukmeans_cli.app import run
 
@@ -31,12 +29,13 @@ def main() -> NoReturn:
         status = run()
     except _Stopped as stopped:
         try:
-            console.tell("Interrupted.")
+            if sys.stderr is not None:
+                print("Interrupted.", file=sys.stderr, flush=True)
         finally:
             # Unwinding has removed any unfinished file. A normal exit would now wait for the
             # threads that are still fitting or compiling.
             os._exit(stopped.status)
-    _drop_undeliverable_output()
+    _drop_unwritable_output()
     gc.freeze()  # Spares the exit from searching Numba's many objects for garbage.
     sys.exit(status)
 
@@ -51,12 +50,12 @@ def _stop_on_signals() -> None:
             signal.signal(signal_number, stop)
 
 
-def _survive_any_encoding() -> None:
+def _escape_unencodable_output() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # As standard error already does.
 
 
-def _drop_undeliverable_output() -> None:
+def _drop_unwritable_output() -> None:
     """Python flushes once more as it exits, and would complain of a closed pipe or a full disk."""
     for stream in filter(None, (sys.stdout, sys.stderr)):
         try:

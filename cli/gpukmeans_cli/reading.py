@@ -4,17 +4,17 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, fields, replace
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
 from gpukmeans import files
+from gpukmeans.errors import Parameter
 from gpukmeans.estimators.preparation import Preparation
 from gpukmeans.files import Dataset
 from gpukmeans.files.blocks import gathered
 from gpukmeans_cli import console
-from gpukmeans_cli.rewording import errors_in_option_names
-from gpukmeans_cli.work import watch
+from gpukmeans_cli.watching import watch
 
 Variable = Annotated[
     str | None,
@@ -94,20 +94,15 @@ class FileOptions:
         self, data: str, reader: Callable[..., Dataset] | None = None, lazy: bool = False
     ) -> Dataset:
         """Read DATA and say what was read. Call it before ``watch``, not inside it."""
-        choices = {field.name: getattr(self, field.name) for field in fields(FileOptions)}
+        choices: dict[str, Any] = dict(self.as_parameters())
         dataset = watch("Reading", lambda: (reader or files.read)(data, lazy=lazy, **choices))
         console.tell(*dataset.notes)
         return dataset
 
-    def as_arguments(self) -> list[str]:
-        """The words that ask for the same rows on a command line."""
-        words = []
-        for field in fields(FileOptions):
-            if (value := getattr(self, field.name)) != field.default:
-                name = field.name.removeprefix("n_")
-                flag = f"--no-{name}" if value is False else f"--{name}"
-                words += [flag] if isinstance(value, bool) else [flag, str(value)]
-        return words
+    def as_parameters(self) -> list[Parameter]:
+        """The options that were given."""
+        values = {field.name: getattr(self, field.name) for field in fields(FileOptions)}
+        return [Parameter(name, value) for name, value in values.items() if value is not None]
 
     def class_noun(self, data: str) -> str:
         return "digit" if data in files.BUNDLED and self.labels is None else "class"
@@ -128,8 +123,7 @@ class Reading(FileOptions):
     def prepared(self, data: str, features: str = "raw") -> Dataset:
         """Read DATA and say so. ``X`` of the result is standardised, or is the features."""
         dataset, preparation = self.read(data), Preparation(self.standardize, features)
-        with errors_in_option_names(dataset.source):
-            rows = watch("Preparing", lambda: gathered(preparation.fit_transform(dataset)))
+        rows = watch("Preparing", lambda: gathered(preparation.fit_transform(dataset)))
         self.tell_of(preparation)
         shape = dataset.image_shape if features == "raw" else None
         return replace(dataset, X=rows, columns=preparation.columns_, image_shape=shape)

@@ -8,14 +8,15 @@ import numpy as np
 from gpukmeans import metrics
 from gpukmeans.core.arrays import slices
 from gpukmeans.files import Dataset
-from gpukmeans.methods import Fit, Method, cluster_means
-from gpukmeans_cli.console import clipped, columns, columns_in_blocks, count
+from gpukmeans.methods import ALGORITHMS, Fit, Method, cluster_means
+from gpukmeans.support.wording import count
+from gpukmeans_cli.console import clipped, columns, columns_in_blocks
 
 Summary = dict[str, Any]
 
 _MOST_CLUSTERS = 50
 _MOST_COLUMNS = 50
-_TELLING_COLUMNS = 8
+_COLUMNS_OF_A_WIDE_TABLE = 8
 
 
 def of_rows(dataset: Dataset, seconds: float) -> Summary:
@@ -81,7 +82,8 @@ def facts(summary: Summary, source: str, class_noun: str = "class") -> list[str]
         lines.append(("Iterations", f"{summary['n_iter']}, {ending}"))
     lines.append(("Time", f"{summary['seconds']:.2f} s"))
     if "inertia" in summary:
-        where = " (in the embedding)" if summary["method"] == "spectral" else ""
+        embeds = ALGORITHMS[summary["method"]].clusters_an_embedding
+        where = " (in the embedding)" if embeds else ""
         lines.append(("Inertia", f"{summary['inertia']:.7g}{where}"))
     if "purity" in summary:
         lines += [
@@ -121,7 +123,9 @@ def _cluster_table(summary: Summary, shown: np.ndarray, class_noun: str) -> list
 def _center_table(title: str, values: np.ndarray, shown: np.ndarray, names: list[str]) -> list[str]:
     places, title = np.arange(len(names)), f"{title}, in the original units"
     if len(names) > _MOST_COLUMNS:
-        places = np.sort(np.argsort(-np.nanstd(values, axis=0), kind="stable")[:_TELLING_COLUMNS])
+        places = np.sort(
+            np.argsort(-np.nanstd(values, axis=0), kind="stable")[:_COLUMNS_OF_A_WIDE_TABLE]
+        )
         title += f" (the {len(places)} of {len(names):,} columns that differ most)"
     cells = [[clipped(names[place]), *_aligned_numbers(values[:, place])] for place in places]
     rows = zip(["Cluster", *map(str, shown)], *cells, strict=True)
@@ -135,6 +139,6 @@ def _aligned_numbers(values: np.ndarray) -> list[str]:
     digits = 4
     if spread > largest * 1e-12:
         digits = max(digits, power - math.floor(math.log10(spread)) + 2)
-    grouping = "," if largest >= 10_000 else ""  # Spares years.
+    grouping = "," if largest >= 10_000 else ""  # A year has no comma.
     form = f"z{grouping}.{max(digits - 1 - power, 0)}f" if -4 <= power < 12 else f"z.{digits - 1}e"
     return ["-" if math.isnan(value) else format(value, form) for value in values]

@@ -8,7 +8,7 @@ from gpukmeans.core.krylov import conjugate_gradients
 from gpukmeans.core.moments import moments, scatter_times
 from gpukmeans.core.points import Points
 from gpukmeans.core.principal import with_fixed_signs
-from gpukmeans.errors import InputError
+from gpukmeans.errors import InputError, Parameter
 
 _DIRECT_COLUMNS = 4096
 _RIDGE = 1e-10
@@ -86,7 +86,9 @@ def _best_mixes(apart: np.ndarray, solved: np.ndarray, count: int) -> tuple[np.n
     values, mixes = np.linalg.eigh(apart.T @ solved)
     values, mixes = values[::-1][:count], mixes[:, ::-1][:, :count]
     if not values[0] > 0:
-        raise InputError("Every class has the same mean, so no axis parts them. Check y.")
+        raise InputError(
+            "Every class has the same mean, so no axis separates them. Check ", Parameter("y"), "."
+        )
     # Class means that lie in fewer dimensions than there are axes leave the last axes at zero.
     real = values > 4 * np.finfo(float).eps * values[0]
     values = np.where(real, values, 0)

@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from gpukmeans.errors import InputError
+from gpukmeans.errors import InputError, Parameter
 
 Product = Callable[[np.ndarray], np.ndarray]
 
@@ -53,7 +53,7 @@ def leading_by_blocks(times: Product, size: int, count: int) -> tuple[np.ndarray
             kept = mixes[:, : 3 * width]
             room[:, :, : 3 * width] = basis @ kept, images @ kept
             basis, projected = room[0, :, : 3 * width], np.diag(values[: 3 * width])
-    raise InputError("The components did not settle. Standardise the columns, or ask for fewer.")
+    raise InputError("The components did not converge. Standardise the columns, or ask for fewer.")
 
 
 def _orthonormal(vectors: np.ndarray) -> np.ndarray:
@@ -92,4 +92,6 @@ def conjugate_gradients(times: Product, targets: np.ndarray) -> np.ndarray:
         residual[:, active] -= stride * image
         before, squares = squares, (residual * residual).sum(axis=0)
         direction[:, active] = residual[:, active] + squares[active] / before[active] * moving
-    raise InputError("The scatter within the classes is too nearly singular. Raise shrinkage.")
+    raise InputError(
+        "The scatter within the classes is too nearly singular. Raise ", Parameter("shrinkage"), "."
+    )

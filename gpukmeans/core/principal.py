@@ -11,7 +11,7 @@ from gpukmeans.core.arrays import Array, slices, to_host
 from gpukmeans.core.batches import BATCH_CELLS, dense, is_csr
 from gpukmeans.core.moments import Moments, moments, scatter_times
 from gpukmeans.core.points import Points
-from gpukmeans.errors import InputError
+from gpukmeans.errors import InputError, Parameter
 
 _DIRECT_SIDE = 4096
 """The largest eigenproblem that is solved whole when only a few axes are wanted."""
@@ -138,5 +138,7 @@ def _check_size(count: int, n_columns: int) -> None:
     if count * n_columns > _MOST_CELLS:
         raise InputError(
             f"{count:,} components of {n_columns:,} features would take more than "
-            f"{8 * _MOST_CELLS >> 30} GiB. Give a smaller n_components."
+            f"{8 * _MOST_CELLS >> 30} GiB. Give a smaller ",
+            Parameter("n_components"),
+            ".",
         )

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from gpukmeans.core.arrays import Array, namespace
-from gpukmeans.errors import InputError, InputTypeError
+from gpukmeans.errors import InputError, InputTypeError, Parameter
 
 
 def real_array(data: Any, name: str) -> Array:
@@ -20,21 +20,27 @@ def real_array(data: Any, name: str) -> Array:
 
 def _as_numpy(data: Any, name: str) -> np.ndarray:
     if hasattr(data, "mask") and isinstance(data, np.ndarray) and np.ma.is_masked(data):
-        raise InputError(f"{name} has masked cells. Fill them, or drop their rows.")
+        raise InputError(Parameter(name), " has masked cells. Fill them, or drop their rows.")
     try:
         only_dlpack = hasattr(data, "__dlpack__") and not hasattr(data, "__array__")
         return np.from_dlpack(data) if only_dlpack else np.asarray(data)
     except ValueError as error:
-        raise InputError(f"{name} is not a table: make its rows one length. ({error})") from error
+        raise InputError(
+            Parameter(name), f" is not a table: make its rows one length. ({error})"
+        ) from error
 
 
 def check_real(dtype: np.dtype, name: str) -> None:
     if dtype.kind == "c":
         raise InputError(
-            f"Complex data not supported: give the real and imaginary parts of {name} as columns."
+            "Complex data not supported: give the real and imaginary parts of ",
+            Parameter(name),
+            " as columns.",
         )
     if dtype.kind not in "buif":
-        raise InputTypeError(f"{name} holds {dtype} values. Convert them to numbers first.")
+        raise InputTypeError(
+            Parameter(name), f" holds {dtype} values. Convert them to numbers first."
+        )
 
 
 def _from_objects(array: np.ndarray, name: str) -> np.ndarray:
@@ -46,7 +52,8 @@ def _from_objects(array: np.ndarray, name: str) -> np.ndarray:
                 float(value)
             except (OverflowError, TypeError, ValueError):
                 raise InputTypeError(
-                    f"{name}{list(place)} is {value!r:.60}, which is not a number ({error!s:.200})."
-                    " Mend the cell, or leave out its column."
+                    Parameter(name),
+                    f"{list(place)} is {value!r:.60}, which is not a number ({error!s:.200})."
+                    " Mend the cell, or leave out its column.",
                 ) from error
         raise

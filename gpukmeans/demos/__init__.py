@@ -13,6 +13,7 @@ from gpukmeans.demos.experiments import PLANE
 from gpukmeans.demos.photograph import run_segment
 from gpukmeans.demos.plane import run_in_plane
 from gpukmeans.demos.report import Report, prepare_folder, save
+from gpukmeans.errors import Message
 from gpukmeans.inputs.parameters import one_of
 
 __all__ = ["NAMES", "PLANE", "Report", "parameters", "prepare_folder", "run", "save"]
@@ -39,4 +40,4 @@ def parameters(name: str) -> set[str]:
 
 
 def _demo(name: str) -> Callable[..., Report]:
-    return _DEMOS[one_of("The demo", name, NAMES)]
+    return _DEMOS[one_of(Message("The demo"), name, NAMES)]

@@ -9,7 +9,8 @@ from gpukmeans.inputs.parameters import Seed
 from gpukmeans.methods import Method
 from gpukmeans.plots.centers import draw_centers
 from gpukmeans.plots.counts import draw_table
-from gpukmeans.plots.style import new_figure, styled
+from gpukmeans.plots.figure import new_figure
+from gpukmeans.plots.style import styled
 from gpukmeans.workflows.sweeping import Sweep, sweep
 
 if TYPE_CHECKING:

@@ -23,6 +23,8 @@ class Case(NamedTuple):
 class Experiment(NamedTuple):
     title: str
     cases: list[Case]
+    measures_centers: bool = False
+    """Whether to report how far the centres lie from the groups' own means."""
 
 
 def two_groups(rng: Generator) -> Parts:
@@ -58,6 +60,7 @@ PLANE = {
     "groups": Experiment(
         "1. K-means splits two groups, and strays pull its centres",
         [Case("Two groups", two_groups, _means), Case("With 15 strays", groups_and_strays, _means)],
+        measures_centers=True,
     ),
     "outliers": Experiment(
         "2. A few outliers wreck the split",

@@ -6,7 +6,8 @@ import numpy as np
 
 from gpukmeans.demos.report import Report
 from gpukmeans.inputs.parameters import Seed
-from gpukmeans.plots.style import new_figure, styled
+from gpukmeans.plots.figure import new_figure
+from gpukmeans.plots.style import styled
 from gpukmeans.segmentation import Segmentation, segment
 
 if TYPE_CHECKING:

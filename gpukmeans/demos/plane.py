@@ -8,8 +8,9 @@ from gpukmeans import metrics, progress
 from gpukmeans.demos.experiments import PLANE, Case, Experiment, Parts
 from gpukmeans.demos.report import Report
 from gpukmeans.inputs.parameters import Seed, generator, positive_integer
+from gpukmeans.plots.figure import new_figure
 from gpukmeans.plots.groups import Groups
-from gpukmeans.plots.style import INK, new_figure, styled
+from gpukmeans.plots.style import INK, styled
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -49,7 +50,7 @@ def run_in_plane(
         }
         for case, own in zip(experiment.cases, scores, strict=True)
     ]
-    if name == "groups":
+    if experiment.measures_centers:
         for record, own_trials in zip(records, trials, strict=True):
             record["center_error"] = float(np.mean([_center_error(each) for each in own_trials]))
     typical = abs(scores - np.median(scores, axis=1, keepdims=True)).sum(axis=0).argmin()

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from gpukmeans.core.arrays import Array
-from gpukmeans.errors import InputError
+from gpukmeans.errors import InputError, Parameter
 from gpukmeans.inputs.arrays import as_rows, column_names
 
 
@@ -71,7 +71,7 @@ class Estimator:
 
     def _check_fitted(self) -> None:
         if not self.__sklearn_is_fitted__():
-            from gpukmeans.estimators.unfitted import NotFittedError
+            from gpukmeans.estimators.not_fitted import NotFittedError
 
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
 
@@ -81,8 +81,9 @@ class Estimator:
         rows = as_rows(data, lazy=True)
         if rows.shape[1] != self.n_features_in_:
             raise InputError(
-                f"X has {rows.shape[1]} features, but {type(self).__name__} is expecting "
-                f"{self.n_features_in_} features as input. Give the columns that it was fitted on."
+                Parameter("X"),
+                f" has {rows.shape[1]} features, but {type(self).__name__} is expecting "
+                f"{self.n_features_in_} features as input. Give the columns that it was fitted on.",
             )
         return rows
 

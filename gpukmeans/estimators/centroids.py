@@ -11,7 +11,7 @@ from gpukmeans.core.arrays import Array, to_host, to_namespace
 from gpukmeans.core.lloyd import Solution
 from gpukmeans.core.metric import Metric
 from gpukmeans.core.points import Points
-from gpukmeans.errors import ClusteringWarning, InputError
+from gpukmeans.errors import ClusteringWarning, InputError, Parameter
 from gpukmeans.estimators.transformer import Transformer
 from gpukmeans.inputs.arrays import as_weights
 from gpukmeans.inputs.parameters import positive_integer
@@ -30,7 +30,7 @@ class CentroidModel(Transformer):
         cluster_sizes_: the number of rows in each cluster.
         cluster_inertia_: the weighted cost of each cluster.
         n_iter_: the iterations of the run that was kept.
-        converged_: whether that run stopped because its centres did.
+        converged_: whether that run stopped because its centres had stopped moving.
         metric_: the metric of the fit, which predictions keep to.
         device_: where the fit ran, such as "cpu" or "cuda:0".
     """
@@ -55,7 +55,9 @@ class CentroidModel(Transformer):
         """The indices of each row's ``n`` nearest centres, nearest first, and the distances."""
         rows = self._rows_like_fitted(X)
         if (n := positive_integer("n", n)) > (k := self._n_outputs()):
-            raise InputError(f"n is {n}, but there are only {k} centres. Ask for fewer.")
+            raise InputError(
+                Parameter("n"), f" is {n}, but there are only {k} centres. Ask for fewer."
+            )
 
         def find(points: Points, centers: Array) -> tuple[Array, Array]:
             if n == 1:

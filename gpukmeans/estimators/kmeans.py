@@ -1,43 +1,49 @@
-"""K-means and k-medians: one loop, with different ways to measure and to move."""
+"""K-means and k-medians: Lloyd's algorithm, with a choice of metric and of centre."""
 
 from collections.abc import Callable
 from contextlib import nullcontext
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
+from numpy.random import Generator
 
 from gpukmeans import progress
 from gpukmeans.backends import dispatch
 from gpukmeans.core.arrays import Array
 from gpukmeans.core.lloyd import Solution, lloyd
-from gpukmeans.core.metric import COSINE, EUCLIDEAN, MANHATTAN, SQUARED_EUCLIDEAN, Metric
+from gpukmeans.core.metric import Metric
 from gpukmeans.core.points import Points
 from gpukmeans.core.refinement import refine
 from gpukmeans.core.restarts import best_of
-from gpukmeans.core.step import Rule, Tolerance, Update, means, medians, unit_means
+from gpukmeans.core.step import Rule, Tolerance
 from gpukmeans.estimators.centroids import CentroidModel, Result
 from gpukmeans.estimators.starts import Starts
 from gpukmeans.inputs.arrays import as_rows, as_weights
-from gpukmeans.inputs.parameters import Seed, flag, non_negative, one_of, positive_integer
+from gpukmeans.inputs.metric_names import METRICS, Variant
+from gpukmeans.inputs.parameters import (
+    Seed,
+    checked_seed,
+    draw_seed,
+    flag,
+    non_negative,
+    one_of,
+    positive_integer,
+)
 from gpukmeans.inputs.ranges import check_fittable
 
 _TYPICAL_ITERATIONS = 30
 
 
-class Variant(NamedTuple):
-    metric: Metric
-    update: Update
-    may_cycle: bool = False
-
-
 class LloydModel(CentroidModel):
-    _variants: ClassVar[dict[str, Variant]]
+    variants: ClassVar[dict[str, Variant]]
+    """The variant for each ``metric`` that the estimator takes."""
 
     n_clusters: int
     max_iter: int
     tol: float
     metric: str
     refine: bool
+    random_state: Seed
     verbose: int
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
@@ -48,31 +54,42 @@ class LloydModel(CentroidModel):
         weights = as_weights(sample_weight, rows.shape[0])
         starts = Starts(self, rows, weights)
 
-        def job(points: Points) -> Solution:
+        def job(points: Points, rng: Generator) -> Solution:
             check_fittable(points, weights)
             tolerance = Tolerance.of(tol and tol * points.variance())
             rule = Rule(variant.update, tolerance, max_iter, variant.may_cycle)
-            starts.rewind()
-            return self._search(points, rule, starts)
+            return self._search(points, rule, starts, rng)
 
         passes = starts.k * starts.count * min(max_iter, _TYPICAL_ITERATIONS)
-        self._keep(*self._run_fit(job, rows, weights, passes), rows)
+        is_random = flag("refine", self.refine) or starts.are_random
+        self._keep(*self._run_fit(job, rows, weights, passes, is_random), rows)
         self._remember_columns(X, rows)
         return self
 
-    def _search(self, points: Points, rule: Rule, starts: Starts) -> Solution:
-        solution = best_of(starts.count, lambda: lloyd(points, starts.next(points), rule))
-        return refine(points, solution, rule, starts.rng) if self.refine else solution
+    def _search(self, points: Points, rule: Rule, starts: Starts, rng: Generator) -> Solution:
+        solution = best_of(starts.count, lambda: lloyd(points, starts.next(points, rng), rule))
+        return refine(points, solution, rule, rng) if self.refine else solution
 
     def _run_fit(
-        self, job: Callable[[Points], Result], rows: Array, weights: np.ndarray | None, passes: int
+        self,
+        job: Callable[[Points, Generator], Result],
+        rows: Array,
+        weights: np.ndarray | None,
+        passes: int,
+        is_random: bool,
     ) -> tuple[Result, str]:
-        """The job's result and its device. ``passes`` is about its distances for each row."""
+        """The job's result and its device.
+
+        ``passes`` is roughly how many distances the job takes for each row. A job that is not
+        random leaves the caller's generator as it was.
+        """
         flag("refine", self.refine)
         one_of("algorithm", getattr(self, "algorithm", "lloyd"), ("lloyd", "elkan"))
+        checked_seed(self.random_state)
+        seed = draw_seed(self.random_state) if is_random else 0
         with progress.follow(_print_iteration, costs=True) if self.verbose else nullcontext():
             return dispatch.run(
-                lambda points: (job(points), points.device),
+                lambda points: (job(points, np.random.default_rng(seed)), points.device),
                 rows,
                 weights,
                 self._variant().metric,
@@ -82,10 +99,10 @@ class LloydModel(CentroidModel):
             )
 
     def _variant(self) -> Variant:
-        return self._variants[one_of("metric", self.metric, self._variants)]
+        return self.variants[one_of("metric", self.metric, self.variants)]
 
     def _fitted_metric(self) -> Metric:
-        return self._variants[self.metric_].metric
+        return self.variants[self.metric_].metric
 
     def _keep(self, solution: Solution, device: str, rows: Array) -> None:
         super()._keep(solution, device, rows)
@@ -112,10 +129,8 @@ class KMeans(LloydModel):
             ``X`` is never changed.
     """
 
-    _variants: ClassVar = {
-        "euclidean": Variant(SQUARED_EUCLIDEAN, means),
-        "manhattan": Variant(MANHATTAN, means, may_cycle=True),
-        "cosine": Variant(COSINE, unit_means),
+    variants: ClassVar = {
+        name: each.with_means for name, each in METRICS.items() if each.with_means
     }
 
     def __init__(
@@ -144,9 +159,8 @@ class KMedians(LloydModel):
     plain distance, not its square.
     """
 
-    _variants: ClassVar = {
-        "manhattan": Variant(MANHATTAN, medians),
-        "euclidean": Variant(EUCLIDEAN, medians, may_cycle=True),
+    variants: ClassVar = {
+        name: each.with_medians for name, each in METRICS.items() if each.with_medians
     }
 
     def __init__(

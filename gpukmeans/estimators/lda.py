@@ -7,15 +7,16 @@ import numpy as np
 
 from gpukmeans.core.arrays import Array, to_host
 from gpukmeans.core.discriminant import discriminant_axes
-from gpukmeans.errors import InputError
+from gpukmeans.errors import InputError, Parameter
 from gpukmeans.estimators.projection import Projection, check_components
 from gpukmeans.inputs.arrays import as_rows
 from gpukmeans.inputs.parameters import positive_integer
 from gpukmeans.metrics.table import encode_rows
+from gpukmeans.support.wording import count
 
 
 class LDA(Projection):
-    """Projects rows onto the directions that best part their classes.
+    """Projects rows onto the directions that best separate their classes.
 
     Args:
         n_components: how many to keep. ``None`` keeps the most: one fewer than the classes, or
@@ -57,17 +58,17 @@ class LDA(Projection):
             raise InputError("LDA requires y to be passed, but the target y is None. Give classes.")
         classes, codes = encode_rows(y, "y", rows.shape[0])
         _check_classes(len(classes), len(codes))
-        count = self._count(len(classes), rows.shape[1])
+        n_axes = self._n_axes(len(classes), rows.shape[1])
         found = self._solve(rows, lambda points: discriminant_axes(points, codes, shrinkage))
         self._keep(
             rows,
-            scalings_=found.axes[:count].T.copy(),
+            scalings_=found.axes[:n_axes].T.copy(),
             xbar_=found.mean,
             means_=found.class_means,
             priors_=found.class_sizes / len(codes),
-            explained_variance_ratio_=found.shares[:count],
+            explained_variance_ratio_=found.shares[:n_axes],
         )
-        self.classes_, self.n_components_, self.shrinkage_ = classes, count, found.shrinkage
+        self.classes_, self.n_components_, self.shrinkage_ = classes, n_axes, found.shrinkage
         self._remember_columns(X, rows)
         return self
 
@@ -81,22 +82,33 @@ class LDA(Projection):
         if isinstance(asked, str) and asked == "auto":
             return None
         if isinstance(asked, bool) or not isinstance(asked, Real) or not 0 <= float(asked) <= 1:
-            raise InputError(f"shrinkage must be 'auto', None or from 0 to 1, not {asked!r}.")
+            raise InputError(
+                Parameter("shrinkage"), f" must be 'auto', None or from 0 to 1, not {asked!r}."
+            )
         return float(asked)
 
-    def _count(self, n_classes: int, n_columns: int) -> int:
+    def _n_axes(self, n_classes: int, n_columns: int) -> int:
         most = min(n_classes - 1, n_columns)
         if self.n_components is None:
             return most
-        count = positive_integer("n_components", self.n_components, "None")
-        return check_components(count, most, f"{n_classes} classes and n_features={n_columns}")
+        asked = positive_integer("n_components", self.n_components, "None")
+        return check_components(
+            asked, most, f"{n_classes} classes and {count(n_columns, 'feature')}"
+        )
 
-    def _map(self) -> tuple[np.ndarray, np.ndarray]:
+    def _origin_and_axes(self) -> tuple[np.ndarray, np.ndarray]:
         return to_host(self.xbar_), to_host(self.scalings_)
 
 
 def _check_classes(n_classes: int, n_rows: int) -> None:
     if n_classes == 1:
-        raise InputError("y has only 1 class, so there is nothing to part. Give more, or use PCA.")
+        raise InputError(
+            Parameter("y"),
+            " has only 1 class, so there is nothing to separate. Give more, or use PCA.",
+        )
     if n_classes == n_rows:
-        raise InputError("Every row has a class of its own in y. Give classes, not measurements.")
+        raise InputError(
+            "Every row has a class of its own in ",
+            Parameter("y"),
+            ". Give classes, not measurements.",
+        )

@@ -43,14 +43,14 @@ def load_model(path: StrPath, device: str = "auto") -> Any:
         except _DAMAGE as error:
             raise InputError(
                 f"{path} is not a whole gpukmeans model ({error!s:.100}). "
-                "Give a file that save or --save wrote, and copy it again if it was cut short."
+                "Give a file that was saved as one, and copy it again if it was cut short."
             ) from error
 
 
 def _check_format(archive: Any, path: StrPath) -> None:
     if not {"gpukmeans", "format_version"} <= set(archive.files):
         raise InputError(
-            f"{path} holds arrays, but no gpukmeans model. Give a file that save or --save wrote."
+            f"{path} holds arrays, but no gpukmeans model. Give a file that was saved as one."
         )
     if sum(member.file_size for member in archive.zip.infolist()) > _LARGEST_BYTES:
         raise InputError(f"{path} claims over 64 GiB, the most that a model may hold.")

@@ -5,16 +5,17 @@ from collections.abc import Callable
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from numpy.random import Generator
 
 from gpukmeans.core.arrays import Array, to_host
 from gpukmeans.core.lloyd import Solution
 from gpukmeans.core.minibatch import Outcome, Schedule, Stream, fit_in_batches
 from gpukmeans.core.points import Points
 from gpukmeans.core.step import Rule, Tolerance
-from gpukmeans.errors import InputError
+from gpukmeans.errors import InputError, Parameter
 from gpukmeans.estimators.kmeans import KMeans, LloydModel
 from gpukmeans.estimators.starts import Starts
-from gpukmeans.inputs.arrays import as_rows, as_weights, count_held
+from gpukmeans.inputs.arrays import as_rows, as_weights, count_weighted
 from gpukmeans.inputs.parameters import Seed, non_negative, positive_integer
 from gpukmeans.inputs.ranges import check_finite, check_fittable
 
@@ -43,7 +44,7 @@ class MiniBatchKMeans(LloydModel):
         center_weights_: the weight behind each centre, which slows its next moves.
     """
 
-    _variants: ClassVar = KMeans._variants
+    variants: ClassVar = KMeans.variants
 
     center_weights_: np.ndarray
     n_steps_: int
@@ -78,22 +79,21 @@ class MiniBatchKMeans(LloydModel):
         rows = as_rows(X, lazy=True)
         weights = as_weights(sample_weight, rows.shape[0])
         starts, variant = Starts(self, rows, weights), self._variant()
-        schedule = self._schedule(count_held(rows, weights), starts.k)
+        schedule = self._schedule(count_weighted(rows, weights), starts.k)
         whole = schedule.sample_size >= schedule.n_rows
         max_iter = self.max_iter if whole else min(self.max_iter, _SAMPLE_ITERATIONS)
         rule = Rule(variant.update, Tolerance.of(0), max_iter, variant.may_cycle)
 
-        def job(points: Points) -> Outcome:
+        def job(points: Points, rng: Generator) -> Outcome:
             check_fittable(points, weights)
-            starts.rewind()
-            search = functools.partial(self._search, starts=starts)
-            outcome = fit_in_batches(points, search, rule, schedule, starts.rng)
+            search = functools.partial(self._search, starts=starts, rng=rng)
+            outcome = fit_in_batches(points, search, rule, schedule, rng)
             if whole or weights is None:
                 return outcome
             # Batches count drawn rows, whereas partial_fit counts weight.
             return outcome._replace(weights=outcome.weights * weights.sum() / schedule.n_rows)
 
-        self._run(job, rows, weights, starts.k)
+        self._run(job, rows, weights, starts.k, is_random=True)
         self._remember_columns(X, rows)
         return self
 
@@ -104,27 +104,27 @@ class MiniBatchKMeans(LloydModel):
         starts = None if self.__sklearn_is_fitted__() else Starts(self, rows, weights)
         k = starts.k if starts else self._n_outputs()
         if starts is None and (self.n_clusters, self.metric) != (k, self.metric_):
-            raise InputError("n_clusters or metric has changed since the last batch. Call fit.")
+            raise InputError(
+                Parameter("n_clusters"),
+                " or ",
+                Parameter("metric"),
+                " has changed since the last batch. Call fit.",
+            )
         starved_share = self._schedule(rows.shape[0], k).starved_share
 
-        def job(points: Points) -> Outcome:
+        def job(points: Points, rng: Generator) -> Outcome:
             if starts is None:
                 check_finite(points, weights)
-                stream, n_steps = (
-                    Stream(self._centers_for(points), self.center_weights_),
-                    self.n_steps_,
-                )
+                stream = Stream(self._centers_for(points), self.center_weights_)
             else:
                 check_fittable(points, weights)
-                starts.rewind()
-                centers = to_host(starts.next(points))
-                stream, n_steps = Stream(centers, np.zeros(starts.k)), 0
+                stream = Stream(to_host(starts.next(points, rng)), np.zeros(k))
             stream = stream.absorb(points, starved_share)
             partition = stream.partition(points)
             solution = Solution(partition.centers, partition.labelling(), 1, converged=False)
-            return Outcome(solution, stream.weights, n_steps + 1)
+            return Outcome(solution, stream.weights, 1 if starts else self.n_steps_ + 1)
 
-        self._run(job, rows, weights, k)
+        self._run(job, rows, weights, k, is_random=bool(starts and starts.are_random))
         if starts:
             self._remember_columns(X, rows)
         return self
@@ -146,8 +146,13 @@ class MiniBatchKMeans(LloydModel):
         )
 
     def _run(
-        self, job: Callable[[Points], Outcome], rows: Array, weights: np.ndarray | None, k: int
+        self,
+        job: Callable[[Points, Generator], Outcome],
+        rows: Array,
+        weights: np.ndarray | None,
+        k: int,
+        is_random: bool,
     ) -> None:
-        outcome, device = self._run_fit(job, rows, weights, passes=2 * k)
+        outcome, device = self._run_fit(job, rows, weights, 2 * k, is_random)
         self._keep(outcome.solution, device, rows)
         self.center_weights_, self.n_steps_ = outcome.weights, outcome.n_steps

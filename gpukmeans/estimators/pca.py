@@ -7,10 +7,11 @@ import numpy as np
 
 from gpukmeans.core.arrays import Array, to_host
 from gpukmeans.core.principal import principal_axes
-from gpukmeans.errors import InputError
+from gpukmeans.errors import InputError, Parameter
 from gpukmeans.estimators.projection import Projection, check_components
 from gpukmeans.inputs.arrays import as_rows
 from gpukmeans.inputs.parameters import flag, positive_integer
+from gpukmeans.support.wording import count
 
 
 class PCA(Projection):
@@ -58,7 +59,9 @@ class PCA(Projection):
         rows = as_rows(X, lazy=True)
         n_rows, wanted = rows.shape[0], self._wanted(*rows.shape)
         if n_rows == 1:
-            raise InputError("X has only 1 sample, which has no variance. Give more rows.")
+            raise InputError(
+                Parameter("X"), " has only 1 sample, which has no variance. Give more rows."
+            )
         mean, axes, squares, total = self._solve(rows, lambda each: principal_axes(each, wanted))
         self._keep(
             rows,
@@ -80,10 +83,11 @@ class PCA(Projection):
         scores = as_rows(X, lazy=True)
         if scores.shape[1] != self.n_components_:
             raise InputError(
-                f"X has {scores.shape[1]} columns, but there are {self.n_components_} components. "
-                "Give what transform returns."
+                Parameter("X"),
+                f" has {scores.shape[1]} columns, but there are {self.n_components_} components. "
+                "Give what transform returns.",
             )
-        axes = to_host(self.components_) * self._units()[:, None]
+        axes = to_host(self.components_) * self._whitening_scales()[:, None]
         return self._multiply(scores, np.zeros(len(axes)), axes, to_host(self.mean_))
 
     def _wanted(self, n_rows: int, n_columns: int) -> int | float:
@@ -92,13 +96,14 @@ class PCA(Projection):
             return most
         if isinstance(asked, Real) and 0 < float(asked) < 1:
             return float(asked)
-        count = positive_integer("n_components", asked, "a share between 0 and 1")
-        return check_components(count, most, f"n_samples={n_rows} and n_features={n_columns}")
+        n_axes = positive_integer("n_components", asked, "a share between 0 and 1")
+        size = f"{count(n_rows, 'row')} and {count(n_columns, 'feature')}"
+        return check_components(n_axes, most, size)
 
-    def _map(self) -> tuple[np.ndarray, np.ndarray]:
-        return to_host(self.mean_), to_host(self.components_).T / self._units()
+    def _origin_and_axes(self) -> tuple[np.ndarray, np.ndarray]:
+        return to_host(self.mean_), to_host(self.components_).T / self._whitening_scales()
 
-    def _units(self) -> np.ndarray:
+    def _whitening_scales(self) -> np.ndarray:
         """What each output is divided by. A variance that is only rounding is not blown up."""
         variances, axes = to_host(self.explained_variance_), to_host(self.components_)
         if not self.whiten:

@@ -8,8 +8,9 @@ from typing import Any, Self
 import numpy as np
 
 from gpukmeans.core.arrays import Array, is_dask, is_sparse, to_host
-from gpukmeans.errors import InputError
+from gpukmeans.errors import InputError, Parameter
 from gpukmeans.estimators.base import Estimator
+from gpukmeans.features import gradient
 from gpukmeans.files.blocks import fold, map_blocks
 from gpukmeans.files.columns import ColumnChoice
 from gpukmeans.files.dataset import Dataset
@@ -18,7 +19,8 @@ from gpukmeans.inputs.arrays import as_numbers, as_rows, column_names
 from gpukmeans.inputs.parameters import flag, one_of
 from gpukmeans.support.wording import quote, show_shape, some
 
-FEATURES = ("raw", "gradient")
+_IMAGE_FEATURES = {"gradient": gradient}
+FEATURES = ("raw", *_IMAGE_FEATURES)
 
 
 class Preparation(Estimator):
@@ -72,7 +74,7 @@ class Preparation(Estimator):
             return restored
         size = self.scale_ * (1 + abs(to_host(centers)))
         noise = np.finfo(self.dtype_).eps * size + np.finfo(float).eps * (size + abs(self.mean_))
-        return _tidied(restored, 2 * noise)
+        return _rounded_within(restored, 2 * noise)
 
     @property
     def choice(self) -> ColumnChoice:
@@ -150,12 +152,10 @@ class Preparation(Estimator):
         if is_dask(rows):
             as_now = copy.copy(self)  # The result is lazy, and must outlive another fit.
             return map_blocks(lambda block, _: as_now._featured(block), rows)
-        from gpukmeans import features
-
         images = rows.reshape(len(rows), *self.image_shape_ or ())
         if images.ndim == 4:
             images = images[..., :3].mean(axis=3, dtype=np.float32)
-        return getattr(features, one_of("features", self.features, FEATURES))(images)
+        return _IMAGE_FEATURES[one_of("features", self.features, FEATURES)](images)
 
     def _standardized(self, rows: Array) -> Array:
         mean, scale, dtype = self.mean_, self.scale_, self.dtype_
@@ -196,8 +196,8 @@ def _moments(rows: Array) -> tuple[np.ndarray, np.ndarray]:
     return mean, np.where(constant, 1.0, span * np.sqrt(squares / len(rows)))
 
 
-def _tidied(values: np.ndarray, noise: np.ndarray) -> np.ndarray:
-    """Take a decimal that is within the noise and too short to be so by chance."""
+def _rounded_within(values: np.ndarray, noise: np.ndarray) -> np.ndarray:
+    """Round each value to a decimal within its noise, if one is too short to be so by chance."""
     # Only these powers of ten are exact in float64.
     places = np.floor(-np.log10(np.clip(1000 * noise, 1e-22, 1)))
     short = np.rint(values * 10.0**places) / 10.0**places + 0.0  # The sum turns -0.0 into 0.0.
@@ -247,7 +247,9 @@ def _names_of(X: Any) -> list[str] | None:
 
 def _flattened(X: Any) -> np.ndarray:
     if is_sparse(X):
-        raise InputError("X is sparse, and preparing it would fill it in. Use the model directly.")
+        raise InputError(
+            Parameter("X"), " is sparse, and preparing it would fill it in. Use the model directly."
+        )
     if is_dask(X):
         return as_rows(X.reshape(len(X), -1) if X.ndim > 2 else X, lazy=True)
     # Text may stand in columns that are not chosen.

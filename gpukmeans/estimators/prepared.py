@@ -78,7 +78,7 @@ class Prepared(Estimator):
         if not hasattr(self.model, "save"):
             raise InputError(
                 f"{type(self.model).__name__} cannot predict new rows, so there is no model to "
-                "save. Write its labels with --out, or use k-means."
+                "save. Keep its labels, or use k-means."
             )
 
     def writer(self) -> Writer:

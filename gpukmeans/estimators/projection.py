@@ -10,7 +10,7 @@ from gpukmeans.core.arrays import Array, namespace, on_card_of, to_namespace
 from gpukmeans.core.centred import centred_for
 from gpukmeans.core.metric import EUCLIDEAN
 from gpukmeans.core.points import Points
-from gpukmeans.errors import InputError
+from gpukmeans.errors import InputError, Parameter
 from gpukmeans.estimators.transformer import Transformer
 from gpukmeans.inputs.ranges import check_finite, check_fittable
 
@@ -20,12 +20,12 @@ Result = TypeVar("Result")
 class Projection(Transformer):
     n_components_: int
 
-    def _map(self) -> tuple[np.ndarray, np.ndarray]:
+    def _origin_and_axes(self) -> tuple[np.ndarray, np.ndarray]:
         """The origin and the (d, m) axes that ``transform`` applies, on the host."""
         raise NotImplementedError
 
     def _transform(self, rows: Array) -> Array:
-        return self._multiply(rows, *self._map())
+        return self._multiply(rows, *self._origin_and_axes())
 
     def _n_outputs(self) -> int:
         return self.n_components_
@@ -42,16 +42,16 @@ class Projection(Transformer):
         return result
 
     def _multiply(
-        self, rows: Array, origin: np.ndarray, axes: np.ndarray, end: np.ndarray | None = None
+        self, rows: Array, origin: np.ndarray, axes: np.ndarray, offset: np.ndarray | None = None
     ) -> Array:
-        """``(rows - origin) @ axes``, plus ``end`` if there is one."""
+        """``(rows - origin) @ axes``, plus ``offset`` if there is one."""
 
         def job(points: Points) -> Array:
             check_finite(points)
             scores = centred_for(points)(origin[None], axes).scores
-            if end is None:
+            if offset is None:
                 return points.map(scores)
-            return points.map(lambda block: scores(block) + namespace(block).asarray(end))
+            return points.map(lambda block: scores(block) + namespace(block).asarray(offset))
 
         work = rows.shape[0] * axes.size
         result = dispatch.run(
@@ -68,5 +68,7 @@ class Projection(Transformer):
 
 def check_components(count: int, most: int, reason: str) -> int:
     if count > most:
-        raise InputError(f"n_components={count}, but {reason} allow at most {most}. Ask for fewer.")
+        raise InputError(
+            Parameter("n_components", count), f", but {reason} allow at most {most}. Ask for fewer."
+        )
     return count

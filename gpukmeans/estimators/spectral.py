@@ -8,11 +8,11 @@ from gpukmeans.backends import dispatch
 from gpukmeans.core.arrays import Array
 from gpukmeans.core.metric import SQUARED_EUCLIDEAN
 from gpukmeans.core.points import Points
-from gpukmeans.errors import InputError
+from gpukmeans.errors import InputError, Parameter
 from gpukmeans.estimators.base import Estimator
 from gpukmeans.estimators.kmeans import KMeans
 from gpukmeans.inputs.arrays import as_rows
-from gpukmeans.inputs.parameters import Seed, checked_clusters, generator, positive_integer
+from gpukmeans.inputs.parameters import Seed, checked_clusters, draw_seed, positive_integer
 from gpukmeans.inputs.ranges import check_fittable
 
 _MOST_CELLS = 1 << 28
@@ -61,20 +61,20 @@ class SpectralClustering(Estimator):
         n_neighbors, rows = positive_integer("n_neighbors", self.n_neighbors), as_rows(X)
         k = checked_clusters(self.n_clusters, rows.shape[0])
         _check_sizes(rows.shape[0], k, n_neighbors)
-        seed = generator(self.random_state).integers(1 << 63)
+        seed = draw_seed(self.random_state)
 
         def job(points: Points) -> tuple[KMeans, bool]:
             check_fittable(points, None)
             return SpectralSteps(points, k, n_neighbors, np.random.default_rng(seed)).run()
 
         work = rows.shape[0] * min(rows.shape[1], 256) * _WORK_PER_CELL
-        final, settled = dispatch.run(
+        final, embedding_converged = dispatch.run(
             job, rows, None, SQUARED_EUCLIDEAN, device=self.device, work=work
         )
         self.labels_ = dispatch.like_input(final.labels_, rows)
         self.cluster_sizes_ = dispatch.like_input(final.cluster_sizes_, rows)
         self.inertia_, self.n_iter_, self.device_ = final.inertia_, final.n_iter_, final.device_
-        self.converged_ = settled and final.converged_
+        self.converged_ = embedding_converged and final.converged_
         self._remember_columns(X, rows)
         return self
 
@@ -86,6 +86,8 @@ def _check_sizes(n_rows: int, k: int, n_neighbors: int) -> None:
     for name, count in ("n_clusters", k), ("n_neighbors", min(n_neighbors, n_rows // k)):
         if n_rows * count > _MOST_CELLS:
             raise InputError(
-                f"{n_rows:,} rows allow {name} to be at most {_MOST_CELLS // n_rows:,} in spectral "
-                "clustering. Lower it, give fewer rows, or use k-means."
+                f"{n_rows:,} rows allow ",
+                Parameter(name),
+                f" to be at most {_MOST_CELLS // n_rows:,} in spectral clustering. "
+                "Lower it, give fewer rows, or use k-means.",
             )

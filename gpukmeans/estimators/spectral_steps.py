@@ -15,9 +15,9 @@ from gpukmeans.estimators.lda import LDA
 from gpukmeans.estimators.pca import PCA
 
 _SEARCH_COLUMNS = 64
-_DETAIL = 4  # The second round draws on this many times the components that the first searches.
-_MOST_COLUMNS_FOR_DETAIL = 2048  # Beyond this, PCA pays for each component.
-_ROWS_PER_DETAIL = 10  # With fewer rows for each component, LDA would only repeat the labels.
+_LDA_WIDTH = 4  # The second round's LDA draws on this many times the first round's components.
+_MOST_COLUMNS_FOR_LDA = 2048  # Beyond this, each further component slows the PCA.
+_ROWS_PER_COMPONENT = 10  # With fewer, LDA would only repeat the labels.
 _DISCRIMINANT_WEIGHT = 0.7
 _PCA_ROWS = 10_000
 _INDEX_ITERATIONS = 8
@@ -36,12 +36,12 @@ class SpectralSteps:
         xp, width = self.points.xp, max(_SEARCH_COLUMNS, 2 * self.k)
         firsts, places = distinct_rows(self.points)
         if len(firsts) <= self.k:
-            return self._split(xp.asarray(places[:, None].astype(np.float64))), True
+            return self._kmeans(xp.asarray(places[:, None].astype(np.float64))), True
         rows = self._coordinates(firsts, width)
         embedding = self._embed(rows[:, :width])
         if embedding.cuts_edges and rows.shape[1] > width:
-            embedding = self._embed(self._sharpened(rows, width, embedding))
-        return self._split(embedding.points[xp.asarray(places)]), embedding.converged
+            embedding = self._embed(self._with_discriminants(rows, width, embedding))
+        return self._kmeans(embedding.points[xp.asarray(places)]), embedding.converged
 
     def _coordinates(self, chosen: np.ndarray, width: int) -> Array:
         """Some rows in float64: as they are if narrow, and otherwise their principal components.
@@ -51,25 +51,25 @@ class SpectralSteps:
         points, xp, n_columns = self.points, self.points.xp, self.points.shape[1]
         if n_columns <= width:
             return points.take(xp.asarray(chosen))
-        count = min(_DETAIL * width, n_columns)
-        if n_columns > _MOST_COLUMNS_FOR_DETAIL or len(chosen) < _ROWS_PER_DETAIL * count:
+        count = min(_LDA_WIDTH * width, n_columns)
+        if n_columns > _MOST_COLUMNS_FOR_LDA or len(chosen) < _ROWS_PER_COMPONENT * count:
             count = min(width, len(chosen))
         progress.report("projecting")
-        n_samples = min(len(chosen), max(_PCA_ROWS, _ROWS_PER_DETAIL * count))
+        n_samples = min(len(chosen), max(_PCA_ROWS, _ROWS_PER_COMPONENT * count))
         sample = np.sort(self.rng.choice(chosen, n_samples, replace=False))
         pca = PCA(count, device=points.device).fit(points.stored_rows(sample))
         return xp.asarray(pca.transform(points.stored_rows(chosen)))
 
-    def _sharpened(self, rows: Array, width: int, first: Embedding) -> Array:
-        """The leading columns, beside the directions that best part the first round's clusters."""
+    def _with_discriminants(self, rows: Array, width: int, first: Embedding) -> Array:
+        """The leading columns, beside the directions that separate the first round's clusters."""
         with progress.muted():
-            labels = to_host(self._split(first.points).labels_)
-        parting = LDA(device=self.points.device).fit_transform(rows, labels)
+            labels = to_host(self._kmeans(first.points).labels_)
+        separating = LDA(device=self.points.device).fit_transform(rows, labels)
         leading = rows[:, :width]
         weight = (
-            _DISCRIMINANT_WEIGHT * (leading.var(axis=0).sum() / parting.var(axis=0).sum()) ** 0.5
+            _DISCRIMINANT_WEIGHT * (leading.var(axis=0).sum() / separating.var(axis=0).sum()) ** 0.5
         )
-        return self.points.xp.hstack([leading, weight * parting])
+        return self.points.xp.hstack([leading, weight * separating])
 
     def _embed(self, rows: Array) -> Embedding:
         # A list longer than a cluster would have to reach into the next.
@@ -77,7 +77,7 @@ class SpectralSteps:
         neighbors = nearest_neighbors(rows, count, self._quantize, self.rng)
         return embed(rows, neighbors, self.k, self.rng)
 
-    def _split(self, embedding: Array) -> KMeans:
+    def _kmeans(self, embedding: Array) -> KMeans:
         model = KMeans(self.k, n_init=_STARTS, random_state=self.rng, device=self.points.device)
         return model.fit(embedding)
 

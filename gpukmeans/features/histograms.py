@@ -14,7 +14,7 @@ from gpukmeans.features.upright import SIDE, upright
 from gpukmeans.inputs.arrays import as_numbers
 
 _DIRECTIONS = 16
-_REACH = np.radians(30)  # An edge counts towards the directions within this angle of its own.
+_HALF_WIDTH = np.radians(30)  # An edge counts towards the directions within this angle of it.
 _CELLS = 7  # Along each side.
 _CELL_BLUR = 0.6  # In cell widths.
 _POWER = 0.5  # Below 1, so that the strongest edges do not drown the rest.
@@ -105,9 +105,9 @@ def _sobel(images: Array) -> Array:
 
 
 def _directions() -> np.ndarray:
-    """Maps an edge (x, y, length) to length * (cos(angle to a direction) - cos(reach))."""
+    """Maps an edge (x, y, length) to length * (cos(angle to a direction) - cos(half width))."""
     angles = np.arange(_DIRECTIONS) * 2 * np.pi / _DIRECTIONS
-    columns = np.cos(angles), np.sin(angles), np.full(_DIRECTIONS, -np.cos(_REACH))
+    columns = np.cos(angles), np.sin(angles), np.full(_DIRECTIONS, -np.cos(_HALF_WIDTH))
     return np.stack(columns, axis=1, dtype=np.float32)
 
 

@@ -48,7 +48,7 @@ def _ink(images: Array) -> Array:
 
 def _pose(ink: Array) -> Pose:
     xp = namespace(ink)
-    mass = ink * ink  # Squares give faint noise in the background little say.
+    mass = ink * ink  # Squares keep faint noise in the background from counting.
     mass /= _or_one(mass.sum(axis=(1, 2), keepdims=True))
 
     def spread(shares: Array) -> tuple[Array, Array, Array]:

@@ -8,7 +8,7 @@ import numpy as np
 from gpukmeans.backends import cuda
 from gpukmeans.core.arrays import Array, is_dask, is_sparse, namespace, to_host
 from gpukmeans.core.real_arrays import check_real, real_array
-from gpukmeans.errors import InputError, InputTypeError
+from gpukmeans.errors import InputError, InputTypeError, Parameter
 
 _DLPACK_GPUS = (2, 13)  # Device memory and managed memory.
 
@@ -18,8 +18,6 @@ def as_rows(data: Any, name: str = "X", lazy: bool = False) -> Array:
 
     With ``lazy``, a Dask array stays one.
     """
-    if type(data) is np.ndarray and data.ndim == 2 and data.size and data.dtype.kind in "fiu":
-        return data
     if is_sparse(data):
         rows = data
     else:
@@ -31,14 +29,16 @@ def as_rows(data: Any, name: str = "X", lazy: bool = False) -> Array:
             else f"{name}.reshape(-1, 1) for one feature, or {name}.reshape(1, -1) for one row"
         )
         raise InputError(
-            f"{name} must be a table of rows and columns, but its shape is {rows.shape}. "
-            f"Reshape your data with {cure}."
+            Parameter(name),
+            f" must be a table of rows and columns, but its shape is {rows.shape}. "
+            f"Reshape your data with {cure}.",
         )
     for count, what in zip(rows.shape, ("sample(s)", "feature(s)"), strict=True):
         if count == 0:
             raise InputError(
-                f"{name} has 0 {what} (shape={rows.shape}) while a minimum of 1 is required. "
-                "Check that the data was loaded."
+                Parameter(name),
+                f" has 0 {what} (shape={rows.shape}) while a minimum of 1 is required. "
+                "Check that the data was loaded.",
             )
     return _as_csr(rows, name) if is_sparse(rows) else rows
 
@@ -52,22 +52,27 @@ def as_weights(sample_weight: Any, n_rows: int) -> np.ndarray | None:
         weights = np.full(n_rows, weights)
     if weights.shape != (n_rows,):
         raise InputError(
-            f"sample_weight has shape {weights.shape}. Give one weight for each of the "
-            f"{n_rows:,} rows."
+            Parameter("sample_weight"),
+            f" has shape {weights.shape}. Give one weight for each of the {n_rows:,} rows.",
         )
     usable = np.isfinite(weights) & (weights >= 0)
     if not usable.all():
         row = usable.argmin()
         raise InputError(
-            f"sample_weight[{row}] is {weights[row]}. Weights must be finite and not negative."
+            Parameter("sample_weight"),
+            f"[{row}] is {weights[row]}. Weights must be finite and not negative.",
         )
     if not weights.any():
-        raise InputError("Every weight in sample_weight is zero. Give some row a positive weight.")
+        raise InputError(
+            "Every weight in ",
+            Parameter("sample_weight"),
+            " is zero. Give some row a positive weight.",
+        )
     return None if (weights == 1).all() else weights
 
 
-def count_held(rows: Array, weights: np.ndarray | None) -> int:
-    """The rows that have any weight."""
+def count_weighted(rows: Array, weights: np.ndarray | None) -> int:
+    """The number of rows whose weight is above zero."""
     return rows.shape[0] if weights is None else int(np.count_nonzero(weights))
 
 
@@ -98,7 +103,9 @@ def _as_dask(data: Any, name: str) -> Any:
     array = data if is_dask(data) else data.to_dask_array()
     check_real(array.dtype, name)
     if not isinstance(array._meta, namespace(array._meta).ndarray):
-        raise InputTypeError(f"The blocks of {name} must be NumPy or CuPy arrays. Convert them.")
+        raise InputTypeError(
+            "The blocks of ", Parameter(name), " must be NumPy or CuPy arrays. Convert them."
+        )
     if np.isnan(array.shape).any():
         array = array.copy().compute_chunk_sizes()  # It works in place.
     return array.astype(np.uint8) if array.dtype.kind == "b" else array

@@ -1,13 +1,17 @@
-"""Checks on single values."""
+"""Checks on single values.
+
+``name`` is the parameter that holds the value, or a ``Message`` to begin the error with.
+"""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from numbers import Integral, Real
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from gpukmeans.errors import InputError
+from gpukmeans.errors import InputError, Message, Parameter
+from gpukmeans.support.wording import count
 
 Seed: TypeAlias = int | np.random.Generator | np.random.RandomState | None
 
@@ -15,7 +19,9 @@ Seed: TypeAlias = int | np.random.Generator | np.random.RandomState | None
 def positive_integer(name: str, value: Any, alternative: str = "") -> int:
     if isinstance(value, bool) or not isinstance(value, Integral) or value < 1:
         also = f", or {alternative}" if alternative else ""
-        raise InputError(f"{name} must be a whole number of 1 or more{also}, not {value!r}.")
+        raise InputError(
+            _subject(name), f" must be a whole number of 1 or more{also}, not {value!r}."
+        )
     return int(value)
 
 
@@ -23,37 +29,46 @@ def checked_clusters(n_clusters: Any, n_rows: int) -> int:
     k = positive_integer("n_clusters", n_clusters)
     if k > n_rows:
         raise InputError(
-            f"n_clusters={k} is more than the number of rows, n_samples={n_rows}. "
-            "Ask for fewer clusters."
+            Parameter("n_clusters", k),
+            f" is more than the {count(n_rows, 'row')} of ",
+            Parameter("X"),
+            ". Ask for fewer clusters.",
         )
     return k
 
 
 def non_negative(name: str, value: Any) -> float:
     if isinstance(value, bool) or not isinstance(value, Real) or not 0 <= float(value) < math.inf:
-        raise InputError(f"{name} must be a finite number of 0 or more, not {value!r}.")
+        raise InputError(_subject(name), f" must be a finite number of 0 or more, not {value!r}.")
     return float(value)
 
 
 def flag(name: str, value: Any) -> bool:
     if not isinstance(value, bool | np.bool_):
-        raise InputError(f"{name} must be True or False, not {value!r}.")
+        raise InputError(_subject(name), f" must be True or False, not {value!r}.")
     return bool(value)
 
 
 def one_of(name: str, value: Any, choices: Collection[str], alternative: str = "") -> str:
     if not isinstance(value, str) or value not in choices:
-        *most, last = [*map(repr, choices), *filter(None, [alternative])]
-        raise InputError(f"{name} must be {', '.join(most)} or {last}, not {value!r}.")
+        allowed = listed([*map(repr, choices), *filter(None, [alternative])])
+        raise InputError(_subject(name), f" must be {allowed}, not {value!r}.")
     return value
+
+
+def listed(words: Iterable[str], conjunction: str = "or") -> str:
+    """The words as a sentence lists them: "a, b or c"."""
+    *most, last = words
+    return f"{', '.join(most)} {conjunction} {last}" if most else last
 
 
 def checked_seed(random_state: Any) -> Seed:
     is_source = isinstance(random_state, np.random.RandomState | np.random.Generator | None)
     if not (is_source or (isinstance(random_state, Integral) and int(random_state) >= 0)):
         raise InputError(
-            "random_state must be a whole number of 0 or more, a NumPy generator or None, "
-            f"not {random_state!r}."
+            Parameter("random_state"),
+            " must be a whole number of 0 or more, a NumPy generator or None, "
+            f"not {random_state!r}.",
         )
     return random_state
 
@@ -64,3 +79,12 @@ def generator(random_state: Any) -> np.random.Generator:
         source: Any = random_state or np.random
         return np.random.default_rng(source.randint(1 << 31, size=4))
     return np.random.default_rng(checked_seed(random_state))
+
+
+def draw_seed(random_state: Any) -> int:
+    """A seed from which a job makes its own generator, so that a second attempt is the same job."""
+    return int(generator(random_state).integers(1 << 63))
+
+
+def _subject(name: str) -> Message | Parameter:
+    return name if isinstance(name, Message) else Parameter(name)

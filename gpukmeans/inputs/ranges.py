@@ -7,25 +7,27 @@ import numpy as np
 
 from gpukmeans.core.metric import unit_length
 from gpukmeans.core.points import Points
-from gpukmeans.errors import InputError
+from gpukmeans.errors import InputError, Parameter
 
 _SMALLEST_SCALE = 1e-150
 
 
-def check_finite(points: Points, weights: np.ndarray | None = None, name: str = "X") -> None:
+def check_finite(points: Points, weights: np.ndarray | None = None) -> None:
     """Every cell is finite, and small enough for the total cost to be."""
     largest = points.extent.largest
     if not math.isfinite(largest):
         row, column, value = points.first_nonfinite()
         raise InputError(
-            f"{name} has {'NaN' if math.isnan(value) else 'infinity'} at row {row}, column {column}"
-            " (counting from 0). Fill that cell or drop its row."
+            Parameter("X"),
+            f" has {'NaN' if math.isnan(value) else 'infinity'} at row {row}, column {column}"
+            " (counting from 0). Fill that cell or drop its row.",
         )
     heaviest = 1.0 if weights is None else max(float(weights.max()), 1.0)
     if max(largest, 1.0) > (limit := _largest_allowed(points, heaviest)):
         raise InputError(
-            f"{name} holds a value of {largest:.3g}, and its squared distances would overflow from "
-            f"{limit:.3g}. Scale the data{'' if heaviest == 1 else ' or the weights'} down."
+            Parameter("X"),
+            f" holds a value of {largest:.3g}, and its squared distances would overflow from "
+            f"{limit:.3g}. Scale the data{'' if heaviest == 1 else ' or the weights'} down.",
         )
 
 
@@ -34,8 +36,9 @@ def check_fittable(points: Points, weights: np.ndarray | None) -> None:
     check_finite(points, weights)
     if 0 < (largest := points.extent.largest) < _SMALLEST_SCALE:
         raise InputError(
-            f"The largest value in X is {largest:.3g}, so its squared distances would underflow. "
-            "Scale the data up."
+            "The largest value in ",
+            Parameter("X"),
+            f" is {largest:.3g}, so its squared distances would underflow. Scale the data up.",
         )
     heaviest = 1.0 if weights is None else float(weights.max())
     if math.sqrt(heaviest) * min(largest or 1, 1) < _SMALLEST_SCALE:
@@ -44,19 +47,27 @@ def check_fittable(points: Points, weights: np.ndarray | None) -> None:
             "Scale the weights up."
         )
     if not points.holds_weight():
-        raise InputError("Every row of X is all zeros, and has no direction. Use another metric.")
+        raise InputError(
+            "Every row of ",
+            Parameter("X"),
+            " is all zeros, and has no direction. Use another metric.",
+        )
 
 
 def usable_centers(centers: np.ndarray, points: Points, name: str) -> np.ndarray:
     """A caller's centres, at length 1 if the metric needs that."""
     largest = float(np.maximum(centers.max(), -centers.min()))
     if not largest <= _largest_allowed(points, 1.0):
-        raise InputError(f"{name} holds {largest:.3g}. Give finite centres on the data's scale.")
+        raise InputError(
+            Parameter(name), f" holds {largest:.3g}. Give finite centres on the data's scale."
+        )
     if not points.metric.unit_rows:
         return centers
     squares = np.einsum("ij,ij->i", centers, centers)
     if not squares.all():
-        raise InputError(f"{name} has a centre of zeros, which has no direction. Give it one.")
+        raise InputError(
+            Parameter(name), " has a centre of zeros, which has no direction. Give it one."
+        )
     # Scaling a fitted centre once more could change its last digits.
     return centers if (abs(squares - 1) < 1e-12).all() else unit_length(centers, centers)
 

@@ -8,17 +8,16 @@ from numpy.typing import ArrayLike
 
 from gpukmeans.backends import dispatch
 from gpukmeans.core.arrays import Array, namespace, on_card_of, to_namespace
-from gpukmeans.core.metric import EUCLIDEAN, MANHATTAN
+from gpukmeans.core.metric import EUCLIDEAN
 from gpukmeans.core.moments import moments
 from gpukmeans.core.points import Points
 from gpukmeans.core.silhouette import silhouettes as silhouettes_of_points
-from gpukmeans.errors import InputError
+from gpukmeans.errors import InputError, Message, Parameter
 from gpukmeans.inputs.arrays import as_rows
+from gpukmeans.inputs.metric_names import METRICS
 from gpukmeans.inputs.parameters import Seed, generator, one_of, positive_integer
 from gpukmeans.inputs.ranges import check_fittable
 from gpukmeans.metrics.table import encode_rows
-
-_METRICS = {"euclidean": EUCLIDEAN, "manhattan": MANHATTAN, "cosine": EUCLIDEAN}
 
 
 def silhouette(
@@ -91,7 +90,7 @@ def _silhouettes(
     sample_size: int | None = None,
     random_state: Seed = None,
 ) -> np.ndarray:
-    measure = _METRICS[one_of("metric", metric, _METRICS)]
+    distance = METRICS[one_of("metric", metric, METRICS)].distance
     n_rows, n_columns = rows.shape
     size = n_rows if sample_size is None else positive_integer("sample_size", sample_size, "None")
     sample = None
@@ -103,17 +102,21 @@ def _silhouettes(
         if sample is None:
             return codes
         codes = np.unique(codes[sample], return_inverse=True)[1]
-        return _several_clusters(codes, "the sample", "Raise sample_size.")
+        return _several_clusters(
+            codes, "the sample", Message("Raise ", Parameter("sample_size"), ".")
+        )
 
     if not (codes := [sampled(labels) for labels in labellings]):
-        raise InputError("labellings is empty. Give at least one list of labels.")
+        raise InputError(Parameter("labellings"), " is empty. Give at least one list of labels.")
 
     def job(points: Points) -> np.ndarray:
         check_fittable(points, None)
         chosen = points if sample is None else points.subset(points.xp.asarray(sample))
-        return silhouettes_of_points(chosen, codes, cosine=metric == "cosine")
+        return silhouettes_of_points(chosen, codes, cosine=distance.unit_rows)
 
     work = len(codes[0]) ** 2 * (n_columns + 32)
+    # The silhouette scales rows to length 1 itself, since it also scores the rows of zeros.
+    measure = EUCLIDEAN if distance.unit_rows else distance
     return dispatch.run(job, rows, None, measure, device=device, work=work)
 
 
@@ -121,6 +124,7 @@ def _several_clusters(codes: np.ndarray, name: str, cure: str = "Try another k."
     if not 2 <= (count := int(codes.max()) + 1) < len(codes):
         raise InputError(
             f"The score needs 2 or more clusters, and more rows than clusters, but {name} has "
-            f"{count:,} for {len(codes):,} rows. {cure}"
+            f"{count:,} for {len(codes):,} rows. ",
+            cure,
         )
     return codes

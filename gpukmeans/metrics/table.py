@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gpukmeans.core.arrays import to_host
-from gpukmeans.errors import InputError, InputTypeError
+from gpukmeans.errors import InputError, InputTypeError, Parameter
 
 
 class Majority(NamedTuple):
@@ -76,7 +76,10 @@ def encode_rows(labels: Any, name: str, n_rows: int) -> tuple[np.ndarray, np.nda
     distinct, index = _encode(labels, name)
     if len(index) != n_rows:
         raise InputError(
-            f"{name} has {len(index):,} entries, but X has {n_rows:,} rows. Give one for each row."
+            Parameter(name),
+            f" has {len(index):,} entries, but ",
+            Parameter("X"),
+            f" has {n_rows:,} rows. Give one for each row.",
         )
     return distinct, index
 
@@ -86,7 +89,8 @@ def _encode(labels: Any, name: str) -> tuple[np.ndarray, np.ndarray]:
     values = np.asarray(to_host(labels))
     if values.size == 0 or values.shape not in [(values.size,), (values.size, 1)]:
         raise InputError(
-            f"{name} has shape {values.shape}. Give a flat list with one label for each row."
+            Parameter(name),
+            f" has shape {values.shape}. Give a flat list with one label for each row.",
         )
     values = values.reshape(-1)
     try:
@@ -94,13 +98,14 @@ def _encode(labels: Any, name: str) -> tuple[np.ndarray, np.ndarray]:
         distinct, index = (_encode_objects if values.dtype == object else _encode_sortable)(values)
     except TypeError as error:
         raise InputTypeError(
-            f"{name} has labels that cannot be compared ({error}). "
-            "Give every row a number or a string."
+            Parameter(name),
+            f" has labels that cannot be compared ({error}). Give every row a number or a string.",
         ) from None
     if missing.any():
         raise InputError(
-            f"{name} has no label in row {missing.argmax()}, counting from 0. "
-            "Give that row a label, or leave it out."
+            Parameter(name),
+            f" has no label in row {missing.argmax()}, counting from 0. "
+            "Give that row a label, or leave it out.",
         )
     return distinct, index
 

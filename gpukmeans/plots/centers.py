@@ -7,9 +7,10 @@ import numpy as np
 
 from gpukmeans.metrics import contingency
 from gpukmeans.plots.clustering import Clustering, as_floats, spread
+from gpukmeans.plots.figure import new_figure
 from gpukmeans.plots.grids import MOST_CLUSTERS, draw_grid, grid_width
 from gpukmeans.plots.mosaics import as_tiles
-from gpukmeans.plots.style import new_figure, short, styled
+from gpukmeans.plots.style import short, styled
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -4,7 +4,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from gpukmeans.plots.style import MUTED, new_figure, palette, styled
+from gpukmeans.plots.figure import new_figure
+from gpukmeans.plots.style import MUTED, palette, styled
 from gpukmeans.workflows.choosing import Choice
 
 if TYPE_CHECKING:

@@ -27,7 +27,7 @@ class Clustering:
         image_shape: (height, width) or (height, width, channels), where rows are images.
         columns: the names of the columns. A data frame brings its own.
         standardize: give each column the same spread before projecting, as the fit did.
-        events: what ``progress.follow(events.append, costs=True)`` heard during the fit.
+        events: what ``progress.follow(events.append, costs=True)`` recorded during the fit.
         title: a heading for each figure.
         device: where to compute projections.
     """

@@ -4,7 +4,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from gpukmeans.plots.style import MUTED, new_figure, palette, short, styled
+from gpukmeans.plots.figure import new_figure
+from gpukmeans.plots.style import MUTED, palette, short, styled
 from gpukmeans.workflows.comparing import Comparison
 
 if TYPE_CHECKING:

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 from gpukmeans.errors import InputError
 from gpukmeans.plots.clustering import Clustering
-from gpukmeans.plots.style import MUTED, new_figure, palette, styled
+from gpukmeans.plots.figure import new_figure
+from gpukmeans.plots.style import MUTED, palette, styled
 from gpukmeans.progress import Event
 
 if TYPE_CHECKING:

@@ -5,11 +5,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from gpukmeans import metrics
-from gpukmeans.errors import InputError
+from gpukmeans.errors import InputError, Parameter
 from gpukmeans.plots.clustering import Clustering
+from gpukmeans.plots.figure import new_figure
 from gpukmeans.plots.grids import MOST_CLUSTERS, draw_grid, grid_width, name_clusters
 from gpukmeans.plots.groups import Groups
-from gpukmeans.plots.style import new_figure, styled
+from gpukmeans.plots.style import styled
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -22,7 +23,9 @@ def table(clustering: Clustering) -> "Figure":
     """The count of each true class in each cluster, with clusters ordered by their majority."""
     if (classes := clustering.classes) is None:
         raise InputError(
-            "The class-by-cluster table needs true classes. Give y, or plot the sizes."
+            "The class-by-cluster table needs true classes. Give ",
+            Parameter("y"),
+            ", or plot the sizes.",
         )
     height = 2 + 0.35 * min(len(classes.values), 25)
     figure = new_figure(grid_width(clustering.clusters), height, clustering.title)

@@ -1,25 +1,18 @@
-"""The one module that imports matplotlib as it loads, so it is itself imported late."""
+"""Making a figure, which is what first imports matplotlib."""
 
-import io
-from typing import Any
+from typing import TYPE_CHECKING
 
-from matplotlib.figure import Figure
+from gpukmeans.plots.style import short
 
-from gpukmeans.plots.style import styled
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
-class StyledFigure(Figure):
-    """Ticks are made and text is measured at drawing time, so the style must hold then too."""
+def new_figure(width: float, height: float, title: str = "") -> "Figure":
+    """An empty figure, sized in inches, that pyplot does not know of."""
+    from gpukmeans.plots.styled_figure import StyledFigure
 
-    def draw(self, renderer: Any) -> None:
-        with styled():
-            super().draw(renderer)
-
-    def get_tightbbox(self, *args: Any, **kwargs: Any) -> Any:
-        with styled():
-            return super().get_tightbbox(*args, **kwargs)
-
-    def _repr_png_(self) -> bytes:
-        """Show in a notebook that has not loaded pyplot."""
-        self.savefig(file := io.BytesIO(), format="png")
-        return file.getvalue()
+    figure = StyledFigure(figsize=(width, height), dpi=110, layout="constrained")
+    if title:
+        figure.suptitle(short(title, int(width * 9)), x=0.1 / width, ha="left")
+    return figure

@@ -4,15 +4,16 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from gpukmeans.errors import InputError
+from gpukmeans.errors import InputError, Parameter
 from gpukmeans.inputs.parameters import one_of
 from gpukmeans.plots.centers import centers, draw_centers
 from gpukmeans.plots.clustering import Clustering
 from gpukmeans.plots.convergence import convergence, draw_convergence, traces
 from gpukmeans.plots.counts import draw_sizes, draw_table, sizes, table
+from gpukmeans.plots.figure import new_figure
 from gpukmeans.plots.mosaics import mosaic
 from gpukmeans.plots.projections import draw_points, lda, pca, principal_view
-from gpukmeans.plots.style import new_figure, styled
+from gpukmeans.plots.style import styled
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -58,7 +59,7 @@ KINDS = tuple(_FIGURES)
 
 def draw(kind: str, clustering: Clustering) -> "Figure":
     """The figure that one of ``KINDS`` names."""
-    return _FIGURES[one_of("The kind of plot", kind, KINDS)](clustering)
+    return _FIGURES[one_of("kind", kind, KINDS)](clustering)
 
 
 def wants_costs(kind: str) -> bool:
@@ -71,13 +72,17 @@ def check_kind(
 ) -> None:
     """Raise InputError before a fit if its result could not be drawn as ``kind``.
 
-    ``has_costs`` is false for mini-batches, which never measure the cost of all rows on the way.
+    ``has_costs`` is false for a method that never measures the cost of all rows as it goes.
     """
     by_clusters = kind == "lda-clusters" or (kind == "lda" and not has_classes)
-    if one_of("The kind of plot", kind, KINDS) == "mosaic" and not has_images:
+    if one_of("kind", kind, KINDS) == "mosaic" and not has_images:
         raise InputError("A mosaic needs images, and these rows are not. Plot 'centers' instead.")
     if kind == "table" and not has_classes:
-        raise InputError("The table needs true classes. Give the labels, or plot 'sizes' instead.")
+        raise InputError(
+            "The table needs true classes. Give them with ",
+            Parameter("y"),
+            ", or plot 'sizes' instead.",
+        )
     if kind == "convergence" and not has_costs:
         raise InputError("This method reports no cost as it goes. Plot 'overview' instead.")
     if by_clusters and n_clusters < 2:

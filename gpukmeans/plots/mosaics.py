@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from gpukmeans.errors import InputError
+from gpukmeans.errors import InputError, Parameter
 from gpukmeans.inputs.parameters import positive_integer
 from gpukmeans.plots.clustering import Clustering, as_floats, rows_and_shape
-from gpukmeans.plots.style import new_figure, styled
+from gpukmeans.plots.figure import new_figure
+from gpukmeans.plots.style import styled
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -66,7 +67,9 @@ def as_tiles(rows: Any, shape: tuple[int, ...] | None) -> np.ndarray:
     """RGB images from 0 to 1, all on one scale, whatever the range of the rows."""
     if shape is None:
         raise InputError(
-            "These rows are not images. Give their image_shape, or choose another plot."
+            "These rows are not images. Give their ",
+            Parameter("image_shape"),
+            ", or choose another plot.",
         )
     stride = math.ceil(max(shape[:2]) / _LONGEST_SIDE)
     tiles = as_floats(rows).reshape(-1, *shape[:2], math.prod(shape[2:]))[:, ::stride, ::stride]

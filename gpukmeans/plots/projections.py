@@ -6,14 +6,15 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from gpukmeans.core.arrays import to_host
-from gpukmeans.errors import InputError
+from gpukmeans.errors import InputError, Parameter
 from gpukmeans.estimators.lda import LDA
 from gpukmeans.estimators.pca import PCA
 from gpukmeans.inputs.arrays import as_rows
 from gpukmeans.inputs.parameters import one_of
 from gpukmeans.plots.clustering import Clustering, as_floats
+from gpukmeans.plots.figure import new_figure
 from gpukmeans.plots.groups import Groups
-from gpukmeans.plots.style import INK, new_figure, palette, short, styled
+from gpukmeans.plots.style import INK, palette, short, styled
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -37,7 +38,7 @@ def pca(clustering: Clustering, dims: int = 2) -> "Figure":
 
 
 def lda(clustering: Clustering, fitted_to: str | None = None) -> "Figure":
-    """The rows along the axes that best part their "classes" (if known) or their "clusters"."""
+    """The rows along the axes that separate their "classes" (if known) or their "clusters"."""
     classes, clusters = clustering.classes, clustering.clusters
     default = "clusters" if classes is None or len(classes.values) == 1 else "classes"
     fitted_to = one_of("fitted_to", fitted_to or default, ("classes", "clusters"))
@@ -71,7 +72,7 @@ def scatter(
 
 def principal_view(clustering: Clustering, dims: int) -> View:
     if dims not in (2, 3):
-        raise InputError(f"dims must be 2 or 3, not {dims!r}.")
+        raise InputError(Parameter("dims"), f" must be 2 or 3, not {dims!r}.")
     rows = clustering.X
     if rows.shape[1] <= dims or rows.shape[0] == 1:
         shown = as_floats(rows[:, :dims])
@@ -162,10 +163,10 @@ def _tag_places(points: np.ndarray, groups: Groups, shown: np.ndarray) -> Iterat
     across = 16 if points.shape[1] == 2 else 6
     shares = (points - points.min(axis=0)) / (np.ptp(points, axis=0) * 1.001 + 1e-300)
     cells = (shares * across).astype(int) @ across ** np.arange(points.shape[1])
-    crowd, members = np.bincount(cells) + 1.0, groups.members()
+    cell_sizes, members = np.bincount(cells) + 1.0, groups.members()
     for rows in (members[each] for each in shown):
-        best = (np.bincount(cells[rows], minlength=len(crowd)) ** 2 / crowd).argmax()
-        crowd[best] *= 100
+        best = (np.bincount(cells[rows], minlength=len(cell_sizes)) ** 2 / cell_sizes).argmax()
+        cell_sizes[best] *= 100
         yield points[rows[cells[rows] == best]].mean(axis=0)
 
 

@@ -6,12 +6,9 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 INK, MUTED, FAINT = "#24292f", "#6e7781", "#d8dee4"
 
@@ -62,16 +59,6 @@ def styled() -> Iterator[None]:
         # A letter that no installed font has shows as a box, which says the same thing once.
         warnings.filterwarnings("ignore", r"Glyph \d+ .*missing from|Matplotlib currently does not")
         yield
-
-
-def new_figure(width: float, height: float, title: str = "") -> "Figure":
-    """An empty figure, sized in inches, that pyplot does not know of."""
-    from gpukmeans.plots.figure import StyledFigure
-
-    figure = StyledFigure(figsize=(width, height), dpi=110, layout="constrained")
-    if title:
-        figure.suptitle(short(title, int(width * 9)), x=0.1 / width, ha="left")
-    return figure
 
 
 def palette(count: int) -> np.ndarray:

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from gpukmeans.plots.style import FAINT, new_figure, palette, styled
+from gpukmeans.plots.figure import new_figure
+from gpukmeans.plots.style import FAINT, palette, styled
 from gpukmeans.workflows.sweeping import Sweep
 
 if TYPE_CHECKING:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 _LARGEST_TABLE = 1 << 24
-_ENTRIES_A_PIXEL = 16
+_ENTRIES_PER_PIXEL = 16
 _LARGEST_KEY = 1 << 63
 
 
@@ -27,7 +27,7 @@ def distinct(pixels: np.ndarray) -> Distinct:
         span *= base
         keys = np.multiply(keys, base, dtype=np.int64)
         keys += digits
-    if span <= min(_LARGEST_TABLE, _ENTRIES_A_PIXEL * len(keys)):
+    if span <= min(_LARGEST_TABLE, _ENTRIES_PER_PIXEL * len(keys)):
         places, count = _ranks_by_table(keys, span)
     elif span << len(keys).bit_length() < _LARGEST_KEY:
         places, count = _ranks_by_sorting(keys)

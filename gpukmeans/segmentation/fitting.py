@@ -9,17 +9,23 @@ import numpy as np
 from gpukmeans import devices
 from gpukmeans.backends import deferral
 from gpukmeans.errors import ClusteringWarning
-from gpukmeans.estimators.kmeans import KMeans, KMedians
+from gpukmeans.estimators.kmeans import LloydModel
 from gpukmeans.inputs.parameters import Seed, flag, one_of, positive_integer
+from gpukmeans.methods import ALGORITHMS
 from gpukmeans.segmentation.distinct import Distinct, distinct
 from gpukmeans.segmentation.picture import as_picture, in_dtype
 from gpukmeans.support.wording import count
 
-METHODS: dict[str, type[KMeans | KMedians]] = {"kmeans": KMeans, "kmedians": KMedians}
+METHODS = [
+    name
+    for name, each in ALGORITHMS.items()
+    if each.is_full_batch and each.center in ("mean", "median")
+]
+"""The optimum of grey levels can be found for these two kinds of centre."""
 
-_CELLS_A_SIDE = 32
-_CELLS_A_CLUSTER = 16
-_ROUGH_STARTS = 3
+_CELLS_PER_SIDE = 32
+_CELLS_PER_CLUSTER = 16
+_COARSE_STARTS = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,7 +80,7 @@ def segment(
         n_init, random_state: as for ``KMeans``. Grey levels need neither.
         device: as for ``KMeans``.
     """
-    k, estimator = positive_integer("k", k), METHODS[one_of("method", method, METHODS)]
+    k, algorithm = positive_integer("k", k), ALGORITHMS[one_of("method", method, METHODS)]
     devices.check(device)
     pixels, alpha, profile = as_picture(image, flag("gray", gray), variable)
     rows = pixels.reshape(pixels.shape[0] * pixels.shape[1], -1)
@@ -85,12 +91,12 @@ def segment(
         message = f"The image has only {count(k, 'distinct value')}, so each is a segment."
         warnings.warn(message, ClusteringWarning, stacklevel=2)
 
-    model = estimator(k, n_init=n_init, random_state=random_state, device=device)
+    model = algorithm.estimator(k, n_init=n_init, random_state=random_state, device=device)
     if (found.values == found.values[:, :1]).all():
-        model.set_params(init=_grey_optimum(found, k, estimator is KMedians))
-    elif len(found.values) > _CELLS_A_SIDE**3:
-        deferral.defer_kernels(0)  # The main fit will need them, so the rough one may as well.
-        model.set_params(init=_rough_centers(model, found))
+        model.set_params(init=_grey_optimum(found, k, algorithm.center == "median"))
+    elif len(found.values) > _CELLS_PER_SIDE**3:
+        deferral.defer_kernels(0)  # The main fit will need them, so the coarse fit may use them.
+        model.set_params(init=_coarse_centers(model, found))
     model.fit(found.values, sample_weight=found.counts)
 
     order = model.cluster_centers_.sum(axis=1).argsort(kind="stable")
@@ -115,25 +121,25 @@ def segment(
     )
 
 
-def _rough_centers(model: KMeans | KMedians, found: Distinct) -> np.ndarray | str:
+def _coarse_centers(model: LloydModel, found: Distinct) -> np.ndarray | str:
     """A fit on the cells of a coarse grid, which does the seeding and most of the iterations."""
     channels = found.values.T.astype(np.float64, order="C")
-    scaled = (channels - channels.min()) * ((_CELLS_A_SIDE - 1) / np.ptp(channels))
+    scaled = (channels - channels.min()) * ((_CELLS_PER_SIDE - 1) / np.ptp(channels))
     cells = distinct(scaled.astype(np.uint8).T).places
     weights = np.bincount(cells, found.counts)
-    if len(weights) < _CELLS_A_CLUSTER * model.n_clusters:
+    if len(weights) < _CELLS_PER_CLUSTER * model.n_clusters:
         return "k-means++"
     means = np.column_stack([np.bincount(cells, each * found.counts) for each in channels])
     params = model.get_params()
     if params["n_init"] == "auto":
-        params["n_init"] = _ROUGH_STARTS
-    rough = type(model)(**params)
-    return rough.fit(means / weights[:, None], sample_weight=weights).cluster_centers_
+        params["n_init"] = _COARSE_STARTS
+    coarse = type(model)(**params)
+    return coarse.fit(means / weights[:, None], sample_weight=weights).cluster_centers_
 
 
 def _grey_optimum(found: Distinct, k: int, medians: bool) -> np.ndarray:
     """Centres that a fit cannot better. It only labels the levels, on the device asked for."""
-    from gpukmeans.segmentation.levels import optimal_centers
+    from gpukmeans.segmentation.optimal_levels import optimal_centers
 
     centers = optimal_centers(found.values[:, 0].astype(np.float64), found.counts, k, medians)
     return np.repeat(centers[:, None], found.values.shape[1], axis=1)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpukmeans.core.arrays import to_host
-from gpukmeans.errors import InputError
+from gpukmeans.errors import InputError, Parameter
 from gpukmeans.files import read_array
 from gpukmeans.files.limits import MAX_PIXELS, too_many_pixels
 from gpukmeans.inputs.arrays import as_numbers
@@ -33,7 +33,9 @@ def as_picture(image: Any, gray: bool, variable: str | None) -> Picture:
     if is_path and Path(image).suffix.lower() in _ARRAY_FILES:
         image = read_array(image, variable)
     elif variable is not None:
-        raise InputError(f"--variable applies to .mat and .npz files, not to {name}. Leave it out.")
+        raise InputError(
+            Parameter("variable"), f" applies to .mat and .npz files, not to {name}. Leave it out."
+        )
     elif is_path or (pillow and isinstance(image, pillow.Image)):
         from gpukmeans.segmentation.decoding import decode
 

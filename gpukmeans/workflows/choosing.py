@@ -12,16 +12,18 @@ import numpy as np
 from gpukmeans import metrics, progress
 from gpukmeans.backends.deferral import defer_kernels
 from gpukmeans.core.arrays import namespace, on_card_of, to_host
-from gpukmeans.errors import ClusteringWarning, InputError, InputTypeError
-from gpukmeans.estimators.kmeans import KMeans, KMedians
+from gpukmeans.errors import ClusteringWarning, InputError, InputTypeError, Message, Parameter
+from gpukmeans.estimators.kmeans import LloydModel
 from gpukmeans.inputs.arrays import as_rows
-from gpukmeans.inputs.parameters import Seed, flag, generator, one_of, positive_integer
+from gpukmeans.inputs.parameters import Seed, draw_seed, flag, generator, one_of, positive_integer
+from gpukmeans.methods import ALGORITHMS
 from gpukmeans.support.wording import count
 
 MOST_KS = 1000
 SAMPLE_SIZE = 5000
+METHODS = [name for name, each in ALGORITHMS.items() if each.is_full_batch]
+"""The elbow needs inertias that can be compared from one k to the next."""
 
-_METHODS: dict[str, type[KMeans | KMedians]] = {"kmeans": KMeans, "kmedians": KMedians}
 _MOST_WORK_TO_REFINE = 5_000_000
 _LEAST_BEND = 0.1
 _WEAK_SILHOUETTE = 0.25  # Kaufman and Rousseeuw's bound for "no substantial structure".
@@ -43,7 +45,7 @@ class Choice:
     calinski_harabasz: np.ndarray
     elbow: int | None
     n_scored: int
-    models: dict[int, KMeans | KMedians] = field(repr=False)
+    models: dict[int, LloydModel] = field(repr=False)
 
     @property
     def best(self) -> int:
@@ -103,7 +105,7 @@ def choose_k(
         sample_size: the rows to measure silhouettes on, or ``None`` for all. Fits use every row.
         n_init, random_state, device: as for ``KMeans``.
     """
-    estimator, rows = _METHODS[one_of("method", method, _METHODS)], as_rows(X)
+    estimator, rows = ALGORITHMS[one_of("method", method, METHODS)].estimator, as_rows(X)
     (n_rows, n_columns), rng = rows.shape, generator(random_state)
     wanted = _usable(ks, n_rows)
     size = n_rows if sample_size is None else positive_integer("sample_size", sample_size, "None")
@@ -111,7 +113,7 @@ def choose_k(
         refine = n_rows * (n_columns + 2) * wanted[-1] <= _MOST_WORK_TO_REFINE
     if flag("refine", refine) and n_init == "auto":
         n_init = 1
-    seed = int(rng.integers(1 << 63))
+    seed = draw_seed(rng)
 
     defer_kernels(0)  # Even on a small table, so many fits outlast Numba's start-up.
     models = {}
@@ -150,19 +152,24 @@ def choose_k(
 
 def _usable(ks: Iterable[int], n_rows: int) -> list[int]:
     if not isinstance(ks, Iterable):
-        raise InputTypeError(f"ks is {ks!r}. Give the numbers to try, such as range(2, 16).")
-    given = [positive_integer("Each k", k) for k in itertools.islice(ks, MOST_KS + 1)]
+        raise InputTypeError(
+            Parameter("ks"), f" is {ks!r}. Give the numbers to try, such as range(2, 16)."
+        )
+    given = [positive_integer(Message("Each k"), k) for k in itertools.islice(ks, MOST_KS + 1)]
     if len(given) > MOST_KS:
         cure = "End the range sooner" if n_rows <= MOST_KS else "Narrow it, or take larger steps"
         raise InputError(
             f"The range is too long. At most {MOST_KS:,} values of k are tried, each below the "
-            f"{count(n_rows, 'row')} of X. {cure}."
+            f"{count(n_rows, 'row')} of ",
+            Parameter("X"),
+            f". {cure}.",
         )
     usable = sorted({k for k in given if k < n_rows})
     if not usable or usable[-1] < 2:
         raise InputError(
-            f"The scores need a k of 2 or more that is below the {count(n_rows, 'row')} of X. "
-            "Change the range, or give more rows."
+            f"The scores need a k of 2 or more that is below the {count(n_rows, 'row')} of ",
+            Parameter("X"),
+            ". Change the range, or give more rows.",
         )
     if max(given) >= n_rows:
         message = f"With {count(n_rows, 'row')}, no k above {usable[-1]} was tried."
@@ -172,7 +179,11 @@ def _usable(ks: Iterable[int], n_rows: int) -> list[int]:
 
 def _on_perfect_fit(k: int, last: int) -> None:
     if k == 1:
-        raise InputError("Every row of X is the same, so there is one cluster. Check the columns.")
+        raise InputError(
+            "Every row of ",
+            Parameter("X"),
+            " is the same, so there is one cluster. Check the columns.",
+        )
     if k < last:
         message = f"{k} clusters fit the rows exactly, so no larger k was tried."
         warnings.warn(message, ClusteringWarning, stacklevel=3)

@@ -15,16 +15,17 @@ from gpukmeans.backends.cuda.session import on_gpu, upload
 from gpukmeans.backends.deferral import defer_kernels
 from gpukmeans.backends.names import parse_device
 from gpukmeans.core.arrays import is_sparse, to_host
-from gpukmeans.errors import DeviceError, InputError
+from gpukmeans.errors import DeviceError, InputError, Message, Parameter
 from gpukmeans.inputs.arrays import as_rows
-from gpukmeans.inputs.parameters import Seed, generator, one_of, positive_integer
-from gpukmeans.methods import Method
+from gpukmeans.inputs.parameters import Seed, draw_seed, one_of, positive_integer
+from gpukmeans.methods import ALGORITHMS, Method
 from gpukmeans.support.wording import count
-from gpukmeans.workflows.clock import timed
+from gpukmeans.workflows.timing import timed
 
 Result = TypeVar("Result")
 
 SIZES = (100, 1_000, 3_000, 10_000, 30_000, 60_000)
+METHODS = [name for name, each in ALGORITHMS.items() if each.is_same_on_every_device]
 
 
 @dataclass
@@ -32,7 +33,7 @@ class Contender:
     device: str
     name: str
     startup_seconds: float
-    """Paid once by a process: imports, starting the card, and compiling or loading kernels."""
+    """What a process spends once: imports, starting the card, and compiling or loading kernels."""
 
 
 @dataclass(frozen=True)
@@ -94,12 +95,12 @@ def compare_devices(
             GPU, a card such as "cuda:1", or "cpu" for nothing. Only "auto" gets past a fault.
     """
     k, repeats = positive_integer("n_clusters", n_clusters), positive_integer("repeats", repeats)
-    algorithm = Method(one_of("method", method, ("kmeans", "kmedians", "minibatch")))
+    algorithm = Method(one_of("method", method, METHODS))
     rows = to_host(as_rows(datasets.load_mnist()[0] if X is None else X))
     if is_sparse(rows):
         raise InputError("Devices are compared on dense rows. Give X.toarray(), or a part of it.")
     wanted = _sizes(sizes, len(rows), k)
-    seed = int(generator(random_state).integers(1 << 63))
+    seed = draw_seed(random_state)
     model_on = partial(algorithm.estimator, n_clusters=k, n_init=1, random_state=seed)
     contenders, problems = _start(device)
     defer_kernels(0)  # The CPU is timed at its best.
@@ -114,7 +115,7 @@ def compare_devices(
             except DeviceError as error:
                 if device != "auto":
                     raise
-                problems.append(f"{name} stopped at {count(size, 'row')}. {error}")
+                problems.append(Message(f"{name} stopped at {count(size, 'row')}. ", error.message))
                 working.remove(name)
                 continue
             if name == "cpu":
@@ -128,11 +129,14 @@ def compare_devices(
 def _sizes(sizes: Iterable[int] | None, n_rows: int, k: int) -> list[int]:
     if sizes is None:
         sizes = [*(size for size in SIZES if k <= size < n_rows), n_rows]
-    wanted = sorted({positive_integer("Each size", size) for size in sizes})
+    wanted = sorted({positive_integer(Message("Each size"), size) for size in sizes})
     if not wanted or wanted[0] < k or wanted[-1] > n_rows:
         raise InputError(
-            f"Sizes must lie between n_clusters={k} and the {count(n_rows, 'row')} of X. "
-            "Give other sizes, or ask for fewer clusters."
+            "Sizes must lie between ",
+            Parameter("n_clusters", k),
+            f" and the {count(n_rows, 'row')} of ",
+            Parameter("X"),
+            ". Give other sizes, or ask for fewer clusters.",
         )
     return wanted
 
@@ -153,12 +157,14 @@ def _start(device: str) -> tuple[dict[str, Contender], list[str]]:
         return {"cpu": cpu}, []
     devices.check(device)
     cards = [gpu for number, gpu in enumerate(found.gpus) if number in numbers or not numbers]
-    problems = [f"{gpu.device} was not timed. {gpu.problem}" for gpu in cards if gpu.problem]
+    problems: list[str] = [
+        Message(f"{gpu.device} was not timed. ", gpu.problem) for gpu in cards if gpu.problem
+    ]
     if problems and kind == "cuda":
         raise DeviceError(problems[0])
     usable = [Contender(g.device, g.name, started[g.device]) for g in cards if not g.problem]
     contenders = {each.device: each for each in (cpu, *usable)}
-    return contenders, problems if cards else [f"No GPU was timed. {found.problem}"]
+    return contenders, problems if cards else [Message("No GPU was timed. ", found.problem or "")]
 
 
 def _run(model: Any, rows: np.ndarray, repeats: int) -> _Run:

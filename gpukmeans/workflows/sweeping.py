@@ -15,7 +15,7 @@ import numpy as np
 from gpukmeans import metrics, progress
 from gpukmeans.backends.deferral import plain_or_tuned
 from gpukmeans.core.arrays import to_host
-from gpukmeans.errors import ClusteringWarning, InputError
+from gpukmeans.errors import ClusteringWarning, InputError, Message, Parameter
 from gpukmeans.estimators.preparation import Preparation
 from gpukmeans.files import Dataset
 from gpukmeans.files.records import records_writer
@@ -23,12 +23,12 @@ from gpukmeans.inputs.parameters import Seed, generator, positive_integer
 from gpukmeans.methods import Method
 from gpukmeans.metrics.table import encode_rows
 from gpukmeans.support.atomic import Writer
-from gpukmeans.workflows.clock import timed
+from gpukmeans.workflows.timing import timed
 
 Result = TypeVar("Result")
 
 _MOST_RUNS = 1_000_000
-_REHEARSAL_ROWS = 200
+_WARM_UP_ROWS = 200
 _BRIEF_SECONDS = 1.0
 _TYPICAL_ITERATIONS = 30
 
@@ -101,7 +101,9 @@ def sweep(
     chosen = parse_methods(methods, **params)
     rows, y = (X.X, X.y if y is None else y) if isinstance(X, Dataset) else (X, y)
     if y is None:
-        raise InputError("A sweep scores purity, which needs true classes. Give the labels.")
+        raise InputError(
+            "A sweep scores purity, which needs true classes. Give them with ", Parameter("y"), "."
+        )
     n_rows = np.shape(rows)[0]
     classes, codes = encode_rows(y, "y", n_rows)
     k = len(classes) if n_clusters is None else positive_integer("n_clusters", n_clusters)
@@ -120,10 +122,10 @@ def sweep(
         return method.estimator(n_clusters=k, random_state=seed, **own).fit(prepared)
 
     def run_all() -> Sweep:
-        # A rehearsal finds any fault before the long work, and keeps imports off the clock.
+        # A warm-up finds any fault before the long work, and keeps imports off the clock.
         with progress.muted(), warnings.catch_warnings(action="ignore", category=ClusteringWarning):
             for method in chosen:
-                fit(method, prepare(method, min(counts[0], max(k, _REHEARSAL_ROWS))), 0)
+                fit(method, prepare(method, min(counts[0], max(k, _WARM_UP_ROWS))), 0)
         runs: list[Run] = []
         for n, method in product(counts, chosen):
             preparing, prepared = _timed_warm(partial(prepare, method, n), first=True)
@@ -147,7 +149,7 @@ def parse_methods(methods: str | Iterable[str], **params: Any) -> list[Method]:
     """The distinct methods. Raises InputError for a parameter that is wrong, or that none takes."""
     names = methods.split(",") if isinstance(methods, str) else methods
     if not (chosen := list(dict.fromkeys(map(Method.parse, names)))):
-        raise InputError("methods is empty. Name one, such as 'kmeans'.")
+        raise InputError(Parameter("methods"), " is empty. Name one, such as 'kmeans'.")
     if "n_init" in params or not isinstance(params.get("init", ""), str):
         raise InputError("Each run of a sweep draws one start. Name only its kind, such as random.")
     unused = dict(params)
@@ -160,12 +162,13 @@ def parse_methods(methods: str | Iterable[str], **params: Any) -> list[Method]:
 
 def _sizes(sizes: Any, n_rows: int, k: int) -> list[int]:
     listed = [sizes] if isinstance(sizes, Integral | str | float) else sizes
-    if not (counts := sorted({positive_integer("Each size", size) for size in listed})):
-        raise InputError("sizes is empty. Give at least one.")
+    if not (counts := sorted({positive_integer(Message("Each size"), size) for size in listed})):
+        raise InputError(Parameter("sizes"), " is empty. Give at least one.")
     if counts[-1] > n_rows:
         raise InputError(
-            f"The size {counts[-1]:,} is more than the {n_rows:,} rows of X. "
-            f"Give sizes of {n_rows:,} or less."
+            f"The size {counts[-1]:,} is more than the {n_rows:,} rows of ",
+            Parameter("X"),
+            f". Give sizes of {n_rows:,} or less.",
         )
     if counts[0] < k:
         raise InputError(
@@ -198,7 +201,7 @@ def _timed_warm(work: Callable[[], Result], first: bool) -> tuple[float, Result]
 def _outcome(model: Any, classes: Sequence[Any], codes: np.ndarray) -> dict[str, Any]:
     table = metrics.contingency(codes, to_host(model.labels_))
     scores, majority = metrics.scores(table), table.majority()
-    leaders = {int(i): classes[code] for i, code in zip(*majority[:2], strict=True)}
+    majorities = {int(i): classes[code] for i, code in zip(*majority[:2], strict=True)}
     return {
         "purity": scores["purity"],
         "accuracy": scores["accuracy"],
@@ -206,7 +209,7 @@ def _outcome(model: Any, classes: Sequence[Any], codes: np.ndarray) -> dict[str,
         "n_iter": int(model.n_iter_),
         "converged": bool(model.converged_),
         "device": model.device_,
-        "majority_classes": tuple(map(leaders.get, range(model.n_clusters))),
+        "majority_classes": tuple(map(majorities.get, range(model.n_clusters))),
     }
 
 

@@ -9,7 +9,7 @@ import pytest
 
 import gpukmeans
 from gpukmeans import KMeans, datasets, devices, features, files, metrics, plots
-from gpukmeans.errors import DeviceError
+from gpukmeans.errors import DeviceError, Parameter
 from gpukmeans_cli.reading import FileOptions
 
 
@@ -206,6 +206,7 @@ def raising(error):
         ("--method gradient+kmeans --features raw", "cannot have --features raw"),
         ("--method spectral --save m.npz", "no model to save"),
         ("--method spectral --centers c.csv", "no centres"),
+        ("--method spectral --scheduler absent", "runs on one machine"),
         ("--method spectral --metric cosine", "--metric does not apply to spectral"),
         ("--method spectral --refine", "--refine does not apply to spectral"),
         ("--method spectral --max-iter 5", "--max-iter does not apply to spectral"),
@@ -219,7 +220,9 @@ def raising(error):
 def test_outputs_and_the_device_are_checked_before_loading(cli, monkeypatch, arguments, message):
     np.save("y.npy", [0, 0, 1, 1])
     monkeypatch.setattr(FileOptions, "read", raising(AssertionError("loaded too soon")))
-    monkeypatch.setattr(devices, "check", raising(DeviceError('No GPU. Use device="cpu".')))
+    monkeypatch.setattr(
+        devices, "check", raising(DeviceError("No GPU. Use ", Parameter("device", "cpu"), "."))
+    )
     outcome = cli(f"cluster pairs.npy -k 2 {arguments}")
     assert outcome.status == 1
     assert message in outcome.err

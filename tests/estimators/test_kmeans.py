@@ -163,3 +163,9 @@ def test_outliers_do_not_capture_a_median():
             discs_and_outliers(np.random.default_rng(seed))
         )
         assert metrics.accuracy(np.arange(600) // 300, labels[:600]) > 0.85
+
+
+def test_a_fit_from_given_centres_leaves_the_generator_as_it_was():
+    X, rng = np.arange(8.0).reshape(4, 2), np.random.default_rng(0)
+    KMeans(2, init=X[:2], random_state=rng).fit(X)
+    assert rng.random() == np.random.default_rng(0).random()

@@ -3,14 +3,15 @@ from typing import Annotated
 
 from typer import Option
 
-from gpukmeans import files, plots
+from gpukmeans import plots
 from gpukmeans.methods import cluster_count
 from gpukmeans.plots.comparison import device_times
-from gpukmeans.workflows.comparing import Comparison, compare_devices
+from gpukmeans.support.wording import count
+from gpukmeans.workflows.comparing import METHODS, Comparison, compare_devices
 from gpukmeans_cli import console, options
 from gpukmeans_cli.reading import Reading
-from gpukmeans_cli.rewording import errors_in_option_names
-from gpukmeans_cli.work import watch
+from gpukmeans_cli.results import write_and_show
+from gpukmeans_cli.watching import watch
 
 Clusters = Annotated[
     int | None,
@@ -18,9 +19,7 @@ Clusters = Annotated[
         "-k", "--clusters", metavar="K", help="How many clusters. By default the classes, or 10."
     ),
 ]
-MethodName = Annotated[
-    str, Option("--method", metavar="NAME", help="kmeans, kmedians or minibatch.")
-]
+MethodName = Annotated[str, options.method_option(METHODS)]
 Against = Annotated[
     str,
     Option(
@@ -37,13 +36,13 @@ def bench(
     data: options.Data = options.DEFAULT_DATA,
     *,
     sizes: options.Sizes = None,
-    k: Clusters = None,
+    n_clusters: Clusters = None,
     method: MethodName = "kmeans",
     repeats: options.Repeats = 3,
     plot: options.Plot = None,
     as_json: options.Json = False,
     device: Against = "auto",
-    seed: options.Seed = options.DEFAULT_SEED,
+    random_state: options.Seed = options.DEFAULT_SEED,
     reading: Reading,
 ) -> None:
     """Time the same fit on the CPU and on each GPU.
@@ -57,33 +56,26 @@ def bench(
 
     # No device is checked beforehand, since that would hide its start-up.
     dataset = reading.prepared(data)
-    if k is None and dataset.y is None:
-        k = min(_CLUSTERS_WITHOUT_CLASSES, len(dataset.X))
-    with errors_in_option_names(dataset.source):
-        found = watch(
-            "Timing",
-            lambda: compare_devices(
-                dataset.X,
-                cluster_count(dataset, k),
-                sizes=wanted,
-                method=method,
-                repeats=repeats,
-                random_state=seed,
-                device=device,
-            ),
-        )
-    title = f"{method} on {dataset.source}, {console.count(found.n_features, 'feature')}"
+    if n_clusters is None and dataset.y is None:
+        n_clusters = min(_CLUSTERS_WITHOUT_CLASSES, len(dataset.X))
+    found = watch(
+        "Timing",
+        lambda: compare_devices(
+            dataset.X,
+            cluster_count(dataset, n_clusters),
+            sizes=wanted,
+            method=method,
+            repeats=repeats,
+            random_state=random_state,
+            device=device,
+        ),
+    )
+    title = f"{method} on {dataset.source}, {count(found.n_features, 'feature')}"
     title += f", k={found.n_clusters}"
-    if plot:
-        files.write_together([(plot, plots.figure_writer(plot, device_times(found, title)))])
-
-    if as_json:
-        console.show_json(asdict(found))
-    else:
-        heading = f"{title}: the median of {console.count(repeats, 'fit')}"
-        console.show(heading, "", *_devices(found), "", *_timings(found))
-    if plot:
-        console.tell(f"Wrote {plot}")
+    writers = [(plot, plots.figure_writer(plot, device_times(found, title)))] if plot else []
+    heading = f"{title}: the median of {count(repeats, 'fit')}"
+    text = [heading, "", *_devices(found), "", *_timings(found)]
+    write_and_show(writers, asdict(found), text, as_json)
     for problem in found.problems:
         console.note(problem)
 

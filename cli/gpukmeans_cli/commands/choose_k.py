@@ -10,14 +10,14 @@ from gpukmeans.plots.choice import k_scores
 from gpukmeans.workflows import choosing
 from gpukmeans_cli import console, options
 from gpukmeans_cli.reading import Reading
-from gpukmeans_cli.rewording import errors_in_option_names
-from gpukmeans_cli.work import watch
+from gpukmeans_cli.results import write_and_show
+from gpukmeans_cli.watching import watch
 
 Range = Annotated[
     str,
     Option("--range", metavar="FIRST:LAST[:STEP]", help="The values of k, with both ends."),
 ]
-MethodName = Annotated[str, Option("--method", metavar="NAME", help="kmeans or kmedians.")]
+MethodName = Annotated[str, options.method_option(choosing.METHODS)]
 Refine = Annotated[
     bool | None,
     Option("--refine/--no-refine", help="Search past local optima. By default, in small jobs."),
@@ -33,7 +33,7 @@ _SCORES = {"inertia": "elbow", "silhouette": "silhouette", "calinski_harabasz": 
 def choose_k(
     data: options.Data = options.DEFAULT_DATA,
     *,
-    span: Range = "2:15",
+    ks: Range = "2:15",
     method: MethodName = "kmeans",
     features: options.Features = None,
     plot: options.Plot = None,
@@ -42,33 +42,27 @@ def choose_k(
     n_init: options.NInit = None,
     refine: Refine = None,
     device: options.Device = "auto",
-    seed: options.Seed = options.DEFAULT_SEED,
+    random_state: options.Seed = options.DEFAULT_SEED,
     reading: Reading,
 ) -> None:
     """Suggest a number of clusters, by silhouette, Calinski-Harabasz and the elbow."""
-    ks = _parse_range(span)
+    wanted = _parse_range(ks)
     if plot:
         plots.check_path(plot)
     reading.check_outputs(data, [plot])
     options.check_device(device)
     params = options.Fitting(n_init=n_init, refine=refine).params()
-    params |= {"method": method, "sample_size": sample_size, "random_state": seed, "device": device}
+    params |= {"method": method, "sample_size": sample_size}
+    params |= {"random_state": random_state, "device": device}
 
     dataset = reading.prepared(data, features or "raw")
-    with errors_in_option_names(dataset.source):
-        choice = watch("Trying each k", lambda: choosing.choose_k(dataset.X, ks, **params))
+    choice = watch("Trying each k", lambda: choosing.choose_k(dataset.X, wanted, **params))
     if choice.n_scored < len(dataset.X):
         console.tell(f"Measured silhouettes on a sample of {choice.n_scored:,} rows.")
-    if plot:
-        figure = k_scores(choice, f"Choosing k for {dataset.source}")
-        files.write_together([(plot, plots.figure_writer(plot, figure))])
-
-    if as_json:
-        console.show_json(_summary(choice, dataset))
-    else:
-        console.show(*_table(choice), "", *choice.recommendation)
-    if plot:
-        console.tell(f"Wrote {plot}")
+    title = f"Choosing k for {dataset.source}"
+    writers = [(plot, plots.figure_writer(plot, k_scores(choice, title)))] if plot else []
+    text = [*_table(choice), "", *choice.recommendation]
+    write_and_show(writers, _summary(choice, dataset), text, as_json)
     options.hint_at_idle_gpu(device)
 
 

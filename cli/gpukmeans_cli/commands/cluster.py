@@ -6,22 +6,19 @@ from typing import Annotated, Any
 from typer import Option
 
 from gpukmeans import files, plots, progress
-from gpukmeans.errors import InputError
-from gpukmeans.estimators.prepared import Prepared
+from gpukmeans.errors import InputError, Parameter
 from gpukmeans.files import Dataset
 from gpukmeans.files.blocks import gathered
 from gpukmeans.inputs.parameters import one_of
-from gpukmeans.methods import Fit, Method, cluster_count
+from gpukmeans.methods import ALGORITHMS, Algorithm, Fit, Method, cluster_count
 from gpukmeans.support.atomic import Writer
 from gpukmeans_cli import console, options, summary
-from gpukmeans_cli.delivery import deliver
 from gpukmeans_cli.reading import Reading
-from gpukmeans_cli.rewording import errors_in_option_names
-from gpukmeans_cli.work import watch
+from gpukmeans_cli.results import write_and_show
+from gpukmeans_cli.spelling import as_option
+from gpukmeans_cli.watching import watch
 
-MethodName = Annotated[
-    str, Option("--method", metavar="NAME", help="kmeans, kmedians, minibatch or spectral.")
-]
+MethodName = Annotated[str, options.method_option(ALGORITHMS)]
 Centers = Annotated[
     Path | None,
     Option("--centers", metavar="FILE", help="Write the centres in original units (.csv or .npy)."),
@@ -32,13 +29,14 @@ PlotKind = Annotated[
 ]
 
 _SMALLEST_SIDE_WITH_SHAPES = 8
+_BEST_FOR_IMAGES = Parameter("features", "gradient"), Parameter("method", "spectral")
 
 
 def cluster(
     data: options.Data = options.DEFAULT_DATA,
     *,
-    k: options.Clusters = None,
-    method_name: MethodName = "kmeans",
+    n_clusters: options.Clusters = None,
+    method: MethodName = "kmeans",
     features: options.Features = None,
     out: options.LabelsOut = None,
     centers: Centers = None,
@@ -49,7 +47,7 @@ def cluster(
     fitting: options.Fitting,
     device: options.Device = "auto",
     scheduler: options.Scheduler = None,
-    seed: options.Seed = options.DEFAULT_SEED,
+    random_state: options.Seed = options.DEFAULT_SEED,
     reading: Reading,
 ) -> None:
     """Cluster rows, and summarise the result.
@@ -60,22 +58,12 @@ def cluster(
         files.check_table_name(path)
     kind = _kind_of_plot(plot, plot_kind)
     reading.check_outputs(data, [out, centers, save, plot], [fitting.start_file])
-    params: dict[str, Any] = fitting.params() | {"random_state": seed, "device": device}
-    with errors_in_option_names():
-        method = Method.parse(method_name, features)
-        estimator = method.estimator(**params)
-    if save:
-        Prepared(estimator).check_savable()
-    if centers and method.algorithm == "spectral":
-        raise InputError(
-            "Spectral clusters have no centres. Leave out --centers, or choose another method."
-        )
-    if scheduler and method.algorithm == "spectral":
-        raise InputError(
-            "Spectral clustering runs on one machine. Leave out --scheduler, or use k-means."
-        )
+    params: dict[str, Any] = fitting.params() | {"random_state": random_state, "device": device}
+    chosen = Method.parse(method, features)
+    chosen.estimator(**params)  # Refuses a bad option before the data is read.
+    _check_abilities(chosen, save=save, centers=centers, scheduler=scheduler)
 
-    has_costs = method.algorithm in ("kmeans", "kmedians")
+    has_costs = chosen.abilities.is_full_batch
     events: list[progress.Event] = []
 
     def record(event: progress.Event) -> None:
@@ -84,27 +72,25 @@ def cluster(
         events.append(event)
 
     def run(dataset: Dataset) -> Fit:
+        k = _cluster_count(dataset, n_clusters, params["init"] if fitting.start_file else None)
         if kind:
             plots.check_kind(
                 kind,
-                n_clusters=cluster_count(
-                    dataset, k, params["init"] if fitting.start_file else None
-                ),
+                n_clusters=k,
                 has_classes=dataset.y is not None,
-                has_images=dataset.image_shape is not None or method.features != "raw",
+                has_images=dataset.image_shape is not None or chosen.features != "raw",
                 has_costs=has_costs,
             )
         wants_costs = kind and has_costs and plots.wants_costs(kind)
         with progress.follow(record, costs=True) if wants_costs else nullcontext():
-            fit = method.fit(dataset, k, standardize=reading.standardize, **params)
+            fit = chosen.fit(dataset, k, standardize=reading.standardize, **params)
         # Lazy labels would be worked out afresh for each output.
         fit.model.model.labels_ = gathered(fit.model.labels_)
         return fit
 
-    with options.placed(device, scheduler):
+    with options.running_on(device, scheduler):
         dataset = reading.read(data, lazy=scheduler is not None)
-        with errors_in_option_names(dataset.source):
-            fit = watch("Clustering", lambda: run(dataset))
+        fit = watch("Clustering", lambda: run(dataset))
         model = fit.model
         reading.tell_of(model.preparation)
 
@@ -117,25 +103,53 @@ def cluster(
         if save:
             writers.append((save, model.writer()))
         if plot and kind:
-            writers.append((plot, _figure_writer(plot, kind, method, fit, dataset, events)))
-        found = summary.of_fit(method, fit, dataset)
-    deliver(
+            writers.append((plot, _figure_writer(plot, kind, chosen, fit, dataset, events)))
+        found = summary.of_fit(chosen, fit, dataset)
+    write_and_show(
         writers, found, summary.as_text(found, dataset.source, reading.class_noun(data)), as_json
     )
 
     if not model.converged_:
-        console.note(_why_not_converged(model.model))
-    if method == Method() and min((dataset.image_shape or [0])[:2]) >= _SMALLEST_SIDE_WITH_SHAPES:
+        console.note(_why_not_converged(chosen.abilities, model.model))
+    if chosen == Method() and min((dataset.image_shape or [0])[:2]) >= _SMALLEST_SIDE_WITH_SHAPES:
         command = _better_command(data, found["n_clusters"], dataset, reading)
         console.note(f"On images, this usually does better: {command}")
     if scheduler is None:
         options.hint_at_idle_gpu(device)
 
 
+def _check_abilities(
+    method: Method, *, save: Path | None, centers: Path | None, scheduler: str | None
+) -> None:
+    name, abilities = method.algorithm, method.abilities
+    if save and not abilities.can_predict:
+        raise InputError(
+            f"--method {name} cannot predict new rows, so there is no model to save. "
+            "Write its labels with --out, or choose another method."
+        )
+    if centers and not abilities.has_centers:
+        raise InputError(
+            f"--method {name} has no centres. Leave out --centers, or choose another method."
+        )
+    if scheduler and not abilities.runs_in_shards:
+        raise InputError(
+            f"--method {name} runs on one machine. Leave out --scheduler, or choose another method."
+        )
+
+
+def _cluster_count(dataset: Dataset, asked: int | None, start: Any) -> int:
+    try:
+        return cluster_count(dataset, asked, start)
+    except InputError as error:
+        if asked is None and start is None:
+            raise InputError(error.message, " 'gpukmeans choose-k' can suggest one.") from error
+        raise
+
+
 def _kind_of_plot(plot: Path | None, kind: str | None) -> str | None:
     if plot:
         plots.check_path(plot)
-        return one_of("--plot-kind", kind or "overview", plots.KINDS)
+        return one_of("plot_kind", kind or "overview", plots.KINDS)
     if kind:
         raise InputError("--plot-kind needs a file to draw in. Add --plot figure.png.")
     return None
@@ -162,17 +176,17 @@ def _figure_writer(
     return watch("Drawing", draw)
 
 
-def _why_not_converged(model: Any) -> str:
-    if not hasattr(model, "max_iter"):
-        return "The embedding did not quite settle. More --neighbors would help it."
+def _why_not_converged(algorithm: Algorithm, model: Any) -> str:
+    if algorithm.clusters_an_embedding:
+        return "The embedding did not quite converge. More --neighbors would help it."
     if model.n_iter_ >= model.max_iter:
         return f"The centres were still moving at --max-iter {model.max_iter}. Raise it to go on."
     return "The centres went round in a cycle, as they can with this --metric, so the fit stopped."
 
 
 def _better_command(data: str, k: int, dataset: Dataset, reading: Reading) -> str:
-    words = ["gpukmeans", "cluster", *[data] * (data != options.DEFAULT_DATA)]
+    command = ["gpukmeans", "cluster", *[shlex.quote(data)] * (data != options.DEFAULT_DATA)]
+    parameters = [*reading.as_parameters(), *_BEST_FOR_IMAGES]
     if dataset.y is None or k != cluster_count(dataset):
-        words += ["-k", str(k)]
-    words += [*reading.as_arguments(), "--features", "gradient", "--method", "spectral"]
-    return shlex.join(words)
+        parameters.insert(0, Parameter("n_clusters", k))
+    return " ".join([*command, *map(as_option, parameters)])

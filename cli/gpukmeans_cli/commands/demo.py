@@ -6,10 +6,10 @@ from typer import Argument, Option
 
 from gpukmeans import demos
 from gpukmeans.backends.deferral import defer_kernels
-from gpukmeans.errors import InputError
+from gpukmeans.errors import InputError, Parameter
 from gpukmeans_cli import console, options
-from gpukmeans_cli.records import as_table
-from gpukmeans_cli.work import watch
+from gpukmeans_cli.record_table import as_table
+from gpukmeans_cli.watching import watch
 
 Name = Annotated[
     str | None,
@@ -45,7 +45,7 @@ def demo(
     image: Image = None,
     as_json: options.Json = False,
     device: options.Device = "auto",
-    seed: options.Seed = options.DEFAULT_SEED,
+    random_state: options.Seed = options.DEFAULT_SEED,
 ) -> None:
     """Run the experiments of the two studies, and write their figures.
 
@@ -57,13 +57,14 @@ def demo(
     given: dict[str, Any] = {key: value for key, value in choices.items() if value is not None}
     for each in names:
         if unused := sorted(set(given) - demos.parameters(each)):
-            option = unused[0].removeprefix("n_")
-            raise InputError(f"--{option} does not apply to the demo {each}. Leave it out.")
+            raise InputError(
+                Parameter(unused[0]), f" does not apply to the demo {each}. Leave it out."
+            )
     options.check_device(device)
     demos.prepare_folder(out, names, [image] if image else [])
 
     defer_kernels(0)  # A demo makes hundreds of fits, and may report their times.
-    run = partial(demos.run, random_state=seed, device=device, **given)
+    run = partial(demos.run, random_state=random_state, device=device, **given)
     reports = [watch(f"Running {each}", partial(run, each)) for each in names]
     written = demos.save(reports, out)
 

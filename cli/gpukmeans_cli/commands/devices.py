@@ -1,6 +1,8 @@
 from gpukmeans.devices import Gpu, survey
+from gpukmeans.errors import Message
+from gpukmeans.support.wording import count
 from gpukmeans_cli import console, options
-from gpukmeans_cli.work import watch
+from gpukmeans_cli.watching import watch
 
 
 def devices(as_json: options.Json = False) -> None:
@@ -11,11 +13,11 @@ def devices(as_json: options.Json = False) -> None:
         console.show_json({"cpu": found.cpu._asdict(), "gpus": gpus, "problem": found.problem})
         return
 
-    rows = [("cpu", f"{found.cpu.name}, {console.count(found.cpu.threads, 'thread')}")]
+    rows = [("cpu", f"{found.cpu.name}, {count(found.cpu.threads, 'thread')}")]
     for gpu in found.gpus:
         rows.append((gpu.device, _describe(gpu)))
         if gpu.problem:
-            rows.append(("", f"Not usable: {gpu.problem}"))
+            rows.append(("", Message("Not usable: ", gpu.problem)))
     if found.problem and all(found.problem != gpu.problem for gpu in found.gpus):
         rows.append(("cuda", found.problem))
     console.show(*console.columns(rows, "<<"))

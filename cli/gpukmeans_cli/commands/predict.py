@@ -13,12 +13,11 @@ from gpukmeans.estimators.prepared import Prepared
 from gpukmeans.files import Dataset
 from gpukmeans.files.blocks import gathered
 from gpukmeans.files.columns import ColumnChoice
-from gpukmeans.methods import ALGORITHMS, PROJECTIONS, points_of
-from gpukmeans_cli import console, options, projected, summary
-from gpukmeans_cli.delivery import deliver
+from gpukmeans.methods import PROJECTIONS, name_of, projected_points
+from gpukmeans_cli import console, options, projection_summary, summary
 from gpukmeans_cli.reading import FileOptions
-from gpukmeans_cli.rewording import errors_in_option_names
-from gpukmeans_cli.work import watch
+from gpukmeans_cli.results import write_and_show
+from gpukmeans_cli.watching import watch
 
 Model = Annotated[
     Path, Argument(metavar="MODEL", help="A file that --save, or save in Python, wrote.")
@@ -27,9 +26,6 @@ Out = Annotated[
     Path | None,
     Option("--out", metavar="FILE", help="Write each row's cluster or point (.csv or .npy)."),
 ]
-
-
-_METHODS = {kind: name for name, kind in (ALGORITHMS | PROJECTIONS).items()}
 
 
 def predict(
@@ -51,12 +47,11 @@ def predict(
     if out:
         files.check_table_name(out)
     reading.check_outputs(data, [out], [model_file])
-    with options.placed(device, scheduler):
+    with options.running_on(device, scheduler):
         model = load_model(model_file, device)
         reader = model.read if isinstance(model, Prepared) else partial(_read_for_bare_model, model)
         dataset = reading.read(data, reader, lazy=scheduler is not None)
-        with errors_in_option_names(dataset.source):
-            result, found = watch("Predicting", lambda: _apply(model, dataset))
+        result, found = watch("Predicting", lambda: _apply(model, dataset))
         if "axes" in found:
             text = summary.facts(found, dataset.source)
             writer = partial(files.points_writer, columns=found["axes"])
@@ -64,7 +59,7 @@ def predict(
             text = summary.as_text(found, dataset.source, reading.class_noun(data))
             writer = partial(files.labels_writer)
         writers = [(out, writer(out, result, data=dataset))] if out else []
-    deliver(writers, found, text, as_json)
+    write_and_show(writers, found, text, as_json)
     if not (out or as_json):
         console.note("To get each row's result, add --out FILE.")
 
@@ -73,24 +68,26 @@ def _apply(model: Any, dataset: Dataset) -> tuple[np.ndarray, summary.Summary]:
     """Each row's cluster or point, and the summary."""
     prepared = isinstance(model, Prepared)
     estimator = model.model if prepared else model
-    projects = type(estimator) in PROJECTIONS.values()
+    projects = name_of(estimator) in PROJECTIONS
     if projects:
         deferral.expect_products(dataset.X.size)
     events: list[progress.Event] = []
     began = time.perf_counter()
     rows = model.preparation.transform(dataset) if prepared else dataset.X
     with progress.follow(events.append):
-        result = points_of(estimator, rows) if projects else gathered(estimator.predict(rows))
+        result = (
+            projected_points(estimator, rows) if projects else gathered(estimator.predict(rows))
+        )
     found = summary.of_rows(dataset, time.perf_counter() - began) | {
-        "method": _METHODS[type(estimator)],
+        "method": name_of(estimator),
         "metric": getattr(estimator, "metric", None),
         "features": model.preparation.features if prepared else "raw",
         "standardized": prepared and model.preparation.scale_ is not None,
-        # If a GPU lets "auto" down, the job is placed a second time.
+        # If a GPU fails under "auto", the job is placed a second time.
         "device": [event.device for event in events if event.stage == "placed"][-1],
     }
     if projects:
-        return result, found | projected.of_axes(estimator)
+        return result, found | projection_summary.of_axes(estimator)
     return result, found | summary.of_labels(result, len(model.cluster_centers_), dataset.y)
 
 
@@ -99,7 +96,7 @@ def _read_for_bare_model(model: Any, path: str, **choices: Any) -> Dataset:
     # They are matched here, so the model need not warn that its rows come without them.
     names = vars(model).pop("feature_names_in_", None)
     if names is not None:
-        if choices["columns"] is not None:
+        if "columns" in choices:
             raise InputError(
                 "The model knows its columns by name, and finds them itself. Leave out --columns."
             )

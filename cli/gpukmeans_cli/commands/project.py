@@ -12,20 +12,19 @@ from gpukmeans.estimators.preparation import FEATURES, Preparation
 from gpukmeans.estimators.prepared import Prepared
 from gpukmeans.files import Dataset
 from gpukmeans.inputs.parameters import one_of
-from gpukmeans.methods import PROJECTIONS, points_of
+from gpukmeans.methods import PROJECTIONS, projected_points
 from gpukmeans.support.atomic import Writer
-from gpukmeans_cli import options, projected, summary
-from gpukmeans_cli.delivery import deliver
+from gpukmeans_cli import options, projection_summary, summary
 from gpukmeans_cli.reading import Reading
-from gpukmeans_cli.rewording import errors_in_option_names
-from gpukmeans_cli.work import watch
+from gpukmeans_cli.results import write_and_show
+from gpukmeans_cli.watching import watch
 
 MethodName = Annotated[
     str,
     Option(
         "--method",
         metavar="NAME",
-        help="pca keeps the most variance. lda best parts the classes, so it needs labels.",
+        help=" ".join(f"{name} {each.purpose}." for name, each in PROJECTIONS.items()),
     ),
 ]
 Dims = Annotated[
@@ -41,7 +40,7 @@ def project(
     data: options.Data = options.DEFAULT_DATA,
     *,
     method: MethodName = "pca",
-    dims: Dims = None,
+    n_components: Dims = None,
     features: options.Features = None,
     out: Out = None,
     save: options.Save = None,
@@ -52,10 +51,8 @@ def project(
     reading: Reading,
 ) -> None:
     """Project rows onto a few axes, by PCA or LDA."""
-    one_of("--method", method, PROJECTIONS)
-    preparation = Preparation(
-        reading.standardize, one_of("--features", features or "raw", FEATURES)
-    )
+    projection = PROJECTIONS[one_of("method", method, PROJECTIONS)]
+    preparation = Preparation(reading.standardize, one_of("features", features or "raw", FEATURES))
     if out:
         files.check_table_name(out)
     if plot:
@@ -63,25 +60,24 @@ def project(
     reading.check_outputs(data, [out, save, plot])
 
     def run(dataset: Dataset) -> tuple[Any, Any]:
-        most = _class_count(dataset) - 1 if method == "lda" else len(dataset.X)
+        most = _class_count(dataset, method) - 1 if projection.needs_classes else len(dataset.X)
         rows = preparation.fit_transform(dataset)
-        model = PROJECTIONS[method](dims or min(2, most, rows.shape[1]), device=device)
+        model = projection.estimator(n_components or min(2, most, rows.shape[1]), device=device)
         model.fit(rows, dataset.y)
-        return model, points_of(model, rows) if out or plot else None
+        return model, projected_points(model, rows) if out or plot else None
 
-    with options.placed(device, scheduler):
+    with options.running_on(device, scheduler):
         dataset = reading.read(data, lazy=scheduler is not None)
         deferral.expect_products(dataset.X.size)
         began = time.perf_counter()
-        with errors_in_option_names(dataset.source):
-            model, points = watch("Projecting", lambda: run(dataset))
+        model, points = watch("Projecting", lambda: run(dataset))
         reading.tell_of(preparation)
         found: summary.Summary = summary.of_rows(dataset, time.perf_counter() - began) | {
             "method": method,
             "features": preparation.features,
             "standardized": preparation.scale_ is not None,
             "device": model.device_,
-            **projected.of_axes(model),
+            **projection_summary.of_axes(model),
         }
 
         writers = []
@@ -91,16 +87,16 @@ def project(
         writers.append((save, Prepared(model, preparation).writer()))
     if plot:
         writers.append((plot, watch("Drawing", lambda: _figure(plot, points, dataset, found))))
-    text = [*summary.facts(found, dataset.source), "", *projected.axis_table(found)]
-    deliver(writers, found, text, as_json)
+    text = [*summary.facts(found, dataset.source), "", *projection_summary.axis_table(found)]
+    write_and_show(writers, found, text, as_json)
 
 
-def _class_count(dataset: Dataset) -> int:
+def _class_count(dataset: Dataset, method: str) -> int:
     if dataset.y is None or (n_classes := len(np.unique(dataset.y))) == 1:
         held = "no known classes" if dataset.y is None else "only one class"
         raise InputError(
-            f"LDA parts classes, but {dataset.source} has {held}. "
-            "Give two or more with --labels, or use --method pca."
+            f"--method {method} separates classes, but {dataset.source} has {held}. "
+            "Give two or more with --labels, or choose another method."
         )
     return n_classes
 
@@ -108,6 +104,5 @@ def _class_count(dataset: Dataset) -> int:
 def _figure(path: Path, points: np.ndarray, dataset: Dataset, found: summary.Summary) -> Writer:
     shares = zip(found["axes"], found["explained_variance_ratio"], strict=True)
     axes = [f"{name} ({share:.1%})" for name, share in shares]
-    method = "LDA fitted to the true classes" if found["method"] == "lda" else "PCA"
-    title = f"{Path(dataset.source).name}: {method}"
+    title = f"{Path(dataset.source).name}: {PROJECTIONS[found['method']].title}"
     return plots.figure_writer(path, plots.scatter(points, y=dataset.y, axes=axes, title=title))

@@ -7,10 +7,11 @@ from typer import Argument, Option
 from gpukmeans import files, segmentation
 from gpukmeans.segmentation import Segmentation
 from gpukmeans.support.atomic import Writer
+from gpukmeans.support.wording import count
 from gpukmeans_cli import console, options
 from gpukmeans_cli.reading import Variable
-from gpukmeans_cli.rewording import errors_in_option_names
-from gpukmeans_cli.work import watch
+from gpukmeans_cli.results import write_and_show
+from gpukmeans_cli.watching import watch
 
 ImagePath = Annotated[
     Path, Argument(metavar="IMAGE", help="An image, or a .mat, .npy or .npz file that holds one.")
@@ -18,7 +19,7 @@ ImagePath = Annotated[
 Segments = Annotated[
     int, Option("-k", "--clusters", metavar="K", min=1, help="How many grey levels or colours.")
 ]
-MethodName = Annotated[str, Option("--method", metavar="NAME", help="kmeans or kmedians.")]
+MethodName = Annotated[str, options.method_option(segmentation.METHODS)]
 Gray = Annotated[bool, Option("--gray", "--grey", help="Turn a colour image grey first.")]
 Out = Annotated[
     Path | None,
@@ -48,7 +49,7 @@ def segment(
     as_json: options.Json = False,
     n_init: options.NInit = None,
     device: options.Device = "auto",
-    seed: options.Seed = options.DEFAULT_SEED,
+    random_state: options.Seed = options.DEFAULT_SEED,
 ) -> None:
     """Reduce an image to k grey levels or colours."""
     kinds = [
@@ -61,19 +62,17 @@ def segment(
         check(path)
     files.check_outputs([path for path, _, _ in wanted], [image])
     params = options.Fitting(n_init=n_init).params()
-    params |= {"random_state": seed, "device": device}
+    params |= {"random_state": random_state, "device": device}
 
     def work() -> tuple[Segmentation, float, list[tuple[Path, Writer]]]:
         began = time.perf_counter()
-        with errors_in_option_names(str(image)):
-            found = segmentation.segment(
-                image, k, method=method, gray=gray, variable=variable, **params
-            )
+        found = segmentation.segment(
+            image, k, method=method, gray=gray, variable=variable, **params
+        )
         seconds = time.perf_counter() - began
         return found, seconds, [(path, writer(path, found)) for path, _, writer in wanted]
 
     result, seconds, outputs = watch("Segmenting", work)
-    files.write_together(outputs)
 
     height, width = result.labels.shape
     summary = {
@@ -88,17 +87,14 @@ def segment(
         "palette": result.palette.tolist(),
         "sizes": result.sizes.tolist(),
     }
-    if as_json:
-        console.show_json(summary)
-    else:
-        console.show(*_as_text(summary, image, is_grey=result.palette.ndim == 1))
-    console.tell(*(f"Wrote {path}" for path, _ in outputs))
+    text = _as_text(summary, image, is_grey=result.palette.ndim == 1)
+    write_and_show(outputs, summary, text, as_json)
     if not outputs:
         console.note("No image was written. Name one with --out.")
 
 
 def _as_text(summary: dict[str, Any], image: Path, is_grey: bool) -> list[str]:
-    values = console.count(summary["n_distinct"], "grey level" if is_grey else "colour")
+    values = count(summary["n_distinct"], "grey level" if is_grey else "colour")
     facts = [
         ("Image", f"{image}, {summary['width']:,} wide and {summary['height']:,} high, {values}"),
         ("Device", summary["device"]),

@@ -3,14 +3,15 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from gpukmeans import files, plots
+from gpukmeans import plots
 from gpukmeans.errors import InputError
+from gpukmeans.support.wording import count
 from gpukmeans.workflows import sweeping
 from gpukmeans_cli import console, options
 from gpukmeans_cli.reading import Reading
-from gpukmeans_cli.records import as_table
-from gpukmeans_cli.rewording import errors_in_option_names
-from gpukmeans_cli.work import watch
+from gpukmeans_cli.record_table import as_table
+from gpukmeans_cli.results import write_and_show
+from gpukmeans_cli.watching import watch
 
 Methods = Annotated[
     str,
@@ -28,8 +29,8 @@ def sweep(
     *,
     sizes: options.Sizes = None,
     repeats: options.Repeats = 10,
-    methods: Methods = "kmeans",
-    k: options.Clusters = None,
+    method: Methods = "kmeans",
+    n_clusters: options.Clusters = None,
     out: RunsOut = None,
     plot: options.Plot = None,
     as_json: options.Json = False,
@@ -41,7 +42,7 @@ def sweep(
     batch_size: options.BatchSize = None,
     n_neighbors: options.Neighbors = None,
     device: options.Device = "auto",
-    seed: options.Seed = options.DEFAULT_SEED,
+    random_state: options.Seed = options.DEFAULT_SEED,
     reading: Reading,
 ) -> None:
     """Repeat runs over sizes and methods, and compare their purity and time.
@@ -56,38 +57,25 @@ def sweep(
         plots.check_path(plot)
     reading.check_outputs(data, [out, plot])
     fitting = options.Fitting(metric, init, None, max_iter, tol, refine, batch_size, n_neighbors)
-    params: dict[str, Any] = fitting.params() | {"device": device}
-    with errors_in_option_names():
-        sweeping.parse_methods(methods, **params)
+    params: dict[str, Any] = fitting.params() | {"random_state": random_state, "device": device}
+    sweeping.parse_methods(method, **params)
     options.check_device(device)
 
     dataset = reading.read(data)
-    if dataset.y is None:
-        raise InputError(
-            "A sweep scores purity, which needs true classes. Give them with --labels."
-        )
-    params |= {"n_clusters": k, "standardize": reading.standardize, "random_state": seed}
-    with errors_in_option_names(dataset.source):
-        result = watch(
-            "Sweeping",
-            lambda: sweeping.sweep(
-                dataset, sizes=counts, repeats=repeats, methods=methods, **params
-            ),
-        )
+    params |= {"n_clusters": n_clusters, "standardize": reading.standardize}
+    result = watch(
+        "Sweeping",
+        lambda: sweeping.sweep(dataset, sizes=counts, repeats=repeats, methods=method, **params),
+    )
     if reading.standardize is None and dataset.standardize:
         console.tell("Standardised each column. To keep their own units, add --no-standardize.")
 
     outputs = [(out, result.writer())] if out else []
     if plot:
         outputs.append((plot, plots.figure_writer(plot, plots.sweep(result, dataset.source))))
-    files.write_together(outputs)
-
-    if as_json:
-        console.show_json(result.summary())
-    else:
-        devices = " and ".join(sorted({run.device for run in result.runs}))
-        console.show(*as_table(result.summary()), "", f"Ran on {devices}.")
-    console.tell(*(f"Wrote {path}" for path, _ in outputs))
+    devices = " and ".join(sorted({run.device for run in result.runs}))
+    text = [*as_table(result.summary()), "", f"Ran on {devices}."]
+    write_and_show(outputs, result.summary(), text, as_json)
     if unfinished := sum(not run.converged for run in result.runs):
-        console.note(f"{console.count(unfinished, 'run')} stopped before converging.")
+        console.note(f"{count(unfinished, 'run')} stopped before converging.")
     options.hint_at_idle_gpu(device)

@@ -8,10 +8,10 @@ from scipy.sparse.csgraph import connected_components
 
 from gpukmeans.core.arrays import Array, namespace, to_host
 from gpukmeans.estimators.graphs.affinity import affinities
-from gpukmeans.estimators.graphs.closest import closest
+from gpukmeans.estimators.graphs.brute_force import closest
 from gpukmeans.estimators.graphs.spectrum import lowest_eigenvectors
 
-_CRUMB_SHARE = 0.05
+_MOST_SHARE_IN_SMALL_COMPONENTS = 0.05
 _MOST_LANDMARKS = 10_000
 
 
@@ -40,15 +40,15 @@ def _place_components(rows: np.ndarray, components: np.ndarray, n_parts: int) ->
     """Any grouping of whole components cuts no edge, so it is left to where they lie."""
     sizes = np.bincount(components)
     means = sparse.csr_array((1 / sizes[components], (components, np.arange(len(rows))))) @ rows
-    largest, crumbs = np.split(np.argsort(-sizes, kind="stable"), [n_parts])
-    if sizes[crumbs].sum() > _CRUMB_SHARE * sizes[largest].mean():
+    largest, small = np.split(np.argsort(-sizes, kind="stable"), [n_parts])
+    if sizes[small].sum() > _MOST_SHARE_IN_SMALL_COMPONENTS * sizes[largest].mean():
         return means
     # The large components are the clusters, though they may share a mean, as nested rings do.
     places = np.zeros((len(sizes), n_parts))
     places[largest] = np.eye(n_parts)
-    if len(crumbs):
+    if len(small):
         landmarks = np.flatnonzero(np.isin(components, largest))
         landmarks = landmarks[:: -(-len(landmarks) // _MOST_LANDMARKS)]
-        nearest = landmarks[closest(means[crumbs], rows[landmarks], 1)[:, 0]]
-        places[crumbs] = places[components[nearest]]
+        nearest = landmarks[closest(means[small], rows[landmarks], 1)[:, 0]]
+        places[small] = places[components[nearest]]
     return places

@@ -7,7 +7,7 @@ import numpy as np
 
 from gpukmeans.backends.stages import run_stage
 from gpukmeans.core.arrays import Array, namespace, slices
-from gpukmeans.estimators.graphs.closest import closest
+from gpukmeans.estimators.graphs.brute_force import closest
 
 Quantizer = Callable[[Array, int], Array]
 """Gives so many k-means centres for some rows."""
@@ -16,8 +16,8 @@ _TREE_COLUMNS = 8
 _EXACT_ROWS = 4096
 _CELL_ROWS = 200
 _TRAINING_ROWS = 24  # For each cell.
-_VISITS = 10
-_MOST_CROWDING = 4  # A cell takes at most this many times the mean number of visitors.
+_PROBES = 10
+_MOST_CROWDING = 4  # A cell takes at most this many times the mean number of candidates.
 
 
 def nearest_neighbors(
@@ -26,24 +26,25 @@ def nearest_neighbors(
     """Host indices of ``count`` other rows for each float64 row, nearest first.
 
     They are exact for few rows, and on the CPU for few columns. Otherwise k-means cuts the rows
-    into cells. Each row visits the cells nearest to it, and searches the visitors of its own.
+    into cells, as in an inverted file. Each row is listed as a candidate in the cells nearest to
+    it, and searches the candidates of its own cell.
     """
     xp, (n_rows, n_columns) = namespace(rows), rows.shape
     if xp is np and n_columns <= _TREE_COLUMNS:
         return _without_self(_by_tree(rows, count + 1))
-    everyone = np.arange(n_rows)
+    all_rows = np.arange(n_rows)
     cell_rows = max(_CELL_ROWS, 2 * count, math.isqrt(n_rows) // 2)
-    cells = [(everyone, everyone)]
-    if n_rows > max(_EXACT_ROWS, 2 * _VISITS * cell_rows):
+    cells = [(all_rows, all_rows)]
+    if n_rows > max(_EXACT_ROWS, 2 * _PROBES * cell_rows):
         n_cells = n_rows // cell_rows
         sample = xp.asarray(rng.choice(n_rows, n_cells * _TRAINING_ROWS, replace=False))
-        cells = list(_cells(closest(rows, quantize(rows[sample], n_cells), _VISITS), count))
+        cells = list(_cells(closest(rows, quantize(rows[sample], n_cells), _PROBES), count))
     found = np.empty((n_rows, count + 1), np.intp)
 
     def search(cell: tuple[np.ndarray, np.ndarray]) -> None:
-        members, visitors = cell
-        places = closest(rows[xp.asarray(members)], rows[xp.asarray(visitors)], count + 1)
-        found[members] = visitors[places]
+        members, candidates = cell
+        places = closest(rows[xp.asarray(members)], rows[xp.asarray(candidates)], count + 1)
+        found[members] = candidates[places]
 
     run_stage("neighbors", xp, search, cells)
     return _without_self(found)
@@ -63,17 +64,19 @@ def _by_tree(rows: np.ndarray, count: int) -> np.ndarray:
     return found
 
 
-def _cells(visits: np.ndarray, count: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """The members and the visitors of each cell, from each row's nearest cells."""
-    n_rows, homes = len(visits), np.bincount(visits[:, 0])
-    # Rank by rank, so that members come first and a crowded cell turns away its farthest visitors.
-    by_rank = visits.T.ravel()
-    visitors = np.split(by_rank.argsort(kind="stable") % n_rows, np.bincount(by_rank).cumsum())
-    room = _MOST_CROWDING * visits.size // len(homes)
-    for n_members, guests in zip(homes, visitors, strict=False):
+def _cells(probes: np.ndarray, count: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """The members and the candidates of each cell, from each row's nearest cells."""
+    n_rows, cell_sizes = len(probes), np.bincount(probes[:, 0])
+    # Rank by rank, so that members come first and a crowded cell drops its farthest candidates.
+    by_rank = probes.T.ravel()
+    candidates = np.split(by_rank.argsort(kind="stable") % n_rows, np.bincount(by_rank).cumsum())
+    capacity = _MOST_CROWDING * probes.size // len(cell_sizes)
+    for n_members, listed in zip(cell_sizes, candidates, strict=False):
         if n_members:
-            searched = guests[: max(room, n_members)] if len(guests) > count else np.arange(n_rows)
-            yield guests[:n_members], searched
+            searched = (
+                listed[: max(capacity, n_members)] if len(listed) > count else np.arange(n_rows)
+            )
+            yield listed[:n_members], searched
 
 
 def _without_self(found: np.ndarray) -> np.ndarray:

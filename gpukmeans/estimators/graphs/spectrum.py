@@ -2,7 +2,7 @@
 
 Iteration alone needs more steps the wider the graph is. So nodes are merged until the problem is
 small enough to solve outright, and the answer is carried back level by level. What each level adds
-is local, and a few rounds of Chebyshev-filtered subspace iteration (Zhou and Saad) settle it.
+is local, and a few rounds of Chebyshev-filtered subspace iteration (Zhou and Saad) find it.
 """
 
 import math
@@ -37,39 +37,40 @@ def lowest_eigenvectors(
 ) -> Spectrum:
     """``graph`` is symmetric, has no loops, and has at most ``count`` components."""
     width = count + max(_SPARE_VECTORS, count // 4)
-    masses, finer = graph.sum(axis=1), []
-    while len(masses) > max(_DIRECT_NODES, _NODES_PER_VECTOR * width):
+    # A node's volume is the total degree of the original nodes that were merged into it.
+    volumes, finer = graph.sum(axis=1), []
+    while len(volumes) > max(_DIRECT_NODES, _NODES_PER_VECTOR * width):
         edges = graph.tocoo()
         # Where links are all alike, as along a line, ties would chain every node into one group.
-        groups = _groups(edges, masses * rng.uniform(1, _JITTER, len(masses)))
-        finer.append((_laplacian(graph, masses), masses, groups))
-        graph, masses = _merged(edges, groups), np.bincount(groups, masses)
+        groups = _groups(edges, volumes * rng.uniform(1, _JITTER, len(volumes)))
+        finer.append((_laplacian(graph, volumes), volumes, groups))
+        graph, volumes = _merged(edges, groups), np.bincount(groups, volumes)
 
-    vectors = np.linalg.eigh(_laplacian(graph, masses).toarray())[1][:, :width].copy()
+    vectors = np.linalg.eigh(_laplacian(graph, volumes).toarray())[1][:, :width].copy()
     vectors, converged = xp.asarray(vectors), True
-    for done, (laplacian, fine_masses, groups) in enumerate(reversed(finer)):
+    for done, (laplacian, fine_volumes, groups) in enumerate(reversed(finer)):
         progress.report("embedding", done, len(finer))
-        shares = np.sqrt(fine_masses / masses[groups])
+        shares = np.sqrt(fine_volumes / volumes[groups])
         vectors = vectors[xp.asarray(groups)] * xp.asarray(shares[:, None])
         if missing := width - vectors.shape[1]:  # The merging left too few nodes.
             vectors = xp.hstack([vectors, xp.asarray(rng.normal(size=(len(groups), missing)))])
-        (vectors, converged), masses = _settle(laplacian, vectors, count), fine_masses
+        (vectors, converged), volumes = _subspace_iteration(laplacian, vectors, count), fine_volumes
     progress.report("embedding", len(finer), len(finer))
     return Spectrum(vectors[:, :count], converged)
 
 
-def _laplacian(graph: sparse.csr_array, masses: np.ndarray) -> sparse.csr_array:
-    laplacian, scales = (sparse.diags_array(graph.sum(axis=1)) - graph).tocsr(), masses**-0.5
+def _laplacian(graph: sparse.csr_array, volumes: np.ndarray) -> sparse.csr_array:
+    laplacian, scales = (sparse.diags_array(graph.sum(axis=1)) - graph).tocsr(), volumes**-0.5
     laplacian.data *= scales[laplacian.indices] * scales.repeat(np.diff(laplacian.indptr))
     return laplacian
 
 
-def _groups(edges: sparse.coo_array, masses: np.ndarray) -> np.ndarray:
-    """Join each node to the neighbour that holds it most tightly, for that neighbour's mass."""
-    n_nodes, pulls = len(masses), edges.data / masses[edges.col]
+def _groups(edges: sparse.coo_array, volumes: np.ndarray) -> np.ndarray:
+    """Join each node to the neighbour with the greatest ratio of edge weight to volume."""
+    n_nodes, ratios = len(volumes), edges.data / volumes[edges.col]
     strongest, partners = np.zeros(n_nodes), np.arange(n_nodes)
-    np.maximum.at(strongest, edges.row, pulls)
-    chosen = pulls == strongest[edges.row]
+    np.maximum.at(strongest, edges.row, ratios)
+    chosen = ratios == strongest[edges.row]
     partners[edges.row[chosen]] = edges.col[chosen]
     links = np.ones(n_nodes), partners, np.arange(n_nodes + 1)
     return connected_components(sparse.csr_array(links, shape=edges.shape), directed=False)[1]
@@ -82,7 +83,7 @@ def _merged(edges: sparse.coo_array, groups: np.ndarray) -> sparse.csr_array:
     return sparse.csr_array(links, shape=(n_groups, n_groups))
 
 
-def _settle(laplacian: sparse.csr_array, vectors: Array, count: int) -> Spectrum:
+def _subspace_iteration(laplacian: sparse.csr_array, vectors: Array, count: int) -> Spectrum:
     """Improve all the vectors until the first ``count`` are good."""
     xp = namespace(vectors)
     multiply = multiplier(laplacian, xp, vectors.shape[1])

@@ -12,13 +12,13 @@ _FAR = np.finfo(np.float64).max
 
 
 def closest(queries: Array, candidates: Array, count: int) -> np.ndarray:
-    """The host places of each query's ``count`` nearest candidates, nearest first."""
+    """The host indices of each query's ``count`` nearest candidates, nearest first."""
     xp, (n_candidates, n_columns) = namespace(queries), candidates.shape
-    depth = math.isqrt(n_candidates // count)
+    group_size = math.isqrt(n_candidates // count)
     origin = queries[0]  # Far from the origin, the products would lose the gaps to rounding.
 
     # (-q, 1) . (c, |c|^2 / 2) ranks the candidates c as their distance from q does.
-    terms = xp.zeros((n_candidates + -n_candidates % depth, n_columns + 1))
+    terms = xp.zeros((n_candidates + -n_candidates % group_size, n_columns + 1))
     centred = xp.subtract(candidates, origin, out=terms[:n_candidates, :-1])
     terms[:n_candidates, -1] = xp.einsum("ij,ij->i", centred, centred) / 2
     terms[n_candidates:, -1] = _FAR
@@ -27,21 +27,21 @@ def closest(queries: Array, candidates: Array, count: int) -> np.ndarray:
     table_cells = _HOST_TABLE_CELLS if xp is np else _DEVICE_TABLE_CELLS
     for block in slices(len(queries), table_cells // len(terms)):
         factors = xp.hstack([origin - queries[block], xp.ones((block.stop - block.start, 1))])
-        places[block] = _lowest(factors @ terms.T, count, depth)
+        places[block] = _lowest(factors @ terms.T, count, group_size)
     return to_host(places)
 
 
-def _lowest(table: Array, count: int, depth: int) -> Array:
+def _lowest(table: Array, count: int, group_size: int) -> Array:
     """The columns of each row's lowest values, in order.
 
-    Minima are far cheaper than selection. So each row is dealt into piles of ``depth`` values, and
-    only the ``count`` piles with the lowest minima are searched.
+    Minima are far cheaper than selection. So each row is split into groups of ``group_size``,
+    and only the ``count`` groups with the lowest minima are searched.
     """
     xp, (n_rows, width) = namespace(table), table.shape
-    n_piles = width // depth
-    minima = table.reshape(n_rows, depth, n_piles).min(axis=1)
-    piles = xp.argpartition(minima, count - 1, axis=1)[:, :count]
-    columns = (piles[:, None] + n_piles * xp.arange(depth)[:, None]).reshape(n_rows, -1)
+    n_groups = width // group_size
+    minima = table.reshape(n_rows, group_size, n_groups).min(axis=1)
+    groups = xp.argpartition(minima, count - 1, axis=1)[:, :count]
+    columns = (groups[:, None] + n_groups * xp.arange(group_size)[:, None]).reshape(n_rows, -1)
     values = table.take(columns + width * xp.arange(n_rows)[:, None])
     best = xp.argpartition(values, count - 1, axis=1)[:, :count]
     order = xp.argsort(xp.take_along_axis(values, best, 1), axis=1, kind="stable")

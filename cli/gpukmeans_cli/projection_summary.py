@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from gpukmeans import LDA
+from gpukmeans.methods import PROJECTIONS, name_of
 from gpukmeans_cli.console import columns
 from gpukmeans_cli.summary import Summary
 
@@ -10,7 +10,7 @@ _MOST_AXES = 20
 
 
 def of_axes(model: Any) -> Summary:
-    prefix = "ld" if isinstance(model, LDA) else "pc"
+    prefix = PROJECTIONS[name_of(model)].axis_prefix
     return {
         "n_components": model.n_components_,
         "axes": [f"{prefix}{number}" for number in range(1, model.n_components_ + 1)],
@@ -19,7 +19,7 @@ def of_axes(model: Any) -> Summary:
 
 
 def axis_table(summary: Summary) -> list[str]:
-    heading = "Variance between classes" if summary["method"] == "lda" else "Variance"
+    heading = PROJECTIONS[summary["method"]].variance_name
     rows, total = [], 0.0
     for name, share in zip(summary["axes"], summary["explained_variance_ratio"], strict=True):
         total += share

@@ -1,16 +1,16 @@
-"""Seeding by itself."""
+"""``kmeans_plusplus``: starting centres, with no fit."""
 
 from typing import Any
+
+import numpy as np
 
 from gpukmeans.backends import dispatch
 from gpukmeans.core.arrays import Array
 from gpukmeans.core.metric import SQUARED_EUCLIDEAN
 from gpukmeans.core.points import Points
 from gpukmeans.core.seeding import kmeans_plus_plus
-from gpukmeans.estimators.kmeans import KMeans
-from gpukmeans.estimators.starts import Starts
 from gpukmeans.inputs.arrays import as_rows, as_weights
-from gpukmeans.inputs.parameters import Seed
+from gpukmeans.inputs.parameters import Seed, checked_clusters, draw_seed
 from gpukmeans.inputs.ranges import check_fittable
 
 
@@ -25,15 +25,14 @@ def kmeans_plusplus(
     """The centres that ``KMeans`` with this seed would first start from, and their indices."""
     rows = as_rows(X, lazy=True)
     weights = as_weights(sample_weight, rows.shape[0])
-    starts = Starts(KMeans(n_clusters, random_state=random_state), rows, weights)
+    k, seed = checked_clusters(n_clusters, rows.shape[0]), draw_seed(random_state)
 
     def job(points: Points) -> tuple[Array, Array]:
         check_fittable(points, weights)
-        starts.rewind()
-        indices = kmeans_plus_plus(points, starts.k, starts.rng)
+        indices = kmeans_plus_plus(points, k, np.random.default_rng(seed))
         return points.take(indices), indices
 
-    work = 4 * rows.shape[0] * rows.shape[1] * starts.k
+    work = 4 * rows.shape[0] * rows.shape[1] * k
     centers, indices = dispatch.run(
         job, rows, weights, SQUARED_EUCLIDEAN, device=device, work=work, reads="often"
     )

@@ -2,7 +2,7 @@
 
 A group is a dataclass whose fields are declared like a command's parameters::
 
-    def cluster(data: options.Data = "mnist", *, reading: Reading, seed: options.Seed = 0): ...
+    def cluster(data: options.Data = "mnist", *, reading: Reading): ...
 """
 
 import functools

@@ -1,4 +1,4 @@
-"""The end of a command: its files, then its summary."""
+"""Write a command's files, and then show its summary."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,7 +9,7 @@ from gpukmeans.support.atomic import Writer
 from gpukmeans_cli import console
 
 
-def deliver(
+def write_and_show(
     writers: Sequence[tuple[Path, Writer]], summary: Any, text: Sequence[str], as_json: bool
 ) -> None:
     """Files go first, so that a closed standard output costs no result."""

@@ -13,9 +13,9 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from typing import TypeVar
 
 from gpukmeans import progress
-from gpukmeans.errors import ClusteringWarning, DeviceWarning
+from gpukmeans.errors import ClusteringWarning, DeviceWarning, Message
 from gpukmeans_cli import console
-from gpukmeans_cli.rewording import in_option_names
+from gpukmeans_cli.spelling import spelt
 from gpukmeans_cli.status import status_for_stderr
 
 Result = TypeVar("Result")
@@ -46,6 +46,12 @@ def watch(title: str, work: Callable[[], Result]) -> Result:
             executor.shutdown(wait=False)
 
     result = future.result()
-    for message in dict.fromkeys(str(warning.message) for warning in warned):
-        console.note(in_option_names(" ".join(message.split())))
+    for text in dict.fromkeys(_text_of(warning.message) for warning in warned):
+        console.note(text)
     return result
+
+
+def _text_of(warning: Warning | str) -> str:
+    """The warning on one line. A library's ``Message`` is its first argument."""
+    first = next(iter(getattr(warning, "args", ())), None)
+    return " ".join(spelt(first if isinstance(first, Message) else str(warning)).split())

@@ -1,8 +1,8 @@
 """The best k clusters on a line, in time and memory that do not grow with k.
 
-Clusters are runs of the sorted levels, so a clustering is a list of cuts. Charge a price for each
-cluster, and one pass of dynamic programming finds the cheapest cuts of any number. The least cost
-is convex in k, so some price makes k clusters best, and a few passes find it. See Aggarwal,
+Clusters are runs of the sorted levels, so a clustering is a list of cuts. With a Lagrangian penalty
+for each cluster, one pass of dynamic programming finds the best cuts of any number. The least cost
+is convex in k, so some penalty makes k clusters best, and a few passes find it. See Aggarwal,
 Schieber and Tokuyama (1994), and Grønlund et al., "Fast exact k-means, k-medians and Bregman
 divergence clustering in 1D" (2017).
 """
@@ -11,9 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpukmeans.segmentation.priced import cheapest_cuts
+from gpukmeans.segmentation.penalized_cuts import penalized_cuts
 
-_NUDGE = 0.7
+_STEP = 0.7
 
 
 class _Split(NamedTuple):
@@ -37,11 +37,11 @@ class _Line:
         # The level of each pixel, in sorted order, gives a run's median in one look-up.
         self._ranked = np.repeat(np.arange(len(levels), dtype=np.int32), counts if medians else 0)
 
-    def at_price(self, price: float) -> _Split:
+    def with_penalty(self, penalty: float) -> _Split:
         size = len(self.levels) + 1
         reals, indices = np.empty((2, size)), np.empty((4, size), np.int32)
         line = self.levels, self._before, self._ranked
-        first = cheapest_cuts(*line, price, *reals, *indices)
+        first = penalized_cuts(*line, penalty, *reals, *indices)
         return self.split(indices[-1, first:].copy())
 
     def split(self, cuts: np.ndarray) -> _Split:
@@ -60,29 +60,29 @@ class _Line:
 def _search(line: _Line, k: int) -> _Split:
     size = len(line.levels)
     fewer, more = line.split(np.array([0, size])), _Split(np.arange(size + 1), line.levels, 0.0)
-    guess = _smooth_price(fewer, k, line.power)
+    guess = _estimated_penalty(fewer, k, line.power)
     while (low := len(fewer.centers)) < k < (high := len(more.centers)):
-        # At this price the two ends tie, so nothing between them means that all between them tie.
+        # Both ends tie at this penalty. If it finds no number between them, all those tie too.
         tie = (fewer.cost - more.cost) / (high - low)
-        found = line.at_price(guess or tie)
+        found = line.with_penalty(guess or tie)
         if low < (reached := len(found.centers)) < high:
             fewer, more = (found, more) if reached <= k else (fewer, found)
-            guess = _smooth_price(found, k, line.power)
+            guess = _estimated_penalty(found, k, line.power)
         elif not guess:
             return line.split(_splice(fewer.cuts, more.cuts, k))
         else:
-            # While one end is far off, the tie is a poor price, and a nudge does better.
-            guess = _NUDGE * guess if reached <= low and high > 2 * k and guess > tie > 0 else 0.0
+            # While one end is far off, the tie is a poor guess, and a small step does better.
+            guess = _STEP * guess if reached <= low and high > 2 * k and guess > tie > 0 else 0.0
     return fewer if low == k else more
 
 
-def _smooth_price(known: _Split, k: int, power: int) -> float:
+def _estimated_penalty(known: _Split, k: int, power: int) -> float:
     """On a smooth histogram the cost falls as 1 / k^power. This is that curve's slope at k."""
     return power * known.cost * (len(known.centers) / k) ** power / k
 
 
 def _splice(fewer: np.ndarray, more: np.ndarray, k: int) -> np.ndarray:
-    """k clusters from two clusterings that are both best at one price.
+    """k clusters from two clusterings that are both best at one penalty.
 
     Where a cluster of one lies inside a cluster of the other, swapping their tails costs nothing.
     """

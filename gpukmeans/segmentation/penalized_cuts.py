@@ -1,4 +1,4 @@
-"""The cheapest way to cut a line of levels into clusters, when each cluster has a price.
+"""The cuts of a line of levels with the least cost, when each cluster adds a penalty.
 
 ``before[i]`` counts the pixels below level i. ``ranked`` holds the level of each pixel in sorted
 order when centres are medians, and is empty when they are means.
@@ -10,11 +10,11 @@ from gpukmeans.backends.cpu.jit import inline, kernel, subroutine
 
 
 @kernel
-def cheapest_cuts(
+def penalized_cuts(
     levels: np.ndarray,
     before: np.ndarray,
     ranked: np.ndarray,
-    price: float,
+    penalty: float,
     sums: np.ndarray,
     best: np.ndarray,
     previous: np.ndarray,
@@ -22,16 +22,20 @@ def cheapest_cuts(
     takeovers: np.ndarray,
     cuts: np.ndarray,
 ) -> int:
-    """Fill the end of ``cuts``, and return where they begin. The five before it are scratch."""
+    """Write the optimal cuts at the end of ``cuts``, and return the index at which they begin.
+
+    ``levels`` has shape (m,) and ascends. ``before``, ``cuts`` and the five scratch arrays between
+    ``penalty`` and ``cuts`` have shape (m + 1,). The first cut is 0, and the last is m.
+    """
     # Stretches between wide gaps are solved apart, so an outlier costs the rest no digits.
     start, size = 0, len(levels)
     for stop in range(1, size + 1):
-        if stop == size or _least_saving(levels, before, ranked, stop) > price:
+        if stop == size or _least_saving(levels, before, ranked, stop) > penalty:
             sums[start] = best[start] = 0.0
             for i in range(start, stop):
                 sums[i + 1] = sums[i] + (levels[i] - levels[start]) * (before[i + 1] - before[i])
             line = levels, before, ranked, sums, best, levels[start]
-            _solve(line, start, stop, price, previous, queue, takeovers)
+            _solve(line, start, stop, penalty, previous, queue, takeovers)
             start = stop
 
     place = cuts[size] = size
@@ -54,7 +58,7 @@ def _solve(
     line: tuple,
     start: int,
     stop: int,
-    price: float,
+    penalty: float,
     previous: np.ndarray,
     queue: np.ndarray,
     takeovers: np.ndarray,
@@ -71,7 +75,7 @@ def _solve(
         if head < tail and takeovers[head + 1] <= end:
             head += 1
         previous[end] = queue[head]
-        best[end] = _total(line, queue[head], end) + price
+        best[end] = _total(line, queue[head], end) + penalty
         while tail > head and _beats(line, end, queue[tail], takeovers[tail]):
             tail -= 1
         takeover = _takeover(line, end, queue[tail], max(takeovers[tail], end), stop)
