@@ -61,7 +61,7 @@ Features = Annotated[
     Option(
         "--features",
         metavar="NAME",
-        help=f"{listed(FEATURES)}. By default raw. gradient is the directions of an image's edges.",
+        help=f"{listed(FEATURES)}. By default raw, while gradient describes an image by its edges.",
     ),
 ]
 Device = Annotated[

@@ -163,7 +163,7 @@ def test_very_wide_sparse_rows_find_their_topics():
 @pytest.mark.parametrize(
     ("X", "parameters", "message"),
     [
-        (np.eye(3), {"n_clusters": 4}, "more than the number of rows"),
+        (np.eye(3), {"n_clusters": 4}, "more than the 3 rows"),
         (np.eye(9), {"n_neighbors": 0}, "n_neighbors must be a whole number"),
         (np.eye(9), {"device": "tpu"}, "device"),
         (np.eye(9), {"random_state": -1}, "random_state"),

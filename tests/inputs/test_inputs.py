@@ -58,7 +58,7 @@ def test_booleans_count_as_0_and_1():
         (np.ma.masked_equal([[1], [2]], 2), "masked"),
         ([[1e200], [0]], "overflow.*Scale the data down"),
         ([[1e-200], [0]], "underflow.*Scale the data up"),
-        ([[1]], "n_clusters=2 is more than the number of rows"),
+        ([[1]], "n_clusters=2 is more than the 1 row of X"),
     ],
 )
 def test_bad_data(data, message):
