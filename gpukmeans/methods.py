@@ -44,6 +44,7 @@ class Algorithm:
     runs_in_shards: bool
     """It reads the rows in passes, so it runs on a Dask cluster and across several GPUs."""
     is_same_on_every_device: bool
+    """One seed gives the same labels on the CPU and on a GPU, so their times can be compared."""
     clusters_an_embedding: bool = False
     """Its inertia and its convergence are those of an embedding of the rows."""
 

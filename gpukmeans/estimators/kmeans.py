@@ -61,7 +61,7 @@ class LloydModel(CentroidModel):
             return self._search(points, rule, starts, rng)
 
         passes = starts.k * starts.count * min(max_iter, _TYPICAL_ITERATIONS)
-        is_random = flag("refine", self.refine) or starts.are_random
+        is_random = starts.are_random or self.refine
         self._keep(*self._run_fit(job, rows, weights, passes, is_random), rows)
         self._remember_columns(X, rows)
         return self

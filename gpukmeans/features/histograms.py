@@ -14,7 +14,7 @@ from gpukmeans.features.upright import SIDE, upright
 from gpukmeans.inputs.arrays import as_numbers
 
 _DIRECTIONS = 16
-_HALF_WIDTH = np.radians(30)  # An edge counts towards the directions within this angle of it.
+_HALF_WIDTH = np.radians(30)  # An edge counts towards each direction within this angle of its own.
 _CELLS = 7  # Along each side.
 _CELL_BLUR = 0.6  # In cell widths.
 _POWER = 0.5  # Below 1, so that the strongest edges do not drown the rest.

@@ -73,10 +73,8 @@ def _cells(probes: np.ndarray, count: int) -> Iterator[tuple[np.ndarray, np.ndar
     capacity = _MOST_CROWDING * probes.size // len(cell_sizes)
     for n_members, listed in zip(cell_sizes, candidates, strict=False):
         if n_members:
-            searched = (
-                listed[: max(capacity, n_members)] if len(listed) > count else np.arange(n_rows)
-            )
-            yield listed[:n_members], searched
+            kept = listed[: max(capacity, n_members)]
+            yield listed[:n_members], kept if len(listed) > count else np.arange(n_rows)
 
 
 def _without_self(found: np.ndarray) -> np.ndarray:
