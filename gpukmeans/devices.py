@@ -39,7 +39,7 @@ def survey() -> Survey:
     try:
         gpus = [_describe(number) for number in range(gpu_count())]
     except DeviceError as error:
-        return Survey(cpu, [], str(error))
+        return Survey(cpu, [], error.message)
     return Survey(cpu, gpus, gpus[0].problem if all(gpu.problem for gpu in gpus) else None)
 
 
@@ -56,6 +56,6 @@ def _describe(number: int) -> Gpu:
         check_gpu(number)
         problem = None
     except DeviceError as error:
-        problem = str(error)
+        problem = error.message
     capability = f"{card['major']}.{card['minor']}"
     return Gpu(f"cuda:{number}", card["name"].decode(), card["totalGlobalMem"], capability, problem)

@@ -16,7 +16,7 @@ from gpukmeans.backends.names import parse_device
 from gpukmeans.core.arrays import Array, is_dask, is_sparse, namespace, to_host
 from gpukmeans.core.metric import Metric
 from gpukmeans.core.points import Points
-from gpukmeans.errors import DeviceError, DeviceWarning, InputError
+from gpukmeans.errors import DeviceError, DeviceWarning, InputError, Message, Parameter
 from gpukmeans.support.dask_client import require_dask
 
 Result = TypeVar("Result")
@@ -69,7 +69,8 @@ def run(
         try:
             return on_gpus()
         except DeviceError as error:
-            warnings.warn(f"Running on the CPU instead. {error}", DeviceWarning, stacklevel=2)
+            message = Message("Running on the CPU instead. ", error.message)
+            warnings.warn(DeviceWarning(message), stacklevel=2)
     return deferral.plain_or_tuned(
         lambda: placed(ArrayPoints(to_host(rows), weights, metric)),
         lambda: placed(points_on_cpu(rows, weights, metric)),
@@ -117,7 +118,9 @@ def _needs_shards(rows: Array, cards: tuple[int, ...]) -> bool:
     if not isinstance(rows, np.ndarray):
         if len(cards) > 1:
             raise InputError(
-                "Only a dense host array can be shared among GPUs. Name one card in device."
+                "Only a dense host array can be shared among GPUs. Name one card in ",
+                Parameter("device"),
+                ".",
             )
         return False
     with cuda.on_gpu(cards[0] if cards else 0):

@@ -16,7 +16,7 @@ from gpukmeans.backends.sharded.worker_partition import Binding
 from gpukmeans.core.arrays import namespace
 from gpukmeans.core.metric import Metric
 from gpukmeans.core.points import Points
-from gpukmeans.errors import InputError
+from gpukmeans.errors import InputError, Parameter
 from gpukmeans.support.dask_client import check_workers, current_client, explained_losses
 
 
@@ -28,7 +28,9 @@ def dask_points(
     kind, cards = parse_device(device)
     if len(cards) > 1:
         raise InputError(
-            "A Dask worker uses one GPU. Give device='cuda', and a worker to each GPU."
+            "A Dask worker uses one GPU. Give ",
+            Parameter("device", "cuda"),
+            ", and a worker to each GPU.",
         )
     on_gpu = kind == "cuda" or (kind == "auto" and namespace(array._meta) is not np)
     binding = Binding(metric, on_gpu, cards[0] if cards else None)
