@@ -20,6 +20,6 @@ def run_stage(
     """Tasks share the CPU's threads, or take turns on a GPU. Only this thread reports progress."""
     tasks = list(items)
     progress.report(stage, 0, len(tasks))
-    for wave in slices(len(tasks), _TASKS_PER_THREAD * thread_count() if xp is np else 1):
-        for_each(task, tasks[wave])
-        progress.report(stage, wave.stop, len(tasks))
+    for batch in slices(len(tasks), _TASKS_PER_THREAD * thread_count() if xp is np else 1):
+        for_each(task, tasks[batch])
+        progress.report(stage, batch.stop, len(tasks))

@@ -59,16 +59,18 @@ def for_each(task: Callable[[Item], object], items: Iterable[Item]) -> None:
 
 
 def gather(task: Callable[[Item], Total], items: Iterable[Item]) -> list[Total]:
-    """What ``task`` gives for each item, in any order."""
-    if len(items := list(items)) == 1:
-        return [task(items[0])]
-    found: list[Total] = []
-    for_each(lambda item: found.append(task(item)), items)
-    return found
+    """What ``task`` gives for each item, in the items' order."""
+    found: dict[int, Total] = {}
+
+    def run(numbered: tuple[int, Item]) -> None:
+        found[numbered[0]] = task(numbered[1])
+
+    for_each(run, enumerate(items))
+    return [found[index] for index in range(len(found))]
 
 
 def add_up(task: Callable[[Item], Total], items: Iterable[Item]) -> Total:
-    """The sum of ``task`` over one item or more, for results whose order cannot matter."""
+    """The sum of ``task`` over one item or more, added in the items' order."""
     return functools.reduce(operator.add, gather(task, items))
 
 

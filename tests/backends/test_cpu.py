@@ -6,22 +6,26 @@ import shutil
 import signal
 import subprocess
 import sys
+import threading
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 import pytest
+from numba import njit
 
 import gpukmeans
 from gpukmeans import KMeans, KMedians, datasets, progress
 from gpukmeans.backends.array import partition
-from gpukmeans.backends.cpu import CpuPoints, medians, relay
+from gpukmeans.backends.cpu import CpuPoints, medians, tasks, work_queue
 from gpukmeans.backends.cpu.centred import CpuCentred
+from gpukmeans.backends.cpu.jit import inline
+from gpukmeans.backends.cpu.search import assigner
+from gpukmeans.backends.cpu.storage import ABSENT
 from gpukmeans.core.centred import Centred
-from gpukmeans.core.lloyd import lloyd
 from gpukmeans.core.metric import SQUARED_EUCLIDEAN
-from gpukmeans.core.step import Rule, Tolerance, means
+from gpukmeans.core.step import RUNNING, Rule, State, Tolerance, means
 from tests import reference
 from tests.samples import blobs
 
@@ -37,12 +41,26 @@ def fingerprint(X):
     return model.cluster_centers_.tobytes(), model.labels_.tobytes(), model.inertia_, model.n_iter_
 
 
+update_centers, assign = inline(assigner.update_centers), inline(assigner.assign)
+
+
+@njit(_nrt=False)
+def count_scores(rows, scales, centers, workspace, labels):
+    update_centers(centers, workspace)
+    return assign(rows, scales, 0, len(rows), centers, workspace, labels)
+
+
 @pytest.mark.parametrize(("k", "most"), [(10, 0.25), (128, 0.6)])
 def test_bounds_skip_most_distances(k, most):
     X, _ = datasets.load_mnist(20_000)
-    points = CpuPoints(X, None, SQUARED_EUCLIDEAN)
-    solution = lloyd(points, X[:k].astype(float), Rule(means, Tolerance.of(0), 300))
-    assert 0 < points.n_scores < most * len(X) * k * solution.n_iter
+    points, state = CpuPoints(X, None, SQUARED_EUCLIDEAN), State.at(X[:k].astype(float))
+    rows, rule, n_scores = points.kernel_data[0], Rule(means, Tolerance.of(0), 300), 0
+    search = assigner.Assigner(rows, ABSENT, True, points.take, state.centers, once=False)
+    while state.status == RUNNING:
+        n_scores += count_scores(rows, ABSENT, state.centers, search.workspace(0), search.labels)
+        state = points.advance(state, rule, 1)
+    assert (search.labels == points.nearest_labels(state.centers)).all()
+    assert 0 < n_scores < most * len(X) * k * state.n_iter
 
 
 @pytest.mark.parametrize(
@@ -74,7 +92,7 @@ def test_every_float16_is_read_exactly():
     halves = np.arange(1 << 16, dtype=np.uint16).view(np.float16)
     X = np.tile(halves[np.isfinite(halves)], 9)[:, None].repeat(2, axis=1)
     points = CpuPoints(X, None, SQUARED_EUCLIDEAN)
-    assert points.cells.itemsize == 2
+    assert points.kernel_data[0].itemsize == 2
     center = np.array([[0.3, -0.7]])
     assert (points.partition(center).distances() == reference.distances(X, center)[:, 0]).all()
 
@@ -90,20 +108,31 @@ def test_offsets_beyond_32_bits():
 @pytest.mark.parametrize("shape", [(2000, 2), (150_000, 3), (5000, 100)])
 def test_any_number_of_threads_gives_the_same_bits(shape, monkeypatch):
     X = np.random.default_rng(0).random(shape, np.float32)
-    results = set()
-    for threads in ("1", "2", "7"):
-        monkeypatch.setenv("OMP_NUM_THREADS", threads)
+    results, counts, run = set(), [], work_queue.run
+
+    def run_together(enter, n_threads, *sizes):
+        """The barrier lets no thread in until all have come, so that one cannot stand for all."""
+        barrier = threading.Barrier(n_threads, timeout=120)
+        counts.append(n_threads)
+        return run(lambda *given: (barrier.wait(), enter(*given)), n_threads, *sizes)
+
+    monkeypatch.setattr(work_queue, "run", run_together)
+    monkeypatch.setattr(tasks, "_WORTH_A_THREAD", 1000)  # Small jobs would get one thread.
+    for threads in (1, 2, 7):
+        monkeypatch.setenv("OMP_NUM_THREADS", str(threads))
+        counts.clear()
         results.add(fingerprint(X))
+        assert set(counts) == {threads}
     assert len(results) == 1
 
 
 @pytest.mark.parametrize("threads", ["1", "5"])
-def test_threads_that_leave_a_relay_change_nothing(threads, monkeypatch):
+def test_threads_that_leave_a_work_queue_change_nothing(threads, monkeypatch):
     """Each leaves after one chunk, as it would to let Python see a Ctrl-C."""
     X = blobs(30_000, 12, 8).astype(np.float32)
     expected, events = fingerprint(X), []
     monkeypatch.setenv("OMP_NUM_THREADS", threads)
-    monkeypatch.setattr(relay, "MOST_WORK", 1)
+    monkeypatch.setattr(work_queue, "MOST_WORK", 1)
     with progress.follow(events.append):
         assert fingerprint(X) == expected
     assert sum(event.stage == "iterating" for event in events) > 1

@@ -4,21 +4,28 @@ import math
 
 import numpy as np
 import pytest
+from scipy.sparse import csr_array
 
+from gpukmeans.backends import dispatch
 from gpukmeans.backends.array import ArrayPoints
 from gpukmeans.backends.array.points import significant
-from gpukmeans.backends.cpu import CpuPoints, tasks
-from gpukmeans.backends.cpu import points as cpu_points
+from gpukmeans.backends.cpu import CpuPoints
 from gpukmeans.backends.cpu.search import assigner, plan
-from gpukmeans.backends.dispatch import label_at_once
 from gpukmeans.core.lloyd import lloyd
-from gpukmeans.core.metric import COSINE, EUCLIDEAN, MANHATTAN, SQUARED_EUCLIDEAN
+from gpukmeans.core.metric import (
+    COSINE,
+    EUCLIDEAN,
+    MANHATTAN,
+    SQUARED_EUCLIDEAN,
+    Conversion,
+    Metric,
+)
 from gpukmeans.core.seeding import SEEDINGS
 from gpukmeans.core.step import Rule, Tolerance, means
 from tests import reference
+from tests.backends.searching import METRICS, as_if_large, wandering_centers
 from tests.samples import KINDS, awkward, blobs
 
-METRICS = {"euclidean": SQUARED_EUCLIDEAN, "manhattan": MANHATTAN, "cosine": COSINE}
 # Between them, these reach each of the CPU's searches and filters.
 SHAPES = [
     (1, 1, 1),
@@ -36,22 +43,8 @@ every_kind = pytest.mark.parametrize("kind", KINDS)
 
 
 @pytest.fixture(autouse=True)
-def as_if_large(monkeypatch):
-    """Small jobs would get no filter, and one thread."""
-    monkeypatch.setattr(cpu_points, "_PLAIN_ONCE", 0)
-    monkeypatch.setattr(cpu_points, "_PLAIN_OFTEN", 0)
-    monkeypatch.setattr(tasks, "_WORTH_A_THREAD", 20_000)
-    monkeypatch.setenv("OMP_NUM_THREADS", "3")
-
-
-def wandering_centers(rows, k, rng):
-    """Small moves, which lean on the bounds, among jumps, twins and moves that change nothing."""
-    centers = rows[rng.integers(len(rows), size=k)]
-    for share in (0, 0.5, 1e-3, 1e-7, 0, 1, 0.05, 1e-12):
-        moving = rng.random((k, 1)) < 0.7
-        centers = centers + share * moving * (rows[rng.integers(len(rows), size=k)] - centers)
-        centers[-1] = centers[0]
-        yield centers
+def large(monkeypatch):
+    as_if_large(monkeypatch)
 
 
 @every_backend
@@ -81,7 +74,7 @@ def test_lists_of_neighbours_hide_no_nearer_centre(kind, metric, monkeypatch):
         points = CpuPoints(X, None, METRICS[metric])
         for centers in wandering_centers(points.take(slice(None)), k, np.random.default_rng(d)):
             assert (points.partition(centers).labels == reference.labels(X, centers, metric)).all()
-        assert points._assigner.cache(0)[0].neighbors.size
+        assert points._assigner.workspace(0)[0].neighbors.size
 
 
 @every_backend
@@ -110,7 +103,7 @@ def test_a_row_with_no_direction_ranks_the_centres_in_order():
 def test_a_few_rows_get_the_references_labels_at_once(kind, metric):
     X = awkward(kind, 60, 37)
     for centers in wandering_centers(X.astype(float), 9, np.random.default_rng(0)):
-        labels = label_at_once(X[:20], centers, METRICS[metric], "auto")
+        labels = dispatch.label_at_once(X[:20], centers, METRICS[metric], "auto")
         if kind == "huge float64":
             assert labels is None
         else:
@@ -202,3 +195,26 @@ def test_variance_is_numpys(backend, kind):
         )
         found = backend(X, weights, MANHATTAN).variance()
         assert found == significant(expected) == pytest.approx(expected, rel=1e-6, abs=0)
+
+
+@pytest.mark.parametrize("store", [np.asarray, csr_array])
+def test_a_metric_with_no_kernels_gets_its_own_labels(store):
+    rng = np.random.default_rng(0)
+    X, centers = (
+        rng.normal(size=(400, 12)) * (rng.random((400, 12)) < 0.5),
+        rng.normal(size=(9, 12)),
+    )
+    cubes = Metric(lambda x: abs(x) ** 3, distance=Conversion.NONE, cost=Conversion.NONE)
+    expected = (abs(X[:, None] - centers) ** 3).sum(axis=2).argmin(axis=1)
+    for other in "euclidean", "manhattan":
+        assert (expected != reference.labels(X, centers, other)).any()
+    found = dispatch.run(
+        lambda points: points.partition(centers).labels,
+        store(X),
+        None,
+        cubes,
+        device="cpu",
+        work=1e12,
+    )
+    assert (found == expected).all()
+    assert dispatch.label_at_once(X[:1], centers, cubes, "cpu") is None

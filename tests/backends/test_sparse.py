@@ -1,4 +1,4 @@
-"""Sparse rows at the seam: the array code against brute force, and the others against its bits."""
+"""Sparse rows in each backend: the array code against brute force, the others against its bits."""
 
 import contextlib
 
@@ -14,9 +14,9 @@ from gpukmeans.core.metric import COSINE, EUCLIDEAN, MANHATTAN, SQUARED_EUCLIDEA
 from gpukmeans.core.seeding import SEEDINGS
 from gpukmeans.core.step import Rule, State, Tolerance, means, medians, step, unit_means
 from tests import fake_gpu, reference
+from tests.backends.searching import METRICS
 from tests.samples import KINDS, awkward
 
-METRICS = {"euclidean": SQUARED_EUCLIDEAN, "manhattan": MANHATTAN, "cosine": COSINE}
 VARIANTS = [
     (SQUARED_EUCLIDEAN, means),
     (COSINE, unit_means),
@@ -166,7 +166,7 @@ def test_the_first_bad_cell_is_found(bind):
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("name", METRICS)
 @np.errstate(over="ignore")
-def test_the_sieve_and_the_leads_lose_no_nearest_centre(kind, name):
+def test_the_filter_and_the_margins_lose_no_nearest_centre(kind, name):
     X = awkward(kind, 150, 12).astype(np.float64) * (ragged(150, 12) != 0)
     X[:, 0] = awkward(kind, 150, 1, seed=1)[:, 0]
     slow = plain(X, METRICS[name])

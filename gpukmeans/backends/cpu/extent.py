@@ -1,4 +1,4 @@
-"""The largest and smallest sizes among floats, from their bits, which sort as the sizes do."""
+"""The largest and smallest magnitudes among floats. Their bits sort as the magnitudes do."""
 
 import functools
 import operator
@@ -29,11 +29,15 @@ def extent_of(cells: np.ndarray) -> Extent:
 
 @kernel
 def _find_limits(bits: np.ndarray, limits: np.ndarray) -> None:
-    """The largest size, and the smallest that is not zero, or else zero."""
+    """Fill ``limits`` (2,) from ``bits`` (n,). Both hold floats viewed as unsigned integers.
+
+    It gets the largest magnitude, and then the smallest that is not zero, or zero if all are.
+    """
     word = bits.dtype.type
     top, bottom = word(0), word(~word(0))
     without_sign = word(bottom >> word(1))
     for i in range(len(bits)):
-        size = word(bits[i] & without_sign)
-        top, bottom = max(top, size), min(bottom, word(size - word(1)))  # Zero wraps round.
+        magnitude = word(bits[i] & without_sign)
+        top = max(top, magnitude)
+        bottom = min(bottom, word(magnitude - word(1)))  # Zero wraps round.
     limits[0], limits[1] = top, bottom + word(1)

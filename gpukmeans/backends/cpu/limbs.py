@@ -44,6 +44,7 @@ def total_by_label(values: np.ndarray, labels: np.ndarray, k: int) -> np.ndarray
 
 @kernel
 def _count(labels: np.ndarray, counts: np.ndarray) -> None:
+    """Count ``labels`` (n,) into ``counts[:, 0]``. ``counts`` (k, _WAYS) starts as zeros."""
     for row in range(len(labels)):
         counts[np.uint32(labels[row]), row & _WAYS - 1] += 1
     _join_ways(counts)
@@ -51,6 +52,10 @@ def _count(labels: np.ndarray, counts: np.ndarray) -> None:
 
 @kernel
 def _total(values: np.ndarray, labels: np.ndarray, grid: np.ndarray, totals: np.ndarray) -> None:
+    """Total ``values`` (n,) by ``labels`` (n,), exactly, in the zeros ``totals`` (limbs, k, _WAYS).
+
+    ``grid`` (limbs,) comes from ``grid_for``. The result is in ``totals[:, :, 0]``.
+    """
     for row in range(len(values)):
         rest, label = values[row], np.uint32(labels[row])
         for limb in range(len(grid)):

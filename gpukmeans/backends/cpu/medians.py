@@ -1,25 +1,21 @@
 """Medians that are found again only for the clusters whose rows have changed."""
 
-from __future__ import annotations
-
 import functools
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+from gpukmeans.backends.array import ArrayPoints
 from gpukmeans.backends.array.medians import medians_by_sorting
 from gpukmeans.backends.cpu.jit import kernel
 from gpukmeans.backends.cpu.limbs import split_off
 from gpukmeans.backends.cpu.selection import medians_by_selection
 from gpukmeans.backends.cpu.simd.cells import cell, factor
+from gpukmeans.backends.cpu.storage import KernelData
 from gpukmeans.backends.cpu.sums import NOWHERE
 from gpukmeans.backends.threads import for_each, thread_count
 from gpukmeans.core.arrays import slices
 from gpukmeans.core.medians import median_of_counts
 from gpukmeans.core.radix import Question, medians_by_radix
-
-if TYPE_CHECKING:
-    from gpukmeans.backends.cpu.points import CpuPoints
 
 _SLAB = 32
 _ROWS_AT_ONCE = 1 << 20
@@ -28,17 +24,18 @@ _BEYOND_MEMORY = 1 << 30
 
 
 class RunningMedians:
-    def __init__(self, points: CpuPoints, k: int) -> None:
-        self.k = k
+    def __init__(self, points: ArrayPoints, data: KernelData, k: int) -> None:
+        self.k, self._data = k, data
         n_rows, n_columns = points.shape
         self._counted = np.full(n_rows, NOWHERE, np.min_scalar_type(-k))
         self._medians = np.zeros((k, n_columns))
         # Bytes keep running counts, where those take less room than the rows.
         shape = len(points.grids.weights), k, n_columns, 256
-        counts_pay = points.cells.dtype == np.uint8 and 8 * 256 * shape[0] * k <= n_rows
+        counts_pay = data[0].dtype == np.uint8 and 8 * 256 * shape[0] * k <= n_rows
         self._counts = np.zeros(shape) if counts_pay else None
 
-    def update(self, points: CpuPoints, labels: np.ndarray) -> np.ndarray:
+    def update(self, points: ArrayPoints, labels: np.ndarray) -> np.ndarray:
+        """The medians (k, d) for these labels, in an array that the next call may overwrite."""
         if self._counts is None and points.rows.nbytes > _BEYOND_MEMORY and self.k <= 256:
             # Sorting gathers each cluster by itself, which would read a file k times or more.
             count = functools.partial(points.count_bytes, labels)
@@ -50,10 +47,13 @@ class RunningMedians:
             self._counted[moved] = targets
             changed[sources[sources != NOWHERE]] = changed[targets] = True
             if self._counts is not None:
-                _recount(points, self._counts, moved, sources, targets)
+                _recount(self._data, points.grids.weights, self._counts, moved, sources, targets)
         if (counts := self._counts) is None:
-            method = medians_by_selection if points.weights is None else medians_by_sorting
-            self._medians[changed] = method(points, labels, self.k, changed)[changed]
+            if points.weights is None:
+                found = medians_by_selection(points, self._data[0], labels, self.k, changed)
+            else:
+                found = medians_by_sorting(points, labels, self.k, changed)
+            self._medians[changed] = found[changed]
             return self._medians
 
         def find(slab: slice) -> None:
@@ -63,17 +63,20 @@ class RunningMedians:
         return self._medians
 
 
-def _recount(points: CpuPoints, counts: np.ndarray, *moves: np.ndarray) -> None:
-    (rows, _, weights), grid = points.kernel_data, points.grids.weights
+def _recount(data: KernelData, grid: np.ndarray, counts: np.ndarray, *moves: np.ndarray) -> None:
+    rows, _, weights = data
     for_each(
         lambda slab: _move_rows(rows, weights, grid, *moves, slab.start, slab.stop, counts),
-        slices(points.shape[1], _SLAB),
+        slices(rows.shape[1], _SLAB),
     )
 
 
-def count_bytes(points: CpuPoints, labels: np.ndarray, question: Question) -> np.ndarray:
+def count_bytes(
+    points: ArrayPoints, weights: np.ndarray, labels: np.ndarray, question: Question
+) -> np.ndarray:
+    """As ``ArrayPoints.count_bytes``, with the ``weights`` as kernels take them."""
     (keys, columns, shift, prefixes), grid = question, points.grids.weights
-    bits, weights = points.rows.view(keys.bits), points.kernel_data[2]
+    bits = points.rows.view(keys.bits)
     bits.flags.writeable = False
     width, counts = prefixes.shape[2], np.zeros((len(grid), *prefixes.shape, 256))
     asked = np.uint64(keys.flip), np.uint64(keys.flip_if_negative), np.uint64(shift)
@@ -108,6 +111,11 @@ def _count_bytes(
     stop: int,
     counts: np.ndarray,
 ) -> None:
+    """Add the answer to a ``core.radix.Question`` to ``counts`` (limbs, 2, k, columns, 256).
+
+    It covers the question's columns ``start:stop``, and is exact. ``bits`` (n, d) holds the rows
+    viewed as unsigned integers, ``labels`` is (n,), and ``grid`` (limbs,) is the weights' grid.
+    """
     flip, flip_if_negative, shift, prefixes, first_column = question
     for row in range(len(bits)):
         weight, cluster = factor(weights, row), np.uintp(labels[row])
@@ -133,6 +141,11 @@ def _move_rows(
     last_column: int,
     counts: np.ndarray,
 ) -> None:
+    """Move the weight of some rows of bytes between clusters, in ``counts`` (limbs, k, d, 256).
+
+    Row ``moved[i]`` leaves ``sources[i]``, which may be ``NOWHERE``, and joins ``targets[i]``. The
+    counts stay exact, and only the given columns are touched.
+    """
     for move, row in enumerate(moved):
         weight, source, target = factor(weights, row), sources[move], np.uintp(targets[move])
         for limb in range(len(grid)):

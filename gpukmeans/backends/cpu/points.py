@@ -14,11 +14,11 @@ from gpukmeans.backends.cpu.medians import RunningMedians, count_bytes
 from gpukmeans.backends.cpu.reference import all_distances, own_distances
 from gpukmeans.backends.cpu.search import ranking
 from gpukmeans.backends.cpu.search.assigner import Assigner
-from gpukmeans.backends.cpu.search.plain import PlainAssigner
-from gpukmeans.backends.cpu.seeding.costs import CpuCosts, Workshop
+from gpukmeans.backends.cpu.search.brute_force import BruteForceAssigner
+from gpukmeans.backends.cpu.seeding.costs import CpuCosts, Workspace
 from gpukmeans.backends.cpu.steps import AnyAssigner
 from gpukmeans.backends.cpu.storage import ABSENT, KernelData, for_kernels
-from gpukmeans.backends.cpu.sums import NO_LEDGER, RunningSums
+from gpukmeans.backends.cpu.sums import NO_ACCUMULATORS, RunningSums
 from gpukmeans.backends.cpu.tasks import row_ranges
 from gpukmeans.backends.cpu.variance import variance_limits
 from gpukmeans.backends.threads import for_each
@@ -31,8 +31,9 @@ from gpukmeans.core.sums import Extent, Tally
 from gpukmeans.support.caching import cached_property
 
 _FEW_ROWS = 32
-# Terms that take the reference about as long as a filter takes to set up, and to step.
-_PLAIN_ONCE, _PLAIN_OFTEN = 1_000_000, 40_000
+# Up to these numbers of terms, brute force is as fast as setting up a filter, or as one step with
+# it. That speeds jobs made of many small fits, and spares a small job seconds of compilation.
+_BRUTE_FORCE_ONCE, _BRUTE_FORCE_OFTEN = 1_000_000, 40_000
 _CENTERS_FOR_A_GUESS = 8
 _MOST_RANKS = 32
 
@@ -41,21 +42,15 @@ class CpuPoints(ArrayPoints):
     _assigner: AnyAssigner | None = None
     _sums: RunningSums | None = None
     _medians: RunningMedians | None = None
-    n_scores = 0
-    """The distances that steps have taken, which shows what the bounds save."""
-
-    @cached_property
-    def cells(self) -> np.ndarray:
-        return for_kernels(self.rows)
 
     @cached_property
     def kernel_data(self) -> KernelData:
         scales, weights = (ABSENT if each is None else each for each in (self.scales, self.weights))
-        return self.cells, scales, weights
+        return for_kernels(self.rows), scales, weights
 
     @cached_property
-    def workshops(self) -> dict[int, Workshop]:
-        """Seeding's space for each number of candidates, which every start uses again."""
+    def _workspaces(self) -> dict[int, Workspace]:
+        """Seeding's workspace for each number of candidates, which every start uses again."""
         return {}
 
     def measure(self) -> Extent:
@@ -83,11 +78,11 @@ class CpuPoints(ArrayPoints):
 
     def ranked(self, centers: np.ndarray, n: int) -> np.ndarray:
         (n_rows, n_columns), k, is_l2 = self.shape, len(centers), self.metric.is_l2
-        if n > _MOST_RANKS or k < 3 * n or n_rows * k * (n_columns + 2) <= _PLAIN_ONCE:
+        if n > _MOST_RANKS or k < 3 * n or n_rows * k * (n_columns + 2) <= _BRUTE_FORCE_ONCE:
             return super().ranked(centers, n)
-        found, unsure = ranking.ranked(*self.kernel_data[:2], is_l2, self.take, centers, n)
-        for part in slices(len(unsure), self.block_cells // n_columns):
-            found[unsure[part]] = ArrayPoints.ranked(self.subset(unsure[part]), centers, n)
+        found, ambiguous = ranking.ranked(*self.kernel_data[:2], is_l2, self.take, centers, n)
+        for part in slices(len(ambiguous), self.block_cells // n_columns):
+            found[ambiguous[part]] = ArrayPoints.ranked(self.subset(ambiguous[part]), centers, n)
         return found
 
     def sum_rows(self, labels: np.ndarray, k: int) -> Tally:
@@ -95,53 +90,62 @@ class CpuPoints(ArrayPoints):
 
     def medians(self, labels: np.ndarray, k: int) -> np.ndarray:
         if self._medians is None or self._medians.k != k:
-            self._medians = RunningMedians(self, k)
+            self._medians = RunningMedians(self, self.kernel_data, k)
         return self._medians.update(self, labels)
 
     def count_bytes(self, labels: np.ndarray, question: Question) -> np.ndarray:
         if self.rows.dtype != question.keys.dtype or not self.rows.flags.aligned:
             return super().count_bytes(labels, question)
-        return count_bytes(self, labels, question)
+        return count_bytes(self, self.kernel_data[2], labels, question)
 
     count_labels, total_by_label = staticmethod(count_labels), staticmethod(total_by_label)
 
     def advance(self, state: State, rule: Rule, limit: int) -> State:
+        """Steps to the means run fused, in ``steps``. Other updates use ``core.step``."""
         centers = state.centers.copy()
         search = self._assigner_for(centers, once=False)
-        ledger = self._sums_for(len(centers)).ledger if rule.update is means else NO_LEDGER
-        if len(ledger.sums) < search.n_threads:  # Each thread needs sums of its own.
+        accumulators = (
+            self._sums_for(len(centers)).accumulators if rule.update is means else NO_ACCUMULATORS
+        )
+        if len(accumulators.sums) < search.n_threads:  # Each thread needs sums of its own.
             return super().advance(state, rule, limit)
-        outcome = steps.take_steps(self.kernel_data, search, ledger, centers, rule.tolerance, limit)
-        self.n_scores += outcome.n_scores
-        return State(centers, state.n_iter + outcome.n_steps, outcome.status)
+        n_steps, status = steps.take_steps(
+            self.kernel_data, search, accumulators, centers, rule.tolerance, limit
+        )
+        return State(centers, state.n_iter + n_steps, status)
 
     def variance(self) -> float:
         low, high = map(significant, variance_limits(self.kernel_data))
         return low if low == high else super().variance()
 
     def costs(self) -> CpuCosts:
-        return CpuCosts(self)
+        return CpuCosts(self, self.kernel_data, self._workspaces)
 
     def each(self, task: Callable[[slice], None], blocks: Iterator[slice]) -> None:
         for_each(task, blocks)
 
     def _assigner_for(self, centers: np.ndarray, once: bool) -> AnyAssigner:
-        """``once`` is the caller's guess. A second call for as many centres proves it wrong."""
+        """The assigner of the last call, with its bounds, or a new one if that does not suit.
+
+        ``once`` is the caller's guess that no other centres will follow. A second call for as many
+        centres proves it wrong.
+        """
         (n_rows, n_columns), k = self.shape, len(centers)
         last = self._assigner if self._assigner and self._assigner.k == k else None
         once &= last is None
-        terms = n_rows * k * (n_columns + 2)
-        plain = n_rows <= _FEW_ROWS or terms <= (_PLAIN_ONCE if once else _PLAIN_OFTEN)
-        if last and (plain or not last.is_makeshift):
+        most_terms = _BRUTE_FORCE_ONCE if once else _BRUTE_FORCE_OFTEN
+        is_small = n_rows <= _FEW_ROWS or n_rows * k * (n_columns + 2) <= most_terms
+        if last and (is_small or not last.is_for_one_call):
             return last
         self._assigner = last = None  # Free the old bounds before the new ones are made.
-        if plain:
-            self._assigner = PlainAssigner(self.cells, self.metric.is_l2, k)
+        if is_small:
+            self._assigner = BruteForceAssigner(self.kernel_data[0], self.metric.is_l2, k)
         else:
             self._assigner = self._new_assigner(centers, once)
         return self._assigner
 
     def _new_assigner(self, centers: np.ndarray, once: bool) -> Assigner:
+        """Where rough labels help the first search, they come from a sample of the centres."""
         search = Assigner(*self.kernel_data[:2], self.metric.is_l2, self.take, centers, once)
         if search.wants_guesses:
             some = centers[::_CENTERS_FOR_A_GUESS].copy()

@@ -1,4 +1,7 @@
-"""The reference distance. Each sum keeps its order; the speed comes from running many at once."""
+"""The reference distance of ``core.metric``, which alone decides which centre is nearest.
+
+Each sum keeps its order of columns. The speed comes from running many sums at once.
+"""
 
 from typing import Any
 
@@ -12,24 +15,30 @@ from gpukmeans.backends.cpu.simd.columns import (
     four_columns,
     one_column,
 )
-from gpukmeans.backends.cpu.simd.fetching import prefetch_block
-from gpukmeans.backends.cpu.simd.tiles import (
-    TILE_ROWS,
+from gpukmeans.backends.cpu.simd.panel_tiles import (
+    PANEL_ROWS,
     panel_magnitudes,
     panel_squares,
     panels_of,
     store_tile,
 )
+from gpukmeans.backends.cpu.simd.prefetching import prefetch_block
 from gpukmeans.backends.cpu.simd.vectors import DOUBLES, keep_rolled, magnitude, splat, store
 from gpukmeans.backends.cpu.storage import round_up
 
-_PLAINLY_FINITE = 1e100
+_SURELY_FINITE = 1e100
+
+
+@inline
+def term(difference: Any, is_l2: bool) -> Any:
+    """One column's part in a distance, for a scalar or a vector."""
+    return difference * difference if is_l2 else magnitude(difference)
 
 
 @inline
 def _term(x: Any, scale: Any, c: Any, is_l2: bool) -> Any:
-    difference = x * scale - c
-    return difference * difference if is_l2 else magnitude(difference)
+    # As a function of its own, this keeps its rounding when an ``unordered`` one calls it.
+    return term(x * scale - c, is_l2)
 
 
 def _distance(
@@ -42,7 +51,7 @@ def _distance(
 
 
 reference = inline(_distance)
-nearly_reference = unordered(_distance)
+unordered_reference = unordered(_distance)
 """The same terms, added in whatever order is fastest."""
 
 
@@ -50,10 +59,13 @@ nearly_reference = unordered(_distance)
 def is_nearer(
     rows: np.ndarray, row: int, scale: float, centers: np.ndarray, is_l2: bool, this: Any, that: Any
 ) -> bool:
-    """Whether one centre beats another. Each comes with its ``nearly_reference`` distance."""
-    # Two sums of the same terms, in any orders, differ by less than this share.
-    blur = 1 + (rows.shape[1] + 1) * 2.0**-51
-    if this[1] * blur < that[1] or that[1] * blur < this[1]:
+    """Whether ``this`` centre is nearer than ``that`` by the reference, or ties and comes first.
+
+    Each is a pair of a centre's index and its ``unordered_reference`` distance.
+    """
+    # Two sums of the same terms, in any orders, differ by less than this factor.
+    slack = 1 + (rows.shape[1] + 1) * 2.0**-51
+    if this[1] * slack < that[1] or that[1] * slack < this[1]:
         return this[1] < that[1]
     ours = reference(rows, row, scale, centers, this[0], is_l2)
     theirs = reference(rows, row, scale, centers, that[0], is_l2)
@@ -70,11 +82,12 @@ def own_distances(
     is_l2: bool,
     out: np.ndarray,
 ) -> None:
-    """Fill ``out[i]`` for row ``start + i`` and centre ``labels[i]``, with a row in each lane."""
-    in_fours, in_vectors = (
-        min(columns_in_fours(rows), columns_in_fours(centers)),
-        len(out) & -DOUBLES,
-    )
+    """Fill ``out`` (m,) with the reference distance from row ``start + i`` to centre ``labels[i]``.
+
+    ``rows`` is (n, d), ``centers`` (k, d) and ``labels`` (m,). A vector holds a row in each lane.
+    """
+    in_fours = min(columns_in_fours(rows), columns_in_fours(centers))
+    in_vectors = len(out) & -DOUBLES
     for i in range(0, in_vectors, DOUBLES):
         row = start + i
         scale, sums = factors_at(scales, None, row), splat(0.0)
@@ -94,12 +107,15 @@ def own_distances(
 
 @kernel
 def label_one_by_one(rows: np.ndarray, centers: np.ndarray, is_l2: bool, out: np.ndarray) -> bool:
-    """Write each row's nearest centre, with no set-up. Returns whether every value was usable."""
+    """Fill ``out`` (n,) with the nearest of ``centers`` (k, d) to each of ``rows`` (n, d).
+
+    It needs no set-up. It returns False, and leaves ``out`` unfinished, at a huge or NaN distance.
+    """
     for row in range(len(rows)):
         best = -1, np.inf
         for center in range(len(centers)):
-            rival = center, nearly_reference(rows, row, 1.0, centers, center, is_l2)
-            if not rival[1] < _PLAINLY_FINITE:
+            rival = center, unordered_reference(rows, row, 1.0, centers, center, is_l2)
+            if not rival[1] < _SURELY_FINITE:
                 return False
             if is_nearer(rows, row, 1.0, centers, is_l2, rival, best):
                 best = rival
@@ -110,10 +126,11 @@ def label_one_by_one(rows: np.ndarray, centers: np.ndarray, is_l2: bool, out: np
 def all_distances(
     rows: np.ndarray, scales: np.ndarray, block: slice, centers: np.ndarray, is_l2: bool
 ) -> np.ndarray:
+    """The reference distances from a block of rows to every centre, of shape (block, k)."""
     panels, count = panels_of(centers), block.stop - block.start
-    k, n_lines = len(centers), round_up(count, TILE_ROWS)
-    out = np.empty((n_lines + DOUBLES, k))
-    widened = np.zeros((min(n_lines, 4 * TILE_ROWS), rows.shape[1]))
+    k, n_padded = len(centers), round_up(count, PANEL_ROWS)
+    out = np.empty((n_padded + DOUBLES, k))
+    widened = np.zeros((min(n_padded, 4 * PANEL_ROWS), rows.shape[1]))
     _fill_table(rows, scales, block.start, block.stop, panels, is_l2, widened, out)
     return out[:count]
 
@@ -129,22 +146,24 @@ def _fill_table(
     widened: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    """Fill ``out`` for rows ``start:stop``. It needs room for whole tiles, and one vector more.
+    """Fill ``out`` with the reference distances from ``rows[start:stop]`` to the centres.
 
-    ``widened`` is scratch space: whole tiles of rows, which share each panel while it is in cache.
+    ``panels`` comes from ``panels_of``. ``out`` is (rows, k), with room for whole tiles and one
+    vector more. ``widened`` (whole tiles, d) is scratch space for rows in float64, which share each
+    panel while it is in cache.
     """
     for first in range(start, stop, len(widened)):
         count = min(len(widened), stop - first)
-        for line in range(count):
-            scale = factor(scales, first + line)
+        for r in range(count):
+            scale = factor(scales, first + r)
             for j in range(rows.shape[1]):
-                widened[line, j] = np.float64(cell(rows, first + line, j)) * scale
-        # The last panel may spill into the next line, so it goes first.
+                widened[r, j] = np.float64(cell(rows, first + r, j)) * scale
+        # The last panel may spill into the next row of ``out``, so it goes first.
         for panel in range(len(panels) - 1, -1, -1):
-            place = panel * panels.shape[2]
-            for i in range(0, count, TILE_ROWS):
-                picks, lines = (i, i + 1, i + 2, i + 3, i + 4, i + 5), out[first - start + i :]
+            offset = panel * panels.shape[2]
+            for i in range(0, count, PANEL_ROWS):
+                indices, tile = (i, i + 1, i + 2, i + 3, i + 4, i + 5), out[first - start + i :]
                 if is_l2:
-                    store_tile(panel_squares, widened, picks, panels, panel, lines, place)
+                    store_tile(panel_squares, widened, indices, panels, panel, tile, offset)
                 else:
-                    store_tile(panel_magnitudes, widened, picks, panels, panel, lines, place)
+                    store_tile(panel_magnitudes, widened, indices, panels, panel, tile, offset)

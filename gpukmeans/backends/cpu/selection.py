@@ -1,20 +1,14 @@
 """Medians of rows that have no weights. Hoare, "Algorithm 65: Find" (1961), with no branches."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 import numpy as np
 
+from gpukmeans.backends.array import ArrayPoints
 from gpukmeans.backends.array.medians import by_slabs
 from gpukmeans.backends.cpu.jit import inline, kernel
 from gpukmeans.backends.cpu.simd.cells import cell
-from gpukmeans.backends.cpu.simd.fetching import prefetch
+from gpukmeans.backends.cpu.simd.prefetching import prefetch
 from gpukmeans.backends.cpu.simd.vectors import keep_rolled
 from gpukmeans.backends.cpu.storage import fits_float32
-
-if TYPE_CHECKING:
-    from gpukmeans.backends.cpu.points import CpuPoints
 
 _SLAB_CELLS = 1 << 22
 _COLUMNS_AT_ONCE = 16
@@ -22,10 +16,9 @@ _ROWS_AHEAD = 16
 
 
 def medians_by_selection(
-    points: CpuPoints, labels: np.ndarray, k: int, wanted: np.ndarray
+    points: ArrayPoints, rows: np.ndarray, labels: np.ndarray, k: int, wanted: np.ndarray
 ) -> np.ndarray:
-    """As ``medians_by_sorting``."""
-    rows = points.cells
+    """As ``medians_by_sorting``, with the ``rows`` of the points as kernels take them."""
     kind = np.float32 if fits_float32(rows) else np.float64
 
     def find(members: np.ndarray, slab: slice) -> np.ndarray:
@@ -41,7 +34,10 @@ def medians_by_selection(
 def _select(
     rows: np.ndarray, members: np.ndarray, start: int, columns: np.ndarray, out: np.ndarray
 ) -> None:
-    """Write the medians of the columns from ``start`` on."""
+    """Fill ``out`` (m,) with the exact medians of ``rows[members, start : start + m]``.
+
+    ``columns`` (a few, members) is scratch space, in a type that holds each cell exactly.
+    """
     for done in range(0, len(out), len(columns)):
         first, width = start + done, min(len(columns), len(out) - done)
         slab = rows[:, first : first + width]
@@ -59,11 +55,11 @@ def _select(
 def _median(values: np.ndarray) -> float:
     """It overwrites the values. Each round keeps those on the middle's side of a pivot."""
     count, rank, is_even = len(values), (len(values) - 1) // 2, len(values) % 2 == 0
-    above, chance = np.inf, np.uint32(0)
+    above, seed = np.inf, np.uint32(0)
     while True:
-        chance, a = _draw(values, count, chance)
-        chance, b = _draw(values, count, chance)
-        chance, c = _draw(values, count, chance)
+        seed, a = _draw(values, count, seed)
+        seed, b = _draw(values, count, seed)
+        seed, c = _draw(values, count, seed)
         pivot, less, no_more, kept = max(min(a, b), min(max(a, b), c)), 0, 0, 0
         for i in range(count):
             less, no_more = less + (values[i] < pivot), no_more + (values[i] <= pivot)
@@ -87,7 +83,7 @@ def _median(values: np.ndarray) -> float:
 
 
 @inline
-def _draw(values: np.ndarray, count: int, chance: np.uint32) -> tuple[np.uint32, float]:
-    """Pivots from fixed places would take quadratic time on some orders."""
-    chance = np.uint32(chance * np.uint32(1664525) + np.uint32(1013904223))
-    return chance, values[np.uint64(chance) * np.uint64(count) >> np.uint64(32)]
+def _draw(values: np.ndarray, count: int, seed: np.uint32) -> tuple[np.uint32, float]:
+    """The next seed, and a random value. Fixed pivots would take quadratic time on some orders."""
+    seed = np.uint32(seed * np.uint32(1664525) + np.uint32(1013904223))
+    return seed, values[np.uint64(seed) * np.uint64(count) >> np.uint64(32)]

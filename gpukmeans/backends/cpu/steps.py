@@ -4,62 +4,64 @@ A step gives the very bits of ``core.step.step`` with ``means``. It moves a row'
 is still in cache, and leaves Python out of the loop.
 """
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from gpukmeans.backends.cpu import relay
+from gpukmeans.backends.cpu import work_queue
 from gpukmeans.backends.cpu.jit import by_type, inline, kernel, unordered
-from gpukmeans.backends.cpu.relay import RESULT, ROUND, TALLY
-from gpukmeans.backends.cpu.search import assigner, plain
+from gpukmeans.backends.cpu.search import assigner, brute_force
 from gpukmeans.backends.cpu.simd.vectors import DOUBLES, keep_rolled, load, store
 from gpukmeans.backends.cpu.storage import KernelData
-from gpukmeans.backends.cpu.sums import NO_LEDGER, Ledger, merge, move_rows
+from gpukmeans.backends.cpu.sums import NO_ACCUMULATORS, Accumulators, merge, move_rows
 from gpukmeans.backends.cpu.tasks import chunk_for
+from gpukmeans.backends.cpu.work_queue import RESULT, ROUND
 from gpukmeans.core.step import CONVERGED, EMPTY_CLUSTER, RUNNING, Tolerance
 
-AnyAssigner = assigner.Assigner | plain.PlainAssigner
-
-
-class Outcome(NamedTuple):
-    n_steps: int
-    status: int
-    n_scores: int
+AnyAssigner = assigner.Assigner | brute_force.BruteForceAssigner
 
 
 def label(data: KernelData, search: AnyAssigner, centers: np.ndarray) -> np.ndarray:
-    take_steps(data, search, NO_LEDGER, centers, Tolerance(1.0, 0), 1)
+    """Each row's nearest centre. With no accumulators, a step only labels."""
+    take_steps(data, search, NO_ACCUMULATORS, centers, Tolerance(1.0, 0), 1)
     return search.labels
 
 
 def take_steps(
     data: KernelData,
     search: AnyAssigner,
-    ledger: Ledger,
+    accumulators: Accumulators,
     centers: np.ndarray,
     tolerance: Tolerance,
     limit: int,
-) -> Outcome:
-    """Move ``centers`` in place, at least once unless a cluster is empty."""
+) -> tuple[int, int]:
+    """Move ``centers`` in place, by up to ``limit`` steps. Returns how many, and the status.
+
+    It takes at least one step, unless a cluster is empty.
+    """
     limit = limit if search.prepare(centers) else 1
     n_rows, n_threads = len(search.labels), search.n_threads
 
-    def enter(shared: np.ndarray, thread: int) -> None:
-        caches = search.cache(thread), search.labels, ledger
-        _run(*data, *caches, centers, *tolerance, limit, shared, thread)
+    def enter(queue: np.ndarray, thread: int) -> None:
+        arrays = search.workspace(thread), search.labels, accumulators
+        _run(*data, *arrays, centers, *tolerance, limit, queue, thread)
 
     chunk = chunk_for(n_rows, n_threads, search.longest_chunk)
-    ended = relay.run(enter, n_threads, n_rows, chunk).tolist()
-    return Outcome(ended[ROUND] - (ended[RESULT] == EMPTY_CLUSTER), ended[RESULT], ended[TALLY])
+    ended = work_queue.run(enter, n_threads, n_rows, chunk).tolist()
+    return ended[ROUND] - (ended[RESULT] == EMPTY_CLUSTER), ended[RESULT]
 
 
-def _is_plain(cache: Any) -> bool:
-    return getattr(cache, "instance_class", None) is plain.Space
+def _is_brute_force(workspace: Any) -> bool:
+    return getattr(workspace, "instance_class", None) is brute_force.Scratch
 
 
-_assign = by_type(lambda *types: plain.assign if _is_plain(types[5]) else assigner.assign)
-_follow_centers = by_type(
-    lambda _, cache: plain.follow_centers if _is_plain(cache) else assigner.follow_centers
+_assign = by_type(
+    lambda *types: brute_force.assign if _is_brute_force(types[5]) else assigner.assign
+)
+_update_centers = by_type(
+    lambda _, workspace: (
+        brute_force.update_centers if _is_brute_force(workspace) else assigner.update_centers
+    )
 )
 
 
@@ -68,47 +70,55 @@ def _run(
     rows: np.ndarray,
     scales: np.ndarray,
     weights: np.ndarray,
-    cache: Any,
+    workspace: Any,
     labels: np.ndarray,
-    ledger: Ledger,
+    accumulators: Accumulators,
     centers: np.ndarray,
     quantum: float,
     quanta: int,
     limit: int,
-    shared: np.ndarray,
+    queue: np.ndarray,
     thread: int,
 ) -> None:
+    """One thread's part in up to ``limit`` Lloyd steps, each of which is a round of the ``queue``.
+
+    For each chunk of ``rows`` (n, d), it updates ``labels`` (n,) with the assigner's ``workspace``,
+    and then the sums. Between rounds it moves ``centers`` (k, d) to their means, and leaves the
+    status in ``queue[RESULT]``. ``quantum`` and ``quanta`` are the ``Tolerance``. With
+    ``NO_ACCUMULATORS`` it only labels.
+    """
     work = 0.0
     while True:
-        start, stop = relay.claim(shared, work)
+        start, stop = work_queue.claim(queue, work)
         if start < 0:
             return
-        n_scores = _assign(rows, scales, start, stop, centers, cache, labels)
-        if ledger.counted.size:
-            move_rows(rows, scales, weights, start, stop, labels, ledger, thread)
-        relay.add_atomically(shared, TALLY, n_scores)
+        n_scores = _assign(rows, scales, start, stop, centers, workspace, labels)
+        if accumulators.counted.size:
+            move_rows(rows, scales, weights, start, stop, labels, accumulators, thread)
         work += n_scores * (rows.shape[1] + 4) + 20 * (stop - start)
-        if not relay.ends_round(shared):
+        if not work_queue.finish_chunk(queue):
             continue
-        if shared[ROUND] and ledger.counted.size:
-            merge(ledger)
-            shared[RESULT] = _move_centers(ledger, centers, quantum, quanta)
-        done = shared[ROUND] == limit or relay.is_deserted(shared)
-        goes_on = shared[RESULT] == RUNNING and not done
+        if queue[ROUND] and accumulators.counted.size:
+            merge(accumulators)
+            queue[RESULT] = _move_centers(accumulators, centers, quantum, quanta)
+        done = queue[ROUND] == limit or work_queue.should_stop(queue)
+        goes_on = queue[RESULT] == RUNNING and not done
         if goes_on:
-            _follow_centers(centers, cache)
-        relay.go_on(shared, goes_on)
+            _update_centers(centers, workspace)
+        work_queue.end_round(queue, goes_on)
 
 
 @inline
-def _move_centers(ledger: Ledger, centers: np.ndarray, quantum: float, quanta: int) -> int:
+def _move_centers(
+    accumulators: Accumulators, centers: np.ndarray, quantum: float, quanta: int
+) -> int:
     """Move the centres to their means, unless a cluster is empty. Returns the status."""
     for center in range(len(centers)):
-        if not _weight(ledger, center) > 0:
+        if not _weight(accumulators, center) > 0:
             return EMPTY_CLUSTER
-    shift, sums, mean = 0.0, ledger.sums[0], ledger.mean
+    shift, sums, mean = 0.0, accumulators.sums[0], accumulators.mean
     for center in range(len(centers)):
-        weight = _weight(ledger, center)
+        weight = _weight(accumulators, center)
         for j in range(0, len(mean), DOUBLES):
             total = load(sums[0, center], j) / weight
             for limb in range(1, len(sums)):
@@ -120,17 +130,17 @@ def _move_centers(ledger: Ledger, centers: np.ndarray, quantum: float, quanta: i
 
 
 @inline
-def _weight(ledger: Ledger, center: int) -> float:
+def _weight(accumulators: Accumulators, center: int) -> float:
     weight = 0.0
-    for limb in range(len(ledger.weight_grid)):
+    for limb in range(len(accumulators.weight_grid)):
         keep_rolled()
-        weight += ledger.weights[0, limb, center]
+        weight += accumulators.weights[0, limb, center]
     return weight
 
 
 @unordered
 def _replace(center: np.ndarray, mean: np.ndarray, quantum: float) -> float:
-    """Returns the squared shift, in quanta."""
+    """Move a centre to its mean. Returns the squared shift in quanta, which add in any order."""
     quanta = 0.0
     for j in range(len(center)):
         quanta += _quanta(mean[j] - center[j], quantum)

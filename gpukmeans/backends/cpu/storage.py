@@ -1,6 +1,5 @@
 """Arrays as the kernels take them."""
 
-import ctypes
 import math
 from typing import Any, TypeAlias
 
@@ -12,7 +11,7 @@ KernelData: TypeAlias = tuple[np.ndarray, np.ndarray, np.ndarray]
 """Rows, their scales and their weights."""
 
 ABSENT = np.empty(0)
-"""Stands for weights or scales that are all 1. ``None`` would make Numba compile a twin."""
+"""Stands for weights or scales that are all 1. With ``None``, Numba would compile twice."""
 
 # Numba has no float16, so such cells reach it as records of 16 bits.
 _HALF = np.dtype([("bits", np.uint16)], align=True)
@@ -47,14 +46,14 @@ def fits_float32(rows: np.ndarray) -> bool:
 
 
 def lies_by_columns(rows: np.ndarray) -> bool:
+    """Whether the array is column-major, or nearer to that than to row-major."""
     return abs(rows.strides[0]) < abs(rows.strides[1])
 
 
 def aligned(shape: tuple[int, ...], dtype: type) -> np.ndarray:
     """Zeros that start on a cache line, so that no vector straddles two."""
     memory: Any = np.zeros(math.prod(shape) + VECTOR_BYTES, dtype)
-    address = ctypes.addressof(ctypes.c_char.from_buffer(memory))  # Quicker than NumPy's ways.
-    return np.ndarray(shape, dtype, memory, -address % VECTOR_BYTES)
+    return np.ndarray(shape, dtype, memory, -memory.ctypes.data % VECTOR_BYTES)
 
 
 def round_up(count: int, multiple: int) -> int:

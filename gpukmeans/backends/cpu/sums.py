@@ -8,8 +8,8 @@ import numpy as np
 from gpukmeans.backends.cpu.jit import inline, kernel, subroutine
 from gpukmeans.backends.cpu.limbs import split_off
 from gpukmeans.backends.cpu.simd.cells import factor, row_cells
-from gpukmeans.backends.cpu.simd.fetching import prefetch
-from gpukmeans.backends.cpu.simd.picks import list_bits
+from gpukmeans.backends.cpu.simd.indices import append_set_bits
+from gpukmeans.backends.cpu.simd.prefetching import prefetch
 from gpukmeans.backends.cpu.simd.vectors import (
     DOUBLES,
     keep_rolled,
@@ -25,38 +25,45 @@ from gpukmeans.core.arrays import slices
 from gpukmeans.core.sums import Grids, Tally
 
 NOWHERE = -1
+"""The cluster of a row that has not been added to any yet."""
 
-_STRETCH = 256
+_BLOCK = 256
 _AHEAD = 3
 _ROWS_FOR_OWN_SUMS = 32
 
 
-class Ledger(NamedTuple):
+class Accumulators(NamedTuple):
+    """Each thread's exact sums for each cluster. ``merge`` gathers them in the first thread's."""
+
     grid: np.ndarray
+    """Shape (limbs,), for the sums, as ``weight_grid`` is for the weights. See ``core.sums``."""
     weight_grid: np.ndarray
     counted: np.ndarray
-    """The cluster in whose sums each row is."""
+    """Shape (n,): the cluster whose sums hold each row."""
     sums: np.ndarray
     """Shape (threads, limbs, k, d), with d padded to whole vectors by cells that mean nothing."""
     weights: np.ndarray
     """Shape (threads, limbs, k), with k padded to keep the threads apart."""
     moved: np.ndarray
-    """Each thread's working space."""
+    """Shape (threads, 2 * _BLOCK): scratch space for the indices of rows that change cluster."""
     mean: np.ndarray
+    """Shape (padded d,): scratch space for one new centre."""
 
 
-def new_ledger(grids: Grids, counted: np.ndarray, n_threads: int, k: int, n_columns: int) -> Ledger:
-    return Ledger(
+def new_accumulators(
+    grids: Grids, counted: np.ndarray, n_threads: int, k: int, n_columns: int
+) -> Accumulators:
+    return Accumulators(
         *grids,
         counted,
         sums=aligned((n_threads, len(grids.sums), k, round_up(n_columns, DOUBLES)), np.float64),
         weights=np.zeros((n_threads, len(grids.weights), k + 2 * DOUBLES)),
-        moved=np.empty((n_threads, 2 * _STRETCH), np.intp),
+        moved=np.empty((n_threads, 2 * _BLOCK), np.intp),
         mean=np.empty(round_up(n_columns, DOUBLES)),
     )
 
 
-NO_LEDGER = new_ledger(Grids(np.zeros(1), np.zeros(1)), np.empty(0, np.int32), 0, 0, 0)
+NO_ACCUMULATORS = new_accumulators(Grids(np.zeros(1), np.zeros(1)), np.empty(0, np.int32), 0, 0, 0)
 
 
 class RunningSums:
@@ -68,41 +75,47 @@ class RunningSums:
         # Each further thread needs sums of its own, which only many rows can repay.
         n_threads = threads_for(n_rows * (k + 16) * (n_columns + 16))
         n_threads = max(1, min(n_threads, n_rows // (_ROWS_FOR_OWN_SUMS * k)))
-        self.ledger = new_ledger(grids, np.full(n_rows, NOWHERE, np.int32), n_threads, k, n_columns)
+        self.accumulators = new_accumulators(
+            grids, np.full(n_rows, NOWHERE, np.int32), n_threads, k, n_columns
+        )
         self._n_moved = n_rows
 
     def update(self, labels: np.ndarray) -> Tally:
-        (n_rows, n_columns), ledger = self._data[0].shape, self.ledger
+        (n_rows, n_columns), accumulators = self._data[0].shape, self.accumulators
         # About as many rows will move as did last time.
-        n_threads = min(threads_for(2 * n_rows + self._work * self._n_moved), len(ledger.sums))
+        n_threads = min(
+            threads_for(2 * n_rows + self._work * self._n_moved), len(accumulators.sums)
+        )
 
-        def task(share: tuple[int, slice], first: int) -> int:
-            thread, part = share
+        def task(job: tuple[int, slice], first: int) -> int:
+            thread, part = job
             span = first + part.start, first + part.stop
-            return _move_rows_from_python(*self._data, *span, labels, ledger, thread)
+            return _move_rows_from_python(*self._data, *span, labels, accumulators, thread)
 
         self._n_moved = 0
-        for wave in slices(n_rows, n_threads * MOST_WORK // self._work):
-            length = wave.stop - wave.start
-            shares = enumerate(slices(length, -(-length // n_threads)))
-            self._n_moved += add_up(partial(task, first=wave.start), shares)
+        for batch in slices(n_rows, n_threads * MOST_WORK // self._work):
+            length = batch.stop - batch.start
+            jobs = enumerate(slices(length, -(-length // n_threads)))
+            self._n_moved += add_up(partial(task, first=batch.start), jobs)
         if n_threads > 1:
-            _merge_from_python(ledger)
-        return Tally(ledger.sums[0, :, :, :n_columns], ledger.weights[0, :, : self.k])
+            _merge_from_python(accumulators)
+        return Tally(accumulators.sums[0, :, :, :n_columns], accumulators.weights[0, :, : self.k])
 
 
-def _merge(ledger: Ledger) -> None:
-    """Move what the other threads hold to the first."""
-    for thread in range(1, len(ledger.sums)):
-        for limb in range(len(ledger.grid)):
-            for cluster in range(ledger.sums.shape[2]):
-                _pour(ledger.sums[thread, limb, cluster], ledger.sums[0, limb, cluster])
-        for limb in range(len(ledger.weight_grid)):
-            _pour(ledger.weights[thread, limb], ledger.weights[0, limb])
+def _merge(accumulators: Accumulators) -> None:
+    """Add the other threads' sums and weights to the first thread's, exactly, and clear them."""
+    for thread in range(1, len(accumulators.sums)):
+        for limb in range(len(accumulators.grid)):
+            for cluster in range(accumulators.sums.shape[2]):
+                _move_into(
+                    accumulators.sums[thread, limb, cluster], accumulators.sums[0, limb, cluster]
+                )
+        for limb in range(len(accumulators.weight_grid)):
+            _move_into(accumulators.weights[thread, limb], accumulators.weights[0, limb])
 
 
 @inline
-def _pour(source: np.ndarray, target: np.ndarray) -> None:
+def _move_into(source: np.ndarray, target: np.ndarray) -> None:
     for j in range(0, len(source) - DOUBLES + 1, DOUBLES):
         store(target, j, load(target, j) + load(source, j))
         store(source, j, splat(0.0))
@@ -115,27 +128,31 @@ def _move_rows(
     start: int,
     stop: int,
     labels: np.ndarray,
-    ledger: Ledger,
+    accumulators: Accumulators,
     thread: int,
 ) -> int:
-    """Make the sums follow the labels of rows ``start:stop``. Returns how many moved."""
-    moved, n_moved, count = ledger.moved[thread], 0, 0
-    sums, totals = ledger.sums[thread], ledger.weights[thread]
-    for first in range(start, stop, _STRETCH):
+    """Bring one thread's accumulators up to date with ``labels`` (n,), for rows ``start:stop``.
+
+    A row whose label has changed is taken from one cluster's sums and added to another's, exactly.
+    Returns how many rows moved.
+    """
+    moved, n_moved, count = accumulators.moved[thread], 0, 0
+    sums, totals = accumulators.sums[thread], accumulators.weights[thread]
+    for first in range(start, stop, _BLOCK):
         count = _list_moves(
-            labels, ledger.counted, first, min(first + _STRETCH, stop), moved, count
+            labels, accumulators.counted, first, min(first + _BLOCK, stop), moved, count
         )
-        if count < _STRETCH and first + _STRETCH < stop:
+        if count < _BLOCK and first + _BLOCK < stop:
             continue
         for i in range(count):
             if rows.shape[1] > DOUBLES:
                 prefetch(rows, moved[np.uintp(min(i + _AHEAD, count - 1))])
             row = np.uintp(moved[i])
-            source, target, weight = ledger.counted[row], labels[row], factor(weights, row)
+            source, target, weight = accumulators.counted[row], labels[row], factor(weights, row)
             scale = factor(scales, row)
-            _move_cells(rows, moved[i], scale, weight, ledger.grid, sums, source, target)
-            _move_weight(weight, ledger.weight_grid, totals, source, target)
-            ledger.counted[row] = target
+            _move_cells(rows, moved[i], scale, weight, accumulators.grid, sums, source, target)
+            _move_weight(weight, accumulators.weight_grid, totals, source, target)
+            accumulators.counted[row] = target
         n_moved, count = n_moved + count, 0
     return n_moved
 
@@ -148,12 +165,13 @@ _merge_from_python, _move_rows_from_python = kernel(_merge), kernel(_move_rows)
 def _list_moves(
     labels: np.ndarray, counted: np.ndarray, start: int, stop: int, moved: np.ndarray, count: int
 ) -> int:
+    """Append the rows that changed cluster to the ``count`` in ``moved``. Returns the new count."""
     while start + 64 <= stop:
         differing = 0
         for lane in range(0, 64, 16):
             now, before = load(labels, start + lane), load(counted, start + lane)
             differing |= lanes_differ(now, before) << lane
-        count, start = list_bits(differing, start, stop, moved, count), start + 64
+        count, start = append_set_bits(differing, start, stop, moved, count), start + 64
     for row in range(start, stop):
         keep_rolled()
         moved[np.uintp(count)] = row

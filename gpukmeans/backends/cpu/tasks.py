@@ -11,20 +11,20 @@ from gpukmeans.core.arrays import slices
 
 _WORTH_A_THREAD = 2_000_000
 MOST_WORK = 2_000_000_000
-"""Between chances to see a Ctrl-C."""
+"""The most work that a thread does before Python has a chance to see a Ctrl-C."""
 _TASKS_PER_THREAD = 4
 _CHUNKS_PER_THREAD = 12
 
 
 def threads_for(work: float) -> int:
-    """As many as save more than it costs to wake them."""
+    """The number of threads that save more time than it takes to wake them."""
     return 1 if work < 2 * _WORTH_A_THREAD else min(thread_count(), int(work // _WORTH_A_THREAD))
 
 
 def chunk_for(n_rows: int, n_threads: int, longest: int) -> int:
-    """Rows in each chunk of a relay: few enough for the threads to end together."""
-    even_share = -(-n_rows // (n_threads * _CHUNKS_PER_THREAD if n_threads > 1 else 1))
-    return min(-(-even_share // 64) * 64, longest)
+    """The rows in each chunk of a work queue: few enough for the threads to end together."""
+    even_length = -(-n_rows // (n_threads * _CHUNKS_PER_THREAD if n_threads > 1 else 1))
+    return min(-(-even_length // 64) * 64, longest)
 
 
 def row_ranges(

@@ -1,10 +1,15 @@
-"""The variance in one pass, with limits on its error."""
+"""The variance in one pass, with a bound on its error.
+
+It is the mean square about the first row, less the square of the mean's distance from that row.
+Each comes from a chain of additions, so its error is at most a few times the chain's length, times
+epsilon, times that mean square.
+"""
 
 import numpy as np
 
 from gpukmeans.backends.cpu.jit import kernel
 from gpukmeans.backends.cpu.simd.cells import cell, factor, row_cells
-from gpukmeans.backends.cpu.simd.fetching import prefetch, prefetch_block
+from gpukmeans.backends.cpu.simd.prefetching import prefetch, prefetch_block
 from gpukmeans.backends.cpu.simd.vectors import DOUBLES, add_product, load, splat, store
 from gpukmeans.backends.cpu.storage import KernelData, round_up
 from gpukmeans.backends.cpu.tasks import row_ranges
@@ -19,7 +24,7 @@ _SUMS, _SQUARES, _WEIGHT = range(3)
 
 
 def variance_limits(data: KernelData) -> tuple[float, float]:
-    """Limits on what the exact passes would give, close if the first row is amid the others."""
+    """Bounds on what the exact passes would give, close if the first row is amid the others."""
     (rows, scales, weights), (n_rows, n_columns) = data, data[0].shape
     wide_bytes = rows.dtype == np.uint8 and rows.flags.c_contiguous and n_columns in _WIDE_BYTES
     wide_bytes &= not (scales.size or weights.size)
@@ -50,6 +55,11 @@ def _add_about_first_row(
     stop: int,
     totals: np.ndarray,
 ) -> None:
+    """Total the weighted differences of ``rows[start:stop]`` from the first row, to rounding.
+
+    The zeros ``totals`` (3, padded d) get the sums, the sums of squares, and the weight in column
+    0.
+    """
     width = totals.shape[1]
     for first in range(start, stop, _BLOCK):
         block = range(first, min(first + _BLOCK, stop))
@@ -58,9 +68,9 @@ def _add_about_first_row(
             origin = row_cells(rows, 0, j) * factor(scales, 0)
             sums = squares = splat(0.0)
             for row in block:
-                moved = row_cells(rows, row, j) * factor(scales, row) - origin
-                weighted = moved * factor(weights, row)
-                sums, squares = sums + weighted, add_product(squares, weighted, moved)
+                difference = row_cells(rows, row, j) * factor(scales, row) - origin
+                weighted = difference * factor(weights, row)
+                sums, squares = sums + weighted, add_product(squares, weighted, difference)
             store(totals, _SUMS * width + j, load(totals, _SUMS * width + j) + sums)
             store(totals, _SQUARES * width + j, load(totals, _SQUARES * width + j) + squares)
     weight = 0.0 if weights.size else stop - start
@@ -73,14 +83,17 @@ def _add_about_first_row(
 def _add_bytes(
     rows: np.ndarray, start: int, stop: int, sums: np.ndarray, totals: np.ndarray
 ) -> None:
-    """The same in int32, which is several times as fast."""
+    """As ``_add_about_first_row`` for unweighted bytes, in int32, which is several times as fast.
+
+    ``sums`` (d,) is zeroed scratch space. The squares of all the columns are totalled in column 0.
+    """
     for row in range(start, stop):
         prefetch(rows, row + 4)
         square = np.int32(0)
         for j in range(rows.shape[1]):
-            moved = np.int16(np.int16(cell(rows, row, j)) - np.int16(cell(rows, 0, j)))
-            sums[j] += moved
-            square = np.int32(square + moved * moved)
+            difference = np.int16(np.int16(cell(rows, row, j)) - np.int16(cell(rows, 0, j)))
+            sums[j] += difference
+            square = np.int32(square + difference * difference)
         totals[_SQUARES, 0] += square
     for j in range(rows.shape[1]):
         totals[_SUMS, j] = sums[j]
@@ -89,7 +102,11 @@ def _add_bytes(
 
 @kernel
 def _moments(rows: np.ndarray, scales: np.ndarray, totals: np.ndarray) -> tuple[float, ...]:
-    """The weight, the mean square about the first row, and the mean's from it and from zero."""
+    """From ``totals`` (3, padded d): the weight, and three squared distances.
+
+    They are the rows' mean squared distance from the first row, the mean's from the first row, and
+    the mean's from zero.
+    """
     weight, square, offset, mean = totals[_WEIGHT, 0], 0.0, 0.0, 0.0
     for j in range(rows.shape[1]):
         shift = totals[_SUMS, j] / weight

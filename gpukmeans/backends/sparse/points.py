@@ -10,7 +10,7 @@ from gpukmeans.backends.array import ArrayPoints
 from gpukmeans.backends.array.partition import ArrayPartition
 from gpukmeans.backends.sparse import reference
 from gpukmeans.backends.sparse.medians import sparse_medians
-from gpukmeans.backends.sparse.reference import Masses
+from gpukmeans.backends.sparse.reference import CenterNorms
 from gpukmeans.backends.sparse.rows import SparseRows
 from gpukmeans.core.arrays import Array, slices
 from gpukmeans.core.metric import SQUARED_EUCLIDEAN, Metric
@@ -35,41 +35,43 @@ class SparsePoints(ArrayPoints):
         cells = self.rows.data
         return self.column(cells).extent if len(cells) else Extent(0.0, np.inf)
 
-    def weigh(self, centers: Array, metric: Metric) -> Masses:
-        return reference.weigh(centers, metric)
+    def center_norms(self, centers: Array, metric: Metric) -> CenterNorms:
+        return reference.center_norms(centers, metric)
 
     def nearest_labels(self, centers: Array) -> Array:
         metric, labels = self.metric, self.xp.empty(self.shape[0], np.int32)
-        masses = self.weigh(centers, metric)
+        norms = self.center_norms(centers, metric)
         for block in self.blocks(len(centers)):
-            labels[block] = reference.nearest_centers(self.seen(block), masses, metric)
+            labels[block] = reference.nearest_centers(self.scaled_rows(block), norms, metric)
         return labels
 
     def own_distances(self, centers: Array, labels: Array, metric: Metric) -> Array:
-        masses = self.weigh(centers, metric)
+        norms = self.center_norms(centers, metric)
         return self._stack(
-            lambda s: reference.between_pairs(self.seen(s), masses, labels[s], metric),
+            lambda s: reference.between_pairs(self.scaled_rows(s), norms, labels[s], metric),
             self.blocks(),
         )
 
-    def distances_to(self, block: slice, masses: Masses) -> Array:
-        return reference.between_all(self.seen(block), masses, self.metric)
+    def distances_to(self, block: slice, norms: CenterNorms) -> Array:
+        return reference.between_all(self.scaled_rows(block), norms, self.metric)
 
     def sum_rows(self, labels: Array, k: int) -> Tally:
         xp, weights = self.xp, self.weights
         tally = self.empty_tally(k)
         for block in self.blocks():
-            rows = self.seen(block)
+            rows = self.scaled_rows(block)
             weight = xp.ones(len(rows)) if weights is None else weights[block]
-            cells = labels[block][rows.owners], rows.indices
-            for limb, piece in enumerate(split(rows.data * weight[rows.owners], self.grids.sums)):
+            cells = labels[block][rows.row_indices], rows.indices
+            for limb, piece in enumerate(
+                split(rows.data * weight[rows.row_indices], self.grids.sums)
+            ):
                 xp.add.at(tally.sums[limb], cells, piece)
             for limb, piece in enumerate(split(weight, self.grids.weights)):
                 xp.add.at(tally.weights[limb], labels[block], piece)
         return tally
 
     def medians(self, labels: Array, k: int) -> Array:
-        return sparse_medians(self, labels, k)
+        return sparse_medians(self, self.rows, labels, k)
 
     def run_steps(self, state: State, rule: Rule, limit: int) -> State:
         """Apply ``step`` until the run halts, or ``limit`` times."""
@@ -79,7 +81,7 @@ class SparsePoints(ArrayPoints):
                 break
         return state
 
-    # The rest of the seam.
+    # The rest of the protocol.
 
     def advance(self, state: State, rule: Rule, limit: int) -> State:
         """Steps cost most in the centres' width, so they leave out the columns that no row uses."""
@@ -108,24 +110,24 @@ class SparsePoints(ArrayPoints):
         return _SparsePartition(self, centers, self.nearest_labels(centers))
 
     def take(self, indices: Array | slice) -> Array:
-        return self.seen(indices).to_dense()
+        return self.scaled_rows(indices).to_dense()
 
     def distances(self, block: slice, centers: Array) -> Array:
-        weighed = isinstance(centers, _Weighed)
-        masses = centers.masses if weighed else self.weigh(centers, self.metric)
-        return self.distances_to(block, masses)
+        has_norms = isinstance(centers, _CentersWithNorms)
+        norms = centers.norms if has_norms else self.center_norms(centers, self.metric)
+        return self.distances_to(block, norms)
 
     def map_distances(self, centers: Array, f: Callable[[Array], Array]) -> Array:
-        return super().map_distances(_Weighed(self.weigh(centers, self.metric)), f)
+        return super().map_distances(_CentersWithNorms(self.center_norms(centers, self.metric)), f)
 
     # What the passes share.
 
-    def seen(self, indices: Array | slice) -> SparseRows:
-        """Some rows in float64, as the metric sees them."""
+    def scaled_rows(self, indices: Array | slice) -> SparseRows:
+        """Some rows in float64, times their scales if the metric has any."""
         rows = self.rows[indices]
         cells = rows.data.astype(np.float64, copy=False)
         if self.scales is not None:
-            cells = cells * self.scales[indices][rows.owners]
+            cells = cells * self.scales[indices][rows.row_indices]
         return replace(rows, data=cells)
 
     def column(self, values: Array) -> ArrayPoints:
@@ -166,14 +168,14 @@ class SparsePoints(ArrayPoints):
         return columns, narrow
 
 
-class _Weighed:
-    """Stands for centres, so that many blocks can share their masses."""
+class _CentersWithNorms:
+    """Stands for centres, so that many blocks can share their norms."""
 
-    def __init__(self, masses: Masses) -> None:
-        self.masses = masses
+    def __init__(self, norms: CenterNorms) -> None:
+        self.norms = norms
 
     def __len__(self) -> int:
-        return len(self.masses.centers)
+        return len(self.norms.centers)
 
 
 class _SparsePartition(ArrayPartition):
@@ -181,12 +183,13 @@ class _SparsePartition(ArrayPartition):
 
     def _equal_rows(self, row: int, among: Array) -> Array:
         points, lengths = self._points, self._points.rows.lengths
-        wanted, among = points.seen(slice(row, row + 1)), among[lengths[among] == lengths[row]]
+        wanted = points.scaled_rows(slice(row, row + 1))
+        among = among[lengths[among] == lengths[row]]
         if (length := len(wanted.data)) == 0:
             return among
         equal = []
         for part in slices(len(among), points.block_cells // length):
-            rows = points.seen(among[part])
+            rows = points.scaled_rows(among[part])
             same_columns = rows.indices.reshape(-1, length) == wanted.indices
             equal.append((same_columns & (rows.data.reshape(-1, length) == wanted.data)).all(1))
         return among[points.xp.concatenate(equal)]

@@ -55,7 +55,7 @@ class SparseRows:
         return int(self.lengths.max())
 
     @cached_property
-    def owners(self) -> Array:
+    def row_indices(self) -> Array:
         """The row of each cell."""
         return _spread(namespace(self.data).arange(len(self)), self.indptr)
 
@@ -70,7 +70,7 @@ class SparseRows:
 
     def to_dense(self) -> Array:
         dense = namespace(self.data).zeros((len(self), self.n_columns), self.data.dtype)
-        dense[self.owners, self.indices] = self.data
+        dense[self.row_indices, self.indices] = self.data
         return dense
 
     def to_scipy(self) -> Any:
@@ -84,17 +84,17 @@ class SparseRows:
         """Each row's total of its cells' ``terms``, in no fixed order."""
         xp = namespace(terms)
         totals = xp.zeros((len(self), *terms.shape[1:]), terms.dtype)
-        xp.add.at(totals, self.owners, terms)
+        xp.add.at(totals, self.row_indices, terms)
         return totals
 
     def pairwise_totals(self, terms: Array) -> Array:
         """Like ``totals``, in the order of ``pairwise_row_sums``. It overwrites ``terms``."""
         xp, widths = namespace(terms), self.lengths
-        places = xp.arange(len(terms)) - self.indptr[self.owners]
+        places = xp.arange(len(terms)) - self.indptr[self.row_indices]
         for _ in range(max(self.longest - 1, 0).bit_length()):
             halves = (widths + 1) // 2
-            cells = xp.flatnonzero(places < (widths - halves)[self.owners])
-            terms[cells] += terms[cells + halves[self.owners[cells]]]
+            cells = xp.flatnonzero(places < (widths - halves)[self.row_indices])
+            terms[cells] += terms[cells + halves[self.row_indices[cells]]]
             widths = halves
         totals, filled = xp.zeros((len(self), *terms.shape[1:])), xp.flatnonzero(widths)
         totals[filled] = terms[self.indptr[filled]]

@@ -6,27 +6,29 @@ from typing import Any
 import numpy as np
 
 from gpukmeans.backends.cpu.jit import by_type
-from gpukmeans.backends.cpu.reference import nearly_reference
-from gpukmeans.backends.cpu.search import few, lanes, panels
-from gpukmeans.backends.cpu.search.bounds import GROW, SPAN, Bounds, loosen
-from gpukmeans.backends.cpu.search.filters import place
+from gpukmeans.backends.cpu.reference import unordered_reference
+from gpukmeans.backends.cpu.search import elkan, hamerly, yinyang
+from gpukmeans.backends.cpu.search.bounds import BLOCK, GROW, Bounds, loosen
+from gpukmeans.backends.cpu.search.filter import LANES, Filter
+from gpukmeans.backends.cpu.search.filter_dispatch import pack_center
 from gpukmeans.backends.cpu.search.neighbors import sort_lists
-from gpukmeans.backends.cpu.search.plan import new_bounds, new_sieve, plan_for
-from gpukmeans.backends.cpu.search.settle import in_filter_units
-from gpukmeans.backends.cpu.search.sieve import LANES, Sieve
+from gpukmeans.backends.cpu.search.plan import new_bounds, new_filter, plan_for
+from gpukmeans.backends.cpu.search.recheck import filter_length
 from gpukmeans.backends.cpu.storage import round_up
 from gpukmeans.backends.cpu.tasks import MOST_WORK, threads_for
 
-_SEARCHES = {each.Scratch: each.search for each in (lanes, few, panels)}
+_SEARCHES = {each.Scratch: each.search for each in (hamerly, elkan, yinyang)}
 _MANY_NEIGHBORS = 192
 
 _search = by_type(
-    lambda rows, scales, sieve, bounds, scratch, count: _SEARCHES[scratch.instance_class]
+    lambda rows, scales, filter_, bounds, scratch, count: _SEARCHES[scratch.instance_class]
 )
-"""Update the label and bounds of the first ``count`` active rows. Returns the scores it took."""
+"""Update the labels and bounds of ``scratch.active[:count]``. Returns the number of scores."""
 
 
 class Assigner:
+    """Owns the filter, the bounds and the threads' scratch space. See ``plan`` for arguments."""
+
     def __init__(
         self,
         rows: np.ndarray,
@@ -38,17 +40,17 @@ class Assigner:
     ) -> None:
         self.k, (n_rows, n_columns) = len(centers), rows.shape
         self._plan = plan_for(rows, scales, is_l2, self.k, once)
-        self._sieve = new_sieve(self._plan, rows, scales, is_l2, sample, centers)
-        self._bounds = new_bounds(self._plan, self._sieve, rows)
-        self.is_makeshift = once and self._plan.search is panels
-        """Whether another would serve later centres better."""
+        self._filter = new_filter(self._plan, rows, scales, is_l2, sample, centers)
+        self._bounds = new_bounds(self._plan, self._filter, rows)
+        self.is_for_one_call = once and self._plan.search is yinyang
+        """Whether it was planned for one set of centres, so that later ones deserve another."""
         self._scratch: dict[int, Any] = {}
         self.labels = self._bounds.labels[:n_rows]
         row_work = (self.k + 16) * (n_columns + 4)
         self.n_threads = threads_for(n_rows * row_work)
-        span = len(self.cache(0)[2].active)
-        prompt = round_up(MOST_WORK // row_work + 1, 64)
-        self.longest_chunk = span if self._plan.neighbors else min(4 * span, prompt)
+        capacity = len(self.workspace(0)[2].active)
+        interruptible = round_up(MOST_WORK // row_work + 1, 64)
+        self.longest_chunk = capacity if self._plan.neighbors else min(4 * capacity, interruptible)
 
     @property
     def wants_guesses(self) -> bool:
@@ -56,35 +58,39 @@ class Assigner:
         return self._plan.neighbors and self.k >= _MANY_NEIGHBORS
 
     def prepare(self, centers: np.ndarray) -> bool:
-        """Do what kernels cannot. Returns whether they can go on to later centres by themselves."""
+        """Sort the neighbour lists, if there are any. Returns whether a kernel may take many steps.
+
+        A kernel cannot sort the lists, so with them it must come back after each step.
+        """
         if self._plan.neighbors and not np.array_equal(centers, self._bounds.centers):
-            sort_lists(self._sieve, centers)
+            sort_lists(self._filter, centers)
         return not self._plan.neighbors
 
-    def cache(self, thread: int) -> tuple[Sieve, Bounds, Any]:
+    def workspace(self, thread: int) -> tuple[Filter, Bounds, Any]:
+        """What one thread passes to ``update_centers`` and ``assign``."""
         if thread not in self._scratch:
-            self._scratch[thread] = self._plan.search.new_scratch(self._sieve)
-        return self._sieve, self._bounds, self._scratch[thread]
+            self._scratch[thread] = self._plan.search.new_scratch(self._filter)
+        return self._filter, self._bounds, self._scratch[thread]
 
 
-def follow_centers(centers: np.ndarray, cache: Any) -> None:
-    """Measure how far each centre has moved, and show the filter those that have."""
-    sieve, bounds, _ = cache
+def update_centers(centers: np.ndarray, workspace: Any) -> None:
+    """Measure each centre's drift, and pack those that have moved. Call it before each pass."""
+    filter_, bounds, _ = workspace
     bounds.group_drift[:] = 0
     for center in range(len(centers)):
-        shift = nearly_reference(centers, center, 1.0, bounds.centers, center, sieve.is_l2)
-        slot = sieve.center_slots[center]
-        group = slot // sieve.group_size
-        bounds.drift[center] = np.float32(min(in_filter_units(sieve, shift), 1e38)) * GROW
+        shift = unordered_reference(centers, center, 1.0, bounds.centers, center, filter_.is_l2)
+        slot = filter_.center_slots[center]
+        group = slot // filter_.group_size
+        bounds.drift[center] = np.float32(min(filter_length(filter_, shift), 1e38)) * GROW
         bounds.group_drift[group] = max(bounds.group_drift[group], bounds.drift[center])
         changed = False
         for j in range(centers.shape[1]):
             changed |= bounds.centers[center, j] != centers[center, j]
             bounds.centers[center, j] = centers[center, j]
         if changed:
-            place(sieve, centers, center)
-            for j in range(sieve.panels.shape[1] if sieve.panels.size else 0):
-                sieve.panels[slot // LANES, j, slot % LANES] = sieve.lines[slot, j]
+            pack_center(filter_, centers, center)
+            for j in range(filter_.panels.shape[1] if filter_.panels.size else 0):
+                filter_.panels[slot // LANES, j, slot % LANES] = filter_.centers[slot, j]
 
 
 def assign(
@@ -93,15 +99,19 @@ def assign(
     start: int,
     stop: int,
     centers: np.ndarray,
-    cache: Any,
+    workspace: Any,
     labels: np.ndarray,
 ) -> int:
-    """Bring the labels and bounds of rows ``start:stop`` up to date. Returns the scores it took."""
-    sieve, bounds, scratch = cache
+    """Bring the labels and bounds of rows ``start:stop`` up to date. Returns the number of scores.
+
+    ``centers`` and ``labels`` are for ``brute_force.assign``, which is called alike. Here the
+    bounds hold both.
+    """
+    filter_, bounds, scratch = workspace
     n_scores = n_active = 0
-    for first in range(start, stop, SPAN):
-        n_active = loosen(bounds, first, min(first + SPAN, stop), scratch.active, n_active)
-        if n_active + SPAN > len(scratch.active) or first + SPAN >= stop:
-            n_scores += _search(rows, scales, sieve, bounds, scratch, n_active)
+    for first in range(start, stop, BLOCK):
+        n_active = loosen(bounds, first, min(first + BLOCK, stop), scratch.active, n_active)
+        if n_active + BLOCK > len(scratch.active) or first + BLOCK >= stop:
+            n_scores += _search(rows, scales, filter_, bounds, scratch, n_active)
             n_active = 0
     return n_scores

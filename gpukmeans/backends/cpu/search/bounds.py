@@ -14,47 +14,46 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpukmeans.backends.cpu.jit import inline
-from gpukmeans.backends.cpu.search.filters import score_slot
-from gpukmeans.backends.cpu.search.sieve import (
-    ALL_LANES,
-    EPSILON,
-    INFINITY,
-    LANES,
-    ZERO,
-    Sieve,
-    doubts_of,
-    lower_limit,
-    upper_limit,
-)
+from gpukmeans.backends.cpu.search.error_bounds import error_bound_of, upper_bound
+from gpukmeans.backends.cpu.search.filter import ALL_LANES, EPSILON, INFINITY, LANES, ZERO, Filter
+from gpukmeans.backends.cpu.search.filter_dispatch import score_slot
 from gpukmeans.backends.cpu.simd.columns import one_column
-from gpukmeans.backends.cpu.simd.picks import are_adjacent, first_bits, list_bits, scatter
+from gpukmeans.backends.cpu.simd.indices import append_set_bits, are_adjacent, low_bits, scatter
 from gpukmeans.backends.cpu.simd.vectors import keep_rolled, lanes_less, load, minimum, splat, store
 
-SPAN = 1024
-"""Rows whose bounds are loosened before a look at whether enough are active for a search."""
+BLOCK = 1024
+"""How many rows have their bounds loosened before a check on whether to start a search."""
 
 # Rounding must never tighten a bound.
 GROW, SHRINK = np.float32(1 + 4 * EPSILON), np.float32(1 - 4 * EPSILON)
 
 
 class Bounds(NamedTuple):
+    """Bounds are float32 lengths in the filter's scale. Rows are padded to a multiple of 64."""
+
     labels: np.ndarray
+    """Shape (padded n,), int32."""
     upper: np.ndarray
-    """Or empty, if ``lower`` has one group and holds how far it is above the upper bound."""
+    """Shape (padded n,), or empty for Hamerly's search."""
     lower: np.ndarray
-    """Shape (groups, rows). All three are padded to whole blocks of 64."""
+    """Shape (groups, padded n). Hamerly's search keeps the *margin* here: lower less upper."""
     centers: np.ndarray
-    """Where the centres were last seen."""
+    """Shape (k, d), float64: the centres of the current pass."""
     drift: np.ndarray
-    """How far each had moved by then since the bounds were set."""
+    """Shape (k,): at least how far each centre has moved since the pass before."""
     group_drift: np.ndarray
+    """Shape (groups,): the largest drift in each group."""
     whole_vectors: bool
-    """Whether an active row brings its neighbours: in a column, all are read as quickly as one."""
+    """Whether one active row makes all 16 of its vector active, as suits column-major rows."""
 
 
 @inline
 def loosen(bounds: Bounds, start: int, stop: int, active: np.ndarray, count: int) -> int:
-    """Allow for the drift, and add rows whose bounds now overlap to ``count`` active ones."""
+    """Loosen the bounds of rows ``start:stop`` by the drift. ``start`` is a multiple of 64.
+
+    Rows whose bounds now overlap are appended to the ``count`` in ``active``. Returns the new
+    count.
+    """
     n_groups, stride = bounds.lower.shape
     for block in range(start, stop, 64):
         apart = 0
@@ -71,64 +70,38 @@ def loosen(bounds: Bounds, start: int, stop: int, active: np.ndarray, count: int
                     nearest_other = minimum(lower * SHRINK, nearest_other)
                 clear = lanes_less(upper, nearest_other)
             else:
-                lead = (load(bounds.lower, first) - (upper + bounds.group_drift[0])) * SHRINK
-                store(bounds.lower, first, lead)
-                clear = lanes_less(ZERO, lead)
+                margin = (load(bounds.lower, first) - (upper + bounds.group_drift[0])) * SHRINK
+                store(bounds.lower, first, margin)
+                clear = lanes_less(ZERO, margin)
             apart |= (0 if bounds.whole_vectors and clear != ALL_LANES else clear) << first - block
-        count = list_bits(~apart, block, stop, active, count)
+        count = append_set_bits(~apart, block, stop, active, count)
     return count
 
 
 @inline
 def overlaps(upper: Any, lower: Any, count: int) -> int:
-    """A bit for each of the first ``count`` lanes whose bounds do not settle its label."""
-    return ~lanes_less(upper, lower) & first_bits(min(count, LANES))
+    """A bit for each of the first ``count`` lanes whose bounds do not prove its label."""
+    return ~lanes_less(upper, lower) & low_bits(min(count, LANES))
 
 
 @inline
-def write_down(cells: np.ndarray, picks: np.ndarray, first: int, vector: Any) -> None:
-    """``cells[picks[first:]] = vector``."""
-    if are_adjacent(picks, first, LANES):
-        store(cells, picks[np.uintp(first)], vector)
+def store_at(cells: np.ndarray, indices: np.ndarray, first: int, vector: Any) -> None:
+    """``cells[indices[first : first + LANES]] = vector``."""
+    if are_adjacent(indices, first, LANES):
+        store(cells, indices[np.uintp(first)], vector)
     else:
-        scatter(cells, picks, first, vector)
+        scatter(cells, indices, first, vector)
 
 
 @inline
-def begin(sieve: Sieve, bounds: Bounds, record: Any, line: np.ndarray) -> None:
-    """Start from a staged row's own centre, which tightens its upper bound."""
-    record.slot = sieve.center_slots[np.uint32(bounds.labels[np.uintp(record.row)])]
-    record.group = np.uint32(record.slot) // np.uint32(sieve.group_size)
-    record.score = score_slot(sieve, line, record, record.slot)
-    record.upper = upper_limit(sieve.is_l2, record.score, doubts_of(sieve, record))
+def score_own_center(filter_: Filter, bounds: Bounds, state: Any, packed_row: np.ndarray) -> None:
+    """Start a packed row's search from its own centre, which tightens its upper bound."""
+    state.slot = filter_.center_slots[np.uint32(bounds.labels[np.uintp(state.row)])]
+    state.group = np.uint32(state.slot) // np.uint32(filter_.group_size)
+    state.score = score_slot(filter_, packed_row, state, state.slot)
+    state.upper = upper_bound(filter_.is_l2, state.score, error_bound_of(filter_, state))
 
 
 @inline
-def is_open(bounds: Bounds, record: Any, group: int) -> bool:
-    return bounds.lower[np.uintp(group), np.uintp(record.row)] <= record.upper
-
-
-@inline
-def consider(sieve: Sieve, bounds: Bounds, record: Any, group: int, found: Any) -> None:
-    """Take in a group's lowest score, the slot that has it, and the next lowest."""
-    score, slot, next_score = found
-    lower, doubts = bounds.lower[:, np.uintp(record.row)], doubts_of(sieve, record)
-    wins = score < record.score or slot == record.slot
-    lower[np.uintp(group)] = lower_limit(sieve.is_l2, next_score if wins else score, doubts)
-    if wins and slot != record.slot:
-        # The best so far has lost, so its group's lower bound must now cover it.
-        beaten = lower_limit(sieve.is_l2, record.score, doubts)
-        lower[record.group] = min(lower[record.group], beaten)
-        record.slot, record.group, record.score = slot, group, score
-        record.upper = upper_limit(sieve.is_l2, score, doubts)
-
-
-@inline
-def finish(sieve: Sieve, bounds: Bounds, record: Any) -> bool:
-    """Write down the best. Returns whether some other centre may be as near."""
-    bounds.labels[np.uintp(record.row)] = sieve.slot_centers[np.uint32(record.slot)]
-    bounds.upper[np.uintp(record.row)] = record.upper
-    close = False
-    for group in range(len(bounds.lower)):
-        close |= is_open(bounds, record, group)
-    return close
+def may_hold_nearest(bounds: Bounds, state: Any, group: int) -> bool:
+    return bounds.lower[np.uintp(group), np.uintp(state.row)] <= state.upper

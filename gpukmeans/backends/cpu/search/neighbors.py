@@ -13,8 +13,9 @@ import numpy as np
 
 from gpukmeans.backends.cpu.jit import inline, kernel
 from gpukmeans.backends.cpu.reference import all_distances
-from gpukmeans.backends.cpu.search.sieve import LANES, Sieve, length
-from gpukmeans.backends.cpu.simd.picks import pad
+from gpukmeans.backends.cpu.search.error_bounds import length
+from gpukmeans.backends.cpu.search.filter import LANES, Filter
+from gpukmeans.backends.cpu.simd.indices import pad_indices
 from gpukmeans.backends.cpu.storage import ABSENT, for_kernels
 from gpukmeans.backends.threads import for_each
 from gpukmeans.core.arrays import slices
@@ -28,33 +29,38 @@ _TABLE_CELLS = 1 << 16
 
 
 def new_lists(k: int, n_slots: int) -> np.ndarray:
-    """Vacant slots come last in each, and then one more entry, as an end."""
+    """Unsorted lists, of shape (k, slots + 1). Vacant slots come last, and then an end marker."""
     lists = np.empty((k, n_slots + 1), np.uint32)
     lists[:, k:] = _INFINITY_BITS | np.arange(k, n_slots + 1) % MOST_SLOTS
     return lists
 
 
-def sort_lists(sieve: Sieve, centers: np.ndarray) -> None:
+def sort_lists(filter_: Filter, centers: np.ndarray) -> None:
     k, rows = len(centers), for_kernels(centers)
 
     def task(block: slice) -> None:
-        table = all_distances(rows, ABSENT, block, centers, sieve.is_l2)
-        _write_entries(table, sieve.is_l2, sieve.zoom, block.start, sieve.neighbors)
-        sieve.neighbors[block, :k].sort()
+        table = all_distances(rows, ABSENT, block, centers, filter_.is_l2)
+        _write_entries(table, filter_.is_l2, filter_.scale, block.start, filter_.neighbors)
+        filter_.neighbors[block, :k].sort()
 
     for_each(task, slices(k, _TABLE_CELLS // k))
 
 
 @kernel
 def _write_entries(
-    table: np.ndarray, is_l2: bool, zoom: float, first: int, lists: np.ndarray
+    table: np.ndarray, is_l2: bool, scale: float, first: int, lists: np.ndarray
 ) -> None:
-    for line in range(len(table)):
-        entries = lists[first + line]
+    """Write the unsorted entries of ``lists`` (k, slots + 1), for the centres from ``first`` on.
+
+    ``table`` (block, k) holds their reference distances to every centre, and ``scale`` is the
+    filter's. An entry never overstates a distance, and entries sort as integers.
+    """
+    for i in range(len(table)):
+        entries = lists[first + i]
         for slot in range(table.shape[1]):
-            gap = np.float32(min(length(is_l2, table[line, slot]) * zoom, 1e37) * (1 - 2.0**-20))
-            entries[slot] = max(int(gap.view(np.uint32)) & ~_SLOT_BITS, MOST_SLOTS) | slot
-        entries[first + line] = first + line  # A centre comes first, even before its twins.
+            distance = np.float32(min(length(is_l2, table[i, slot]) * scale, 1e37) * (1 - 2.0**-20))
+            entries[slot] = max(int(distance.view(np.uint32)) & ~_SLOT_BITS, MOST_SLOTS) | slot
+        entries[first + i] = first + i  # A centre comes first, even before equal ones.
 
 
 @inline
@@ -65,13 +71,17 @@ def four_slots(entries: np.ndarray, first: int) -> Any:
 
 
 @inline
-def gap_at(entries: np.ndarray, place: int) -> Any:
-    return np.uint32(entries[np.uintp(place)] & ~_SLOT_BITS).view(np.float32)
+def distance_at(entries: np.ndarray, offset: int) -> Any:
+    """A lower bound on the distance from a list's centre to all its entries from ``offset`` on."""
+    return np.uint32(entries[np.uintp(offset)] & ~_SLOT_BITS).view(np.float32)
 
 
 @inline
 def sort_by_label(rows: np.ndarray, labels: np.ndarray, ends: np.ndarray, out: np.ndarray) -> int:
-    """Each label's rows are repeated to fill whole vectors. Returns how many that makes."""
+    """Counting sort of the row indices ``rows`` into ``out``, with ``ends`` (k,) as scratch space.
+
+    Each label's last row is repeated to fill a whole vector. Returns how many indices that makes.
+    """
     ends[:] = 0
     for row in rows:
         ends[np.uint32(labels[np.uintp(row)])] += 1
@@ -83,5 +93,5 @@ def sort_by_label(rows: np.ndarray, labels: np.ndarray, ends: np.ndarray, out: n
         out[np.uintp(ends[own])] = row
         ends[own] += 1
     for end in ends:
-        pad(out, end)
+        pad_indices(out, end)
     return total

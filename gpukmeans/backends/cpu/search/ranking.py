@@ -1,4 +1,4 @@
-"""Each row's n nearest centres: the filter of ``lanes`` lists them, and the reference measures."""
+"""Each row's n nearest centres. Hamerly's filter lists them, and the reference measures them."""
 
 from collections.abc import Callable
 from typing import Any
@@ -7,19 +7,13 @@ import numpy as np
 
 from gpukmeans.backends.cpu.jit import inline, kernel
 from gpukmeans.backends.cpu.reference import own_distances
-from gpukmeans.backends.cpu.search import lanes
-from gpukmeans.backends.cpu.search.filters import place, score_lanes, stage_lanes
-from gpukmeans.backends.cpu.search.floats import move_columns
-from gpukmeans.backends.cpu.search.plan import new_sieve, plan_for_lanes
-from gpukmeans.backends.cpu.search.sieve import (
-    INFINITY,
-    LANES,
-    ZERO,
-    Sieve,
-    lower_limit,
-    upper_limit,
-)
-from gpukmeans.backends.cpu.simd.fetching import prefetch_block
+from gpukmeans.backends.cpu.search import hamerly
+from gpukmeans.backends.cpu.search.error_bounds import lower_bound, upper_bound
+from gpukmeans.backends.cpu.search.filter import INFINITY, LANES, ZERO, Filter
+from gpukmeans.backends.cpu.search.filter_dispatch import pack_center, pack_lanes, score_lanes
+from gpukmeans.backends.cpu.search.filter_float32 import transform_columns
+from gpukmeans.backends.cpu.search.plan import new_filter, plan_for_hamerly
+from gpukmeans.backends.cpu.simd.prefetching import prefetch_block
 from gpukmeans.backends.cpu.simd.vectors import (
     keep_rolled,
     lanes_less,
@@ -45,27 +39,34 @@ def ranked(
     centers: np.ndarray,
     n: int,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """As ``Points.ranked``, and then the rows for which that may be wrong."""
+    """As ``Points.ranked``, and the indices of the ambiguous rows, which the caller must redo."""
     n_rows, n_columns = rows.shape
-    plan = plan_for_lanes(n_columns, is_l2, len(centers))
-    sieve, found = new_sieve(plan, rows, scales, is_l2, sample, centers), np.empty((n_rows, 2, n))
-    _place_all(sieve, centers)
+    plan = plan_for_hamerly(n_columns, is_l2, len(centers))
+    filter_ = new_filter(plan, rows, scales, is_l2, sample, centers)
+    found = np.empty((n_rows, 2, n))
+    _pack_centers(filter_, centers)
 
     def task(block: slice) -> np.ndarray:
         count = block.stop - block.start
-        listed, leads = (
-            np.empty((n, round_up(count, LANES)), np.int32),
-            np.empty(count + LANES, np.float32),
-        )
+        listed = np.empty((n, round_up(count, LANES)), np.int32)
+        margins = np.empty(count + LANES, np.float32)
         ranks = aligned((n + 1, 2, LANES), np.float32)
         _list_best(
-            rows, scales, block.start, count, sieve, lanes.new_scratch(sieve), ranks, listed, leads
+            rows,
+            scales,
+            block.start,
+            count,
+            filter_,
+            hamerly.new_scratch(filter_),
+            ranks,
+            listed,
+            margins,
         )
         distances = np.empty((n, count))
         for labels, out in zip(listed, distances, strict=True):
             own_distances(rows, scales, block.start, centers, labels, is_l2, out)
         found[block, 0], found[block, 1] = listed[:, :count].T, distances.T
-        sure = (leads[:count] > 0) & (distances[:-1] < distances[1:]).all(axis=0)
+        sure = (margins[:count] > 0) & (distances[:-1] < distances[1:]).all(axis=0)
         if scales.size:
             sure &= scales[block] > 0
         return block.start + np.flatnonzero(~sure)
@@ -75,9 +76,10 @@ def ranked(
 
 
 @kernel
-def _place_all(sieve: Sieve, centers: np.ndarray) -> None:
+def _pack_centers(filter_: Filter, centers: np.ndarray) -> None:
+    """Pack all of ``centers`` (k, d) into the filter."""
     for center in range(len(centers)):
-        place(sieve, centers, center)
+        pack_center(filter_, centers, center)
 
 
 @kernel
@@ -86,36 +88,41 @@ def _list_best(
     scales: np.ndarray,
     start: int,
     count: int,
-    sieve: Sieve,
-    scratch: lanes.Scratch,
+    filter_: Filter,
+    scratch: hamerly.Scratch,
     ranks: np.ndarray,
     listed: np.ndarray,
-    leads: np.ndarray,
+    margins: np.ndarray,
 ) -> None:
-    """List each row's n best centres, and note by how much they surely lead the others."""
-    picks, n, k = scratch.active, len(listed), len(sieve.center_slots)
+    """List the n best centres by the filter, for ``count`` rows from ``start`` on.
+
+    ``listed`` (n, padded count) gets the centres, best first. Where ``margins`` (padded count,) is
+    positive, no other centre can be as near as they are, though their order may be wrong. ``ranks``
+    (n + 1, 2, LANES) is scratch space.
+    """
+    indices, n, k = scratch.active, len(listed), len(filter_.center_slots)
     for first in range(0, count, LANES):
         for i in range(LANES):
-            picks[i] = start + min(first + i, count - 1)
+            indices[i] = start + min(first + i, count - 1)
         prefetch_block(rows, start + first + LANES, LANES, 0, rows.shape[1])
-        move_columns(sieve, rows, scales, picks[:LANES], scratch.columns)
-        staged, base, doubts = stage_lanes(sieve, scratch.columns, 0, scratch.words)
+        transform_columns(filter_, rows, scales, indices[:LANES], scratch.columns)
+        packed, base, error = pack_lanes(filter_, scratch.columns, 0, scratch.pairs)
         for rank in range(n + 1):
             store(ranks[rank], 0, splat(INFINITY))
             store(ranks[rank], LANES, splat(ZERO))
-        for s in range(0, k, lanes.TILE):
-            for i, scores in enumerate(score_lanes(sieve, staged, (s, s + 1, s + 2, s + 3))):
+        for s in range(0, k, hamerly.TILE):
+            for i, scores in enumerate(score_lanes(filter_, packed, (s, s + 1, s + 2, s + 3))):
                 if s + i < k and lanes_less(scores, load(ranks[n], 0)):
-                    _insert(ranks, scores, splat(sieve.slot_numbers[s + i]))
+                    _insert(ranks, scores, splat(filter_.slot_numbers[s + i]))
         for rank in range(n):
             store(listed[rank], first, load(ranks[rank], LANES))
-        upper = upper_limit(sieve.is_l2, load(ranks[n - 1], 0) + base, doubts)
-        store(leads, first, lower_limit(sieve.is_l2, load(ranks[n], 0) + base, doubts) - upper)
+        upper = upper_bound(filter_.is_l2, load(ranks[n - 1], 0) + base, error)
+        store(margins, first, lower_bound(filter_.is_l2, load(ranks[n], 0) + base, error) - upper)
 
 
 @inline
 def _insert(ranks: np.ndarray, scores: Any, slots: Any) -> None:
-    """Each rank holds a vector of scores and one of slots. What a rank turns out moves down."""
+    """Insertion sort in each lane. Each rank holds a vector of scores and a vector of slots."""
     for at in range(0, ranks.size, 2 * LANES):
         keep_rolled()
         held, held_slots = load(ranks, at), load(ranks, at + LANES)

@@ -1,5 +1,6 @@
-"""Seeding's passes over dense rows.
+"""Greedy k-means++ for dense rows.
 
-``trials`` measures rows against a few candidate centres, ``prices`` makes costs of the distances,
-``draws`` picks rows by cost, and ``rounds`` runs them in turn, for ``costs``.
+``costs`` is the way in, and ``greedy`` has its kernel. That draws rows by cost (``draws``),
+measures every row against those ``candidates``, and turns the distances into costs
+(``conversion``).
 """

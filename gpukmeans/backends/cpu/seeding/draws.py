@@ -1,4 +1,4 @@
-"""Drawing rows by cost: total the costs by stretches, then walk the stretch with each target."""
+"""Drawing rows by cost: total the costs in segments of rows, then walk to each target."""
 
 import numpy as np
 
@@ -6,13 +6,13 @@ from gpukmeans.backends.array.costs import ArrayCosts
 from gpukmeans.backends.cpu.jit import inline, kernel
 from gpukmeans.backends.cpu.simd.vectors import keep_rolled
 
-STRETCH = 256
+SEGMENT = 256
 
 
-class QuicklyDrawnCosts(ArrayCosts):
+class SegmentedCosts(ArrayCosts):
     def draw(self, fractions: np.ndarray) -> np.ndarray:
         drawn = np.empty(len(fractions), np.intp)
-        totals = np.empty(-(-len(self.costs) // STRETCH), np.int64)
+        totals = np.empty(-(-len(self.costs) // SEGMENT), np.int64)
         _draw(self.costs, self.units_per_cost, fractions, int(self.first_held), totals, drawn)
         return drawn
 
@@ -26,19 +26,25 @@ def _draw(
     totals: np.ndarray,
     drawn: np.ndarray,
 ) -> None:
-    total_stretches(costs, units_per_cost, 0, len(costs), totals)
+    """Fill ``drawn`` (m,) with the rows at ``fractions`` (m,) of the running total of the costs.
+
+    They are the very rows of ``ArrayCosts.draw``. ``costs`` is (n,), and ``totals`` (segments,) is
+    scratch space.
+    """
+    total_segments(costs, units_per_cost, 0, len(costs), totals)
     walk(costs, units_per_cost, fractions, first_held, totals, drawn)
 
 
 @inline
-def total_stretches(
+def total_segments(
     costs: np.ndarray, units_per_cost: float, start: int, stop: int, totals: np.ndarray
 ) -> None:
-    for first in range(start, stop, STRETCH):
+    """Total the costs of each segment within ``start:stop``, in whole units."""
+    for first in range(start, stop, SEGMENT):
         total = 0
-        for row in range(first, min(first + STRETCH, stop)):
+        for row in range(first, min(first + SEGMENT, stop)):
             total += int(costs[np.uintp(row)] * units_per_cost)
-        totals[np.uintp(first // STRETCH)] = total
+        totals[np.uintp(first // SEGMENT)] = total
 
 
 @inline
@@ -50,15 +56,16 @@ def walk(
     totals: np.ndarray,
     drawn: np.ndarray,
 ) -> None:
+    """Find each fraction's segment, and then its row. With no cost left, it is ``first_held``."""
     total = 0
     for each in totals:
         keep_rolled()
         total += each
     for draw, fraction in enumerate(fractions):
-        left, stretch = min(int(fraction * total), total - 1), 0
-        while totals[np.uintp(stretch)] <= left:
-            left, stretch = left - totals[np.uintp(stretch)], stretch + 1
-        row = stretch * STRETCH - 1
+        left, segment = min(int(fraction * total), total - 1), 0
+        while totals[np.uintp(segment)] <= left:
+            left, segment = left - totals[np.uintp(segment)], segment + 1
+        row = segment * SEGMENT - 1
         while left >= 0:
             row += 1
             left -= int(costs[np.uintp(row)] * units_per_cost)

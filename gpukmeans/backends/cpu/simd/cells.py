@@ -10,15 +10,12 @@ from numba.extending import intrinsic
 
 from gpukmeans.backends.cpu.jit import inline
 from gpukmeans.backends.cpu.simd.table import Table, number_in
-from gpukmeans.backends.cpu.simd.vectors import (
-    DOUBLES,
-    Vector,
-)
+from gpukmeans.backends.cpu.simd.vectors import DOUBLES, Vector
 
 
 @intrinsic
 def cell(typing: Any, rows: Any, row: Any, column: Any) -> Any:
-    """``rows[row, column]``, with no check on negative places."""
+    """``rows[row, column]``, with no check for negative indices."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         table = Table(context, builder, rows, values[0])

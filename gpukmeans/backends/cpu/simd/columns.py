@@ -1,4 +1,4 @@
-"""Turning picked rows into vectors that have one row in each lane."""
+"""Turning some rows into vectors that have one row in each lane."""
 
 from typing import Any
 
@@ -8,42 +8,36 @@ from numba.extending import intrinsic
 
 from gpukmeans.backends.cpu.jit import by_type, inline
 from gpukmeans.backends.cpu.simd import lowering
-from gpukmeans.backends.cpu.simd.fetching import prefetch_cell
+from gpukmeans.backends.cpu.simd.indices import are_adjacent, indexed_rows
 from gpukmeans.backends.cpu.simd.lowering import Value, shuffle
-from gpukmeans.backends.cpu.simd.picks import are_adjacent, picked_rows
+from gpukmeans.backends.cpu.simd.prefetching import prefetch_cell
 from gpukmeans.backends.cpu.simd.table import Table
-from gpukmeans.backends.cpu.simd.vectors import (
-    DOUBLES,
-    Vector,
-    lanes_of,
-    splat,
-    store,
-)
+from gpukmeans.backends.cpu.simd.vectors import DOUBLES, Vector, lanes_of, splat, store
 
 
 @intrinsic
-def one_column(typing: Any, rows: Any, picks: Any, first: Any, column: Any, like: Any) -> Any:
-    """A vector of one column, for the rows ``picks[first:]``, in the type of a float."""
+def one_column(typing: Any, rows: Any, indices: Any, first: Any, column: Any, like: Any) -> Any:
+    """A vector of ``rows[indices[first:], column]``, in the float type of ``like``."""
     vector = Vector(like)
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         table = Table(context, builder, rows, values[0])
-        picked = picked_rows(context, builder, picks, values[1], values[2], vector.lanes)
-        cells = lowering.assemble(builder, [table.stored(row, values[3]) for row in picked])
+        indexed = indexed_rows(context, builder, indices, values[1], values[2], vector.lanes)
+        cells = lowering.assemble(builder, [table.stored(row, values[3]) for row in indexed])
         return table.floats(cells, like)
 
-    return vector(rows, picks, types.intp, types.intp, like), generate
+    return vector(rows, indices, types.intp, types.intp, like), generate
 
 
 @intrinsic
-def four_columns(typing: Any, rows: Any, picks: Any, first: Any, column: Any, like: Any) -> Any:
+def four_columns(typing: Any, rows: Any, indices: Any, first: Any, column: Any, like: Any) -> Any:
     """``one_column`` for four that are adjacent in memory, which is several times as fast."""
     vector = Vector(like)
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         table = Table(context, builder, rows, values[0])
-        picked = picked_rows(context, builder, picks, values[1], values[2], vector.lanes)
-        fours = [table.stored(row, values[3], 4) for row in picked]
+        indexed = indexed_rows(context, builder, indices, values[1], values[2], vector.lanes)
+        fours = [table.stored(row, values[3], 4) for row in indexed]
         # Each square of four rows and four columns is turned over in its own four lanes.
         a, b, c, d = (lowering.concatenate(builder, fours[i::4]) for i in range(4))
         a, b, c, d = (table.floats(each, like) for each in (a, b, c, d))
@@ -59,7 +53,7 @@ def four_columns(typing: Any, rows: Any, picks: Any, first: Any, column: Any, li
         columns = [mix(*half, i, i + 1, i + 4, i + 5) for half in (low, high) for i in (0, 2)]
         return context.make_tuple(builder, signature.return_type, columns)
 
-    return types.UniTuple(vector, 4)(rows, picks, types.intp, types.intp, like), generate
+    return types.UniTuple(vector, 4)(rows, indices, types.intp, types.intp, like), generate
 
 
 @inline
@@ -70,37 +64,44 @@ def columns_in_fours(rows: np.ndarray) -> int:
 
 @inline
 def copy_columns(
-    rows: np.ndarray, picks: Any, like: Any, convert: Any, frame: Any, out: np.ndarray
+    rows: np.ndarray, indices: Any, like: Any, convert: Any, argument: Any, out: np.ndarray
 ) -> None:
-    """Write ``convert(vector, frame, picks, first, j)`` of each column j to ``out[j]``."""
+    """Write ``rows[indices].T`` to ``out`` (d, padded indices), in the float type of ``like``.
+
+    Each vector of column j goes through ``convert(vector, argument, indices, first, j)`` on the
+    way.
+    """
     lanes, stride, in_fours = lanes_of(splat(like)), out.shape[1], columns_in_fours(rows)
-    for first in range(0, len(picks) if in_fours else 0, lanes):
+    for first in range(0, len(indices) if in_fours else 0, lanes):
         for j in range(0, in_fours, 4):
-            for i, column in enumerate(four_columns(rows, picks, first, j, like)):
-                store(out, (j + i) * stride + first, convert(column, frame, picks, first, j + i))
+            for i, column in enumerate(four_columns(rows, indices, first, j, like)):
+                store(
+                    out, (j + i) * stride + first, convert(column, argument, indices, first, j + i)
+                )
     for j in range(in_fours, rows.shape[1]):
-        for first in range(0, len(picks), lanes):
-            if are_adjacent(picks, first, lanes):
-                row = picks[np.uintp(first)]
+        for first in range(0, len(indices), lanes):
+            if are_adjacent(indices, first, lanes):
+                row = indices[np.uintp(first)]
                 column = one_column(rows, None, row, j, like)
                 prefetch_cell(rows, row + 2 * stride, j)
             else:
-                column = one_column(rows, picks, first, j, like)
-            store(out, j * stride + first, convert(column, frame, picks, first, j))
+                column = one_column(rows, indices, first, j, like)
+            store(out, j * stride + first, convert(column, argument, indices, first, j))
 
 
 @inline
-def factors_at(factors: np.ndarray, picks: Any, first: int) -> Any:
-    return one_column(factors[:, None], picks, first, 0, 0.0) if factors.size else splat(1.0)
+def factors_at(factors: np.ndarray, indices: Any, first: int) -> Any:
+    """A vector of the weights or scales of the rows ``indices[first:]``."""
+    return one_column(factors[:, None], indices, first, 0, 0.0) if factors.size else splat(1.0)
 
 
-def _scaled(column: Any, scales: np.ndarray, picks: np.ndarray, first: int, j: int) -> Any:
-    return column * factors_at(scales, picks, first)
+def _scaled(column: Any, scales: np.ndarray, indices: np.ndarray, first: int, j: int) -> Any:
+    return column * factors_at(scales, indices, first)
 
 
-def _as_it_is(column: Any, scales: np.ndarray, picks: np.ndarray, first: int, j: int) -> Any:
+def _unscaled(column: Any, scales: np.ndarray, indices: np.ndarray, first: int, j: int) -> Any:
     return column
 
 
-scaled = by_type(lambda column, *_: _scaled if column.lanes == DOUBLES else _as_it_is)
+scaled = by_type(lambda column, *_: _scaled if column.lanes == DOUBLES else _unscaled)
 """For ``copy_columns``. Rows that have scales must be read as float64."""

@@ -8,10 +8,7 @@ from numba.core import cgutils
 
 from gpukmeans.backends.cpu.simd import lowering
 from gpukmeans.backends.cpu.simd.lowering import INT32, Value, constant, shaped_like
-from gpukmeans.backends.cpu.simd.vectors import (
-    DOUBLES,
-    converted,
-)
+from gpukmeans.backends.cpu.simd.vectors import DOUBLES, converted
 
 
 def number_in(rows: Any) -> Any:

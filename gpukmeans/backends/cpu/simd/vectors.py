@@ -52,7 +52,7 @@ def _broadcast(context: Any, builder: Any, kinds: Any, values: Any) -> list[Any]
 
 
 def _operation(emit: Callable[..., Any], result: Callable[[Any], Any] = lambda kind: kind) -> Any:
-    """A function for kernels, from its LLVM and from what makes its type of its arguments'."""
+    """Make a function for kernels. ``emit`` gives its LLVM, and ``result`` its type."""
 
     def define(typing: Any, *kinds: Any) -> Any:
         def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
@@ -82,7 +82,7 @@ def _as_floats(builder: Any, a: Any) -> Any:
 
 
 def _comparison(compare: Callable[..., Any], symbol: str) -> Any:
-    """It gives a bit for each lane."""
+    """Make a comparison that gives an integer with a bit for each lane."""
 
     def emit(builder: Any, a: Any, b: Any) -> Any:
         bits = builder.bitcast(compare(builder, symbol, a, b), ir.IntType(a.type.count))
@@ -135,7 +135,7 @@ _define_operator(operator.truediv, ir.IRBuilder.fdiv)
 
 
 def address_in(context: Any, builder: Any, kind: Any, array: Any, offset: Any) -> Any:
-    """Of the cell that is ``offset`` cells into a C-ordered array."""
+    """The address of the cell that is ``offset`` cells into a C-ordered array."""
     return builder.gep(context.make_array(kind)(context, builder, array).data, [offset])
 
 
@@ -165,6 +165,8 @@ def converted(context: Any, builder: Any, lanes: Any, dtype: Any, wanted: Any) -
 
 @intrinsic
 def store(typing: Any, array: Any, offset: Any, vector: Any) -> Any:
+    """Write a vector ``offset`` cells into a C-ordered array, converted to the array's type."""
+
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
         lanes = converted(context, builder, values[2], vector.dtype, array.dtype)
         lowering.store(builder, address_in(context, builder, array, *values[:2]), lanes)

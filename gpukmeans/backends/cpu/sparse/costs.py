@@ -1,53 +1,45 @@
 """Seeding's passes over sparse rows."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 import numpy as np
 
+from gpukmeans.backends.array import ArrayPoints
 from gpukmeans.backends.cpu.jit import kernel
-from gpukmeans.backends.cpu.seeding.draws import QuicklyDrawnCosts
-from gpukmeans.backends.cpu.seeding.prices import Pricing, coarse, price
+from gpukmeans.backends.cpu.seeding.conversion import coarse, cost_of
+from gpukmeans.backends.cpu.seeding.draws import SegmentedCosts
 from gpukmeans.backends.cpu.simd.cells import factor
-from gpukmeans.backends.cpu.sparse.reference import Cells, reference
-from gpukmeans.backends.cpu.sparse.sieve import (
+from gpukmeans.backends.cpu.sparse.filter import (
+    Filter,
     Scratch,
-    Sieve,
-    bound,
+    bound_distances,
+    new_filter,
     new_scratch,
-    new_sieve,
     work_per_row,
 )
+from gpukmeans.backends.cpu.sparse.reference import Csr, norms_of, reference
 from gpukmeans.backends.cpu.tasks import row_ranges
-from gpukmeans.backends.threads import for_each
-
-if TYPE_CHECKING:
-    from gpukmeans.backends.cpu.sparse.points import CpuSparsePoints
+from gpukmeans.backends.threads import add_up
 
 
-class CpuSparseCosts(QuicklyDrawnCosts):
-    points: CpuSparsePoints
-    _sieve: Sieve | None = None
+class CpuSparseCosts(SegmentedCosts):
+    def __init__(self, points: ArrayPoints, csr: Csr) -> None:
+        super().__init__(points)
+        self._csr, self._metric = csr, points.metric
+        self._filter: Filter | None = None
 
     def gains(self, candidates: np.ndarray) -> np.ndarray:
-        points = self.points
-        cells, metric, count = points.cells, points.metric, len(candidates)
-        masses = points.weigh(candidates, metric)
-        sieve = self._sieve = new_sieve(masses, metric.is_l2, self._sieve)
-        pricing = Pricing.of(metric)
+        csr, n_rows, count = self._csr, len(self.costs), len(candidates)
+        is_l2, conversion = self._metric.is_l2, int(self._metric.cost)
+        filter_ = self._filter = new_filter(norms_of(candidates, is_l2), is_l2, self._filter)
         # Beside a row's cells, a cost for each candidate is small, and it saves a second pass.
-        self._lowered = np.empty((count, points.shape[0]))
-        found = []
+        self._lowered = np.empty((count, n_rows))
 
-        def task(part: slice) -> None:
-            gains, scratch = np.zeros(count, np.int64), new_scratch(cells, count)
+        def task(part: slice) -> np.ndarray:
+            gains, scratch = np.zeros(count, np.int64), new_scratch(csr, count)
             state = self.costs, self.units_per_cost, self._lowered
-            _total_gains(cells, part.start, part.stop, sieve, scratch, pricing, *state, gains)
-            found.append(gains)
+            _total_gains(csr, part.start, part.stop, filter_, scratch, conversion, *state, gains)
+            return gains
 
-        for_each(task, row_ranges(points.shape[0], work_per_row(cells, count)))
-        return sum(found[1:], found[0])
+        return add_up(task, row_ranges(n_rows, work_per_row(csr, count)))
 
     def keep(self, choice: np.ndarray) -> None:
         self.store(self._lowered[choice][0])
@@ -55,25 +47,30 @@ class CpuSparseCosts(QuicklyDrawnCosts):
 
 @kernel
 def _total_gains(
-    cells: Cells,
+    csr: Csr,
     start: int,
     stop: int,
-    sieve: Sieve,
+    filter_: Filter,
     scratch: Scratch,
-    pricing: Pricing,
+    conversion: int,
     costs: np.ndarray,
     units_per_cost: float,
     lowered: np.ndarray,
     gains: np.ndarray,
 ) -> None:
+    """Add to ``gains`` (candidates,) how far each would lower the costs of rows ``start:stop``.
+
+    The filter holds the candidates. ``costs`` is (n,), and ``lowered`` (candidates, n) gets the
+    costs that each would leave. Both results have the bits of ``ArrayCosts``.
+    """
     for row in range(start, stop):
-        bound(cells, row, sieve, scratch)
-        present, weight = costs[row], factor(cells.weights, row)
+        bound_distances(csr, row, filter_, scratch)
+        present, weight = costs[row], factor(csr.weights, row)
         for each in range(len(gains)):
             low, high = scratch.low[each], scratch.high[each]
-            cost = price(pricing, low) * weight
+            cost = cost_of(conversion, low) * weight
             if (cost < present) & (coarse(low) != coarse(high)):
-                exact = reference(cells, row, sieve.masses, each, sieve.is_l2, scratch.terms)
-                cost = price(pricing, exact) * weight
+                exact = reference(csr, row, filter_.norms, each, filter_.is_l2, scratch.terms)
+                cost = cost_of(conversion, exact) * weight
             lowered[each, row] = cost = min(cost, present)
             gains[each] += np.int64((present - cost) * units_per_cost)

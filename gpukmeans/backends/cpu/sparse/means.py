@@ -6,37 +6,37 @@ With wide centres, that module's array code would cost more than the pass over t
 import numpy as np
 
 from gpukmeans.backends.cpu.jit import kernel, unordered
-from gpukmeans.backends.cpu.sparse.reference import pairwise_sum, weigh
-from gpukmeans.backends.cpu.sparse.sieve import Sieve, refresh
+from gpukmeans.backends.cpu.sparse.filter import Filter, refresh
+from gpukmeans.backends.cpu.sparse.reference import fill_center_norm, pairwise_sum
 from gpukmeans.backends.cpu.tasks import row_ranges
-from gpukmeans.backends.sparse.reference import Masses
+from gpukmeans.backends.sparse.reference import CenterNorms
 from gpukmeans.backends.threads import for_each
 from gpukmeans.core.step import Tolerance
 from gpukmeans.core.sums import Tally, join
 
 
 def move_to_means(
-    sieve: Sieve, tally: Tally, changed: np.ndarray, unit: bool, tolerance: Tolerance
+    filter_: Filter, tally: Tally, changed: np.ndarray, unit: bool, tolerance: Tolerance
 ) -> tuple[np.ndarray, bool]:
-    """Move some of the sieve's centres in place.
+    """Move the filter's ``changed`` centres in place, to length 1 if ``unit``.
 
     Returns how far each centre went, and whether the tolerance allows that.
     """
-    n_columns, (moves, shifts) = tally.sums.shape[2], np.zeros((2, tally.sums.shape[1]))
-    fixed = sieve.masses, sieve.is_l2, tally.sums, join(tally.weights), unit, tolerance.quantum
+    n_columns, (drift, shifts) = tally.sums.shape[2], np.zeros((2, tally.sums.shape[1]))
+    fixed = filter_.norms, filter_.is_l2, tally.sums, join(tally.weights), unit, tolerance.quantum
 
     def task(part: slice) -> None:
-        _move(*fixed, changed[part], *np.empty((2, n_columns)), moves, shifts)
+        _move(*fixed, changed[part], *np.empty((2, n_columns)), drift, shifts)
 
     if len(changed):
         for_each(task, row_ranges(len(changed), 40 * n_columns))
-        refresh(sieve, changed)
-    return moves, bool(shifts.sum() <= tolerance.quanta)
+        refresh(filter_, changed)
+    return drift, bool(shifts.sum() <= tolerance.quanta)
 
 
 @kernel
 def _move(
-    masses: Masses,
+    norms: CenterNorms,
     is_l2: bool,
     sums: np.ndarray,
     weights: np.ndarray,
@@ -45,19 +45,25 @@ def _move(
     clusters: np.ndarray,
     mean: np.ndarray,
     terms: np.ndarray,
-    moves: np.ndarray,
+    drift: np.ndarray,
     shifts: np.ndarray,
 ) -> None:
+    """Move the centres ``clusters`` in ``norms`` to their means, with the bits of ``core.step``.
+
+    ``sums`` is (limbs, k, d) and ``weights`` (k,). ``drift`` (k,) gets each centre's Euclidean
+    move, and ``shifts`` (k,) its square in quanta. ``mean`` and ``terms``, both (d,), are scratch
+    space.
+    """
     width = len(mean)
     for i in range(len(clusters)):
         cluster = clusters[i]
-        center, weight, line = masses.centers[cluster], weights[cluster], sums[0, cluster]
+        center, weight, limb_sums = norms.centers[cluster], weights[cluster], sums[0, cluster]
         for j in range(width):
-            mean[j] = line[j] / weight
+            mean[j] = limb_sums[j] / weight
         for limb in range(1, len(sums)):
-            line = sums[limb, cluster]
+            limb_sums = sums[limb, cluster]
             for j in range(width):
-                mean[j] += line[j] / weight
+                mean[j] += limb_sums[j] / weight
         if unit:
             for j in range(width):
                 terms[j] = mean[j] * mean[j]
@@ -66,13 +72,13 @@ def _move(
                 continue
             for j in range(width):
                 mean[j] /= length
-        moves[cluster] = _distance(mean, center)
+        drift[cluster] = _distance(mean, center)
         for j in range(width):
             shift = mean[j] - center[j]
             terms[j] = np.ceil(shift * shift / quantum)
             center[j] = mean[j]
         shifts[cluster] = pairwise_sum(terms, width)
-        weigh(masses, cluster, is_l2)
+        fill_center_norm(norms, cluster, is_l2)
 
 
 @unordered

@@ -5,35 +5,35 @@ import numpy as np
 from gpukmeans.backends.cpu.jit import kernel
 from gpukmeans.backends.cpu.limbs import split_off
 from gpukmeans.backends.cpu.simd.cells import factor
-from gpukmeans.backends.cpu.sparse.reference import Cells, prefetch_row, row_of
+from gpukmeans.backends.cpu.sparse.reference import Csr, prefetch_row, row_of
 from gpukmeans.backends.cpu.sums import NOWHERE
 from gpukmeans.backends.cpu.tasks import row_ranges
 from gpukmeans.backends.threads import for_each
-from gpukmeans.core.sums import Tally
+from gpukmeans.core.sums import Grids, Tally
 
 
 class SparseSums:
-    """Threads share out the clusters, since sums of their own would be too wide to repay."""
+    """Threads divide the clusters among them, since sums of their own would be too wide to pay."""
 
-    def __init__(self, cells: Cells, grids: tuple[np.ndarray, np.ndarray], empty: Tally) -> None:
+    def __init__(self, csr: Csr, grids: Grids, empty: Tally) -> None:
         self.k = empty.weights.shape[1]
         self.tally = empty
-        self._cells, self._grids = cells, grids
-        self._counted = np.full(len(cells.indptr) - 1, NOWHERE, np.int32)
+        self._csr, self._grids = csr, grids
+        self._counted = np.full(len(csr.indptr) - 1, NOWHERE, np.int32)
 
     def update(self, labels: np.ndarray) -> np.ndarray:
         """Bring the tally up to date, and return the clusters that gained or lost a row."""
-        cells, tally = self._cells, self.tally
+        csr, tally = self._csr, self.tally
         moved = np.flatnonzero(labels != self._counted)
         moves = np.stack([labels[moved], self._counted[moved]], axis=1).ravel()
         # One cluster's sums at a time stay in cache. NumPy sorts 16-bit integers in linear time.
         order = np.argsort(moves.astype(np.int16) if self.k < 1 << 15 else moves, kind="stable")
         starts = moves[order].searchsorted(np.arange(self.k + 1))  # They pass over NOWHERE.
-        work = 60 * len(tally.sums) * len(moved) * (len(cells.data) / len(labels) + 1)
+        work = 60 * len(tally.sums) * len(moved) * (len(csr.data) / len(labels) + 1)
 
         def task(s: slice) -> None:
-            own, rest = order[starts[s.start] : starts[s.stop]], np.empty(cells.longest)
-            _move_rows(cells, *self._grids, moved, moves, own, rest, tally.sums, tally.weights)
+            own, rest = order[starts[s.start] : starts[s.stop]], np.empty(csr.longest)
+            _move_rows(csr, *self._grids, moved, moves, own, rest, tally.sums, tally.weights)
 
         for_each(task, row_ranges(self.k, work / self.k + 1))
         self._counted[:] = labels
@@ -42,7 +42,7 @@ class SparseSums:
 
 @kernel
 def _move_rows(
-    cells: Cells,
+    csr: Csr,
     grid: np.ndarray,
     weight_grid: np.ndarray,
     moved: np.ndarray,
@@ -52,19 +52,23 @@ def _move_rows(
     sums: np.ndarray,
     weight_sums: np.ndarray,
 ) -> None:
-    """For each row that moved, ``moves`` has the cluster that it joins and the one it leaves."""
+    """Add rows to, and take them from, ``sums`` (limbs, k, d) and ``weight_sums`` (limbs, k).
+
+    Row ``moved[i]`` joins cluster ``moves[2 * i]`` and leaves ``moves[2 * i + 1]``. This call makes
+    the moves that ``order`` lists, exactly. ``rest`` (longest,) is scratch space.
+    """
     for turn, move in enumerate(order):
-        prefetch_row(cells, moved[order[min(turn + 2, len(order) - 1)] >> 1])
+        prefetch_row(csr, moved[order[min(turn + 2, len(order) - 1)] >> 1])
         row, cluster, sign = moved[move >> 1], moves[move], -1.0 if move & 1 else 1.0
-        columns, data = row_of(cells, row)
-        scale, weight = factor(cells.scales, row), factor(cells.weights, row)
+        columns, data = row_of(csr, row)
+        scale, weight = factor(csr.scales, row), factor(csr.weights, row)
         for i in range(len(data)):
             rest[i] = np.float64(data[i]) * scale * weight
         for limb in range(len(grid)):
-            line, rounder = sums[limb, cluster], grid[limb]
+            limb_sums, rounder = sums[limb, cluster], grid[limb]
             for i in range(len(data)):
                 piece, rest[i] = split_off(rest[i], rounder)
-                line[columns[i]] += sign * piece
+                limb_sums[columns[i]] += sign * piece
         for limb in range(len(weight_grid)):
             piece, weight = split_off(weight, weight_grid[limb])
             weight_sums[limb, cluster] += sign * piece

@@ -42,7 +42,7 @@ def prefetch_cell(typing: Any, rows: Any, row: Any, column: Any) -> Any:
 
 @inline
 def row_bytes(rows: np.ndarray) -> int:
-    """Or 0 if a row's cells lie apart."""
+    """The bytes in a row, or 0 if its cells are not adjacent in memory."""
     return rows.shape[1] * rows.itemsize if rows.strides[1] == rows.itemsize else 0
 
 
@@ -59,22 +59,22 @@ def prefetch(rows: np.ndarray, row: int) -> None:
 
 
 @inline
-def prefetch_picks(rows: np.ndarray, picks: np.ndarray) -> None:
-    """Rows that are close together are fetched as one stretch."""
-    if len(picks) == 0:
+def prefetch_rows(rows: np.ndarray, indices: np.ndarray) -> None:
+    """Rows that are close together are fetched as one range of memory."""
+    if len(indices) == 0:
         return
-    start, size = address_of(rows, picks[0]), row_bytes(rows)
-    length = address_of(rows, picks[len(picks) - 1]) + size - start
-    if 0 < length <= len(picks) * (size + _CACHE_LINE // 2):
+    start, size = address_of(rows, indices[0]), row_bytes(rows)
+    length = address_of(rows, indices[len(indices) - 1]) + size - start
+    if 0 < length <= len(indices) * (size + _CACHE_LINE // 2):
         _prefetch_bytes(start, length if size else 0)
     else:
-        for row in picks:
+        for row in indices:
             prefetch(rows, row)
 
 
 @inline
 def prefetch_block(rows: np.ndarray, first: int, count: int, column: int, width: int) -> None:
-    """One part of some adjacent rows: all of them, if asked for each ``width`` columns in turn."""
+    """Fetch a part of ``count`` adjacent rows. Calls for each ``width`` columns cover them all."""
     if rows.strides[0] == row_bytes(rows):
         part = count * rows.itemsize
         _prefetch_bytes(address_of(rows, first) + column * part, width * part)

@@ -9,16 +9,16 @@ from gpukmeans.backends.cpu.simd.vectors import maximum, minimum, splat, where_l
 
 
 @inline
-def empty_podium(zero: Any) -> Any:
+def empty_top_two(zero: Any) -> Any:
     """The type of ``zero`` is that of the scores, and of the slots too."""
     infinity = splat(zero) + np.inf
     return infinity, infinity, splat(zero)
 
 
 @inline
-def admit(podium: Any, scores: Any, slots: Any) -> Any:
-    """Of equal scores, the one admitted first stays the best."""
-    best, second, best_slots = podium
+def update_top_two(top_two: Any, scores: Any, slots: Any) -> Any:
+    """Of equal scores, the one that came first stays the best."""
+    best, second, best_slots = top_two
     return (
         minimum(scores, best),
         minimum(maximum(best, scores), second),
