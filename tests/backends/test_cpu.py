@@ -27,6 +27,7 @@ from gpukmeans.core.centred import Centred
 from gpukmeans.core.metric import SQUARED_EUCLIDEAN
 from gpukmeans.core.step import RUNNING, Rule, State, Tolerance, means
 from tests import reference
+from tests.backends.searching import as_if_large
 from tests.samples import blobs
 
 ROOT = Path(gpukmeans.__file__).parents[1]
@@ -117,7 +118,8 @@ def test_any_number_of_threads_gives_the_same_bits(shape, monkeypatch):
         return run(lambda *given: (barrier.wait(), enter(*given)), n_threads, *sizes)
 
     monkeypatch.setattr(work_queue, "run", run_together)
-    monkeypatch.setattr(tasks, "_WORTH_A_THREAD", 1000)  # Small jobs would get one thread.
+    as_if_large(monkeypatch)
+    monkeypatch.setattr(tasks, "_WORTH_A_THREAD", 1000)  # So that every pass takes all of them.
     for threads in (1, 2, 7):
         monkeypatch.setenv("OMP_NUM_THREADS", str(threads))
         counts.clear()

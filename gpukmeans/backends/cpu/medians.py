@@ -4,8 +4,8 @@ import functools
 
 import numpy as np
 
-from gpukmeans.backends.array import ArrayPoints
 from gpukmeans.backends.array.medians import medians_by_sorting
+from gpukmeans.backends.array.passes import ArrayPasses
 from gpukmeans.backends.cpu.jit import kernel
 from gpukmeans.backends.cpu.limbs import split_off
 from gpukmeans.backends.cpu.selection import medians_by_selection
@@ -24,7 +24,7 @@ _BEYOND_MEMORY = 1 << 30
 
 
 class RunningMedians:
-    def __init__(self, points: ArrayPoints, data: KernelData, k: int) -> None:
+    def __init__(self, points: ArrayPasses, data: KernelData, k: int) -> None:
         self.k, self._data = k, data
         n_rows, n_columns = points.shape
         self._counted = np.full(n_rows, NOWHERE, np.min_scalar_type(-k))
@@ -34,7 +34,7 @@ class RunningMedians:
         counts_pay = data[0].dtype == np.uint8 and 8 * 256 * shape[0] * k <= n_rows
         self._counts = np.zeros(shape) if counts_pay else None
 
-    def update(self, points: ArrayPoints, labels: np.ndarray) -> np.ndarray:
+    def update(self, points: ArrayPasses, labels: np.ndarray) -> np.ndarray:
         """The medians (k, d) for these labels, in an array that the next call may overwrite."""
         if self._counts is None and points.rows.nbytes > _BEYOND_MEMORY and self.k <= 256:
             # Sorting gathers each cluster by itself, which would read a file k times or more.
@@ -72,9 +72,9 @@ def _recount(data: KernelData, grid: np.ndarray, counts: np.ndarray, *moves: np.
 
 
 def count_bytes(
-    points: ArrayPoints, weights: np.ndarray, labels: np.ndarray, question: Question
+    points: ArrayPasses, weights: np.ndarray, labels: np.ndarray, question: Question
 ) -> np.ndarray:
-    """As ``ArrayPoints.count_bytes``, with the ``weights`` as kernels take them."""
+    """As ``ArrayPasses.count_bytes``, with the ``weights`` as kernels take them."""
     (keys, columns, shift, prefixes), grid = question, points.grids.weights
     bits = points.rows.view(keys.bits)
     bits.flags.writeable = False

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from gpukmeans.backends.array import ArrayPoints
 from gpukmeans.backends.array.medians import by_slabs
+from gpukmeans.backends.array.passes import ArrayPasses
 from gpukmeans.backends.cpu.jit import inline, kernel
 from gpukmeans.backends.cpu.simd.cells import cell
 from gpukmeans.backends.cpu.simd.prefetching import prefetch
@@ -16,7 +16,7 @@ _ROWS_AHEAD = 16
 
 
 def medians_by_selection(
-    points: ArrayPoints, rows: np.ndarray, labels: np.ndarray, k: int, wanted: np.ndarray
+    points: ArrayPasses, rows: np.ndarray, labels: np.ndarray, k: int, wanted: np.ndarray
 ) -> np.ndarray:
     """As ``medians_by_sorting``, with the ``rows`` of the points as kernels take them."""
     kind = np.float32 if fits_float32(rows) else np.float64

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gpukmeans.backends.array import ArrayPoints
+from gpukmeans.backends.array.passes import ArrayPasses
 from gpukmeans.backends.sparse.rows import SparseRows
 from gpukmeans.core.arrays import Array, slices
 from gpukmeans.core.medians import median_of_values
@@ -10,7 +10,7 @@ from gpukmeans.core.medians import median_of_values
 _NEARLY_HALF = 0.499  # Rounding may let a column in for nothing, but must keep none out.
 
 
-def sparse_medians(points: ArrayPoints, csr: SparseRows, labels: Array, k: int) -> Array:
+def sparse_medians(points: ArrayPasses, csr: SparseRows, labels: Array, k: int) -> Array:
     """Each cluster's medians (k, d). ``csr`` holds the rows of the points."""
     xp = points.xp
     medians = xp.zeros((k, points.shape[1]))
@@ -26,7 +26,7 @@ def sparse_medians(points: ArrayPoints, csr: SparseRows, labels: Array, k: int) 
     return medians
 
 
-def _fill_median(points: ArrayPoints, csr: SparseRows, members: Array, median: Array) -> None:
+def _fill_median(points: ArrayPasses, csr: SparseRows, members: Array, median: Array) -> None:
     xp, n_columns = points.xp, points.shape[1]
     weights = None if points.weights is None else points.weights[members]
     parts = list(slices(len(members), points.block_cells // (csr.longest + 1)))

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from gpukmeans.backends.array import ArrayPoints
 from gpukmeans.backends.array.costs import units_in_largest
+from gpukmeans.backends.array.passes import ArrayPasses
 from gpukmeans.backends.cpu import work_queue
 from gpukmeans.backends.cpu.seeding.candidates import BLOCK, new_buffers, new_candidates
 from gpukmeans.backends.cpu.seeding.draws import SEGMENT, SegmentedCosts
@@ -41,7 +41,7 @@ class Workspace:
 
 class CpuCosts(SegmentedCosts):
     def __init__(
-        self, points: ArrayPoints, data: KernelData, workspaces: dict[int, Workspace]
+        self, points: ArrayPasses, data: KernelData, workspaces: dict[int, Workspace]
     ) -> None:
         super().__init__(points)
         self._data, self._workspaces, self._metric = data, workspaces, points.metric

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gpukmeans.backends.array import ArrayPoints
+from gpukmeans.backends.array.passes import ArrayPasses
 from gpukmeans.backends.cpu.jit import kernel
 from gpukmeans.backends.cpu.seeding.conversion import coarse, cost_of
 from gpukmeans.backends.cpu.seeding.draws import SegmentedCosts
@@ -21,7 +21,7 @@ from gpukmeans.backends.threads import add_up
 
 
 class CpuSparseCosts(SegmentedCosts):
-    def __init__(self, points: ArrayPoints, csr: Csr) -> None:
+    def __init__(self, points: ArrayPasses, csr: Csr) -> None:
         super().__init__(points)
         self._csr, self._metric = csr, points.metric
         self._filter: Filter | None = None
