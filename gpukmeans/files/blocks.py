@@ -19,7 +19,7 @@ MOST_BYTES_IN_MEMORY = 1 << 27
 """A larger result goes to a temporary file, unless its source was in memory too."""
 
 _BLOCK_CELLS = 1 << 18
-_BLOCKS_IN_A_STRETCH = 16
+_BLOCKS_IN_A_CHUNK = 16
 _CHUNKS_AT_ONCE = 64
 _NO_ROWS = np.empty(0, np.intp)
 
@@ -28,25 +28,23 @@ def blocks_of(X: Array) -> list[slice]:
     return _chunks_of(X) if is_dask(X) else list(slices(len(X), _block_rows(X.shape[1])))
 
 
-def stretch_rows(n_columns: int) -> int:
+def chunk_rows(n_columns: int) -> int:
     """The rows of a Dask chunk that ``fold`` need not cut afresh."""
-    return _BLOCKS_IN_A_STRETCH * _block_rows(n_columns)
+    return _BLOCKS_IN_A_CHUNK * _block_rows(n_columns)
 
 
 def fold(
     f: Callable[[np.ndarray, int], Part], combine: Callable[[Part, Part], Part], X: Array
 ) -> Part:
     """Combine ``f(block, first_row)`` in one order for any chunking, so that floats round alike."""
-    size = stretch_rows(X.shape[1])
-    over_stretch, starts = partial(_fold_stretch, f, combine), range(0, len(X), size)
+    size = chunk_rows(X.shape[1])
+    over_chunk, starts = partial(_fold_chunk, f, combine), range(0, len(X), size)
     if not is_dask(X):
-        return functools.reduce(combine, (over_stretch(X[at : at + size], at) for at in starts))
+        return functools.reduce(combine, (over_chunk(X[at : at + size], at) for at in starts))
     import dask
 
-    stretches = X.rechunk((size, -1), method="tasks").to_delayed().ravel()
-    return functools.reduce(
-        combine, dask.compute(*map(dask.delayed(over_stretch), stretches, starts))
-    )
+    chunks = X.rechunk((size, -1), method="tasks").to_delayed().ravel()
+    return functools.reduce(combine, dask.compute(*map(dask.delayed(over_chunk), chunks, starts)))
 
 
 def map_blocks(
@@ -80,8 +78,8 @@ def _chunks_of(X: Any) -> list[slice]:
     return list(itertools.starmap(slice, itertools.pairwise(ends)))
 
 
-def _fold_stretch(f: Callable, combine: Callable, stretch: Array, start: int) -> Any:
-    rows = to_host(stretch)
+def _fold_chunk(f: Callable, combine: Callable, chunk: Array, start: int) -> Any:
+    rows = to_host(chunk)
     # The order of a sum follows the layout.
     parts = (f(np.ascontiguousarray(rows[each]), start + each.start) for each in blocks_of(rows))
     return functools.reduce(combine, parts)

@@ -5,8 +5,10 @@ import unicodedata
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from gpukmeans.errors import InputError
+from gpukmeans.errors import InputError, Parameter
 from gpukmeans.support.wording import quote, some
+
+LABEL_NAMES = ("label", "labels", "class", "classes", "target")
 
 Selection = str | int | Sequence[str | int]
 """Names, numbers from 1, or ranges such as "2-5": in a list, or in one string with commas."""
@@ -34,6 +36,8 @@ class ColumnChoice(NamedTuple):
 
 
 class Index:
+    """Finds columns by name, by number from 1 or by range."""
+
     def __init__(self, names: Sequence[str]) -> None:
         self.names = names
         self._exact = {name: place for place, name in enumerate(names)}
@@ -82,7 +86,9 @@ class Index:
         if needed := [quote(self.names[place]) for place in sorted({*asked} & {*excluded})]:
             raise InputError(
                 f"The model was fitted on column {some(needed)} of {source}, and needs it. "
-                "Take it out of --exclude, or fit a model without it."
+                "Take it out of ",
+                Parameter("exclude"),
+                ", or fit a model without it.",
             )
         return list(asked), excluded
 

@@ -7,8 +7,7 @@ from functools import partial
 import numpy as np
 
 from gpukmeans.core.arrays import Array, is_dask
-from gpukmeans.errors import InputError
-from gpukmeans.files.blocks import blocks_of as blocks_of
+from gpukmeans.errors import InputError, Parameter
 from gpukmeans.files.blocks import fold, map_blocks
 from gpukmeans.files.dataset import Dataset
 from gpukmeans.support.wording import count, quote, some
@@ -51,12 +50,15 @@ def first_cell(data: Dataset, test: Callable[[np.ndarray], np.ndarray]) -> str |
 def refuse_gaps(data: Dataset) -> None:
     if has_gaps(data.X):
         raise InputError(
-            f"{data.source} has NaN at {first_cell(data, np.isnan)}. Mend the cell, or give "
-            "--missing mean to fill such cells or --missing drop to leave out their rows."
+            f"{data.source} has NaN at {first_cell(data, np.isnan)}. Mend the cell, or give ",
+            Parameter("missing", "mean"),
+            " to fill such cells or ",
+            Parameter("missing", "drop"),
+            " to leave out their rows.",
         )
 
 
-def settle_rows(data: Dataset, missing: str, unwanted: dict[str, np.ndarray]) -> None:
+def drop_or_fill(data: Dataset, missing: str, unwanted: dict[str, np.ndarray]) -> None:
     """Take the ``unwanted`` rows (masks, by reason) out of ``data``, and deal with its gaps."""
     if gaps := has_gaps(data.X):
         lacking = np.concatenate(fold(_gaps_in_each_row, operator.add, data.X))
@@ -98,7 +100,9 @@ def _leave_out(data: Dataset, unwanted: dict[str, np.ndarray]) -> None:
     if not kept.any():
         raise InputError(
             f"No row of {data.source} is left, since in each {' or '.join(data.rows_left_out)}. "
-            "Leave out the emptiest columns with --exclude."
+            "Leave out the emptiest columns with ",
+            Parameter("exclude"),
+            ".",
         )
     if not kept.all():
         data.X = map_blocks(lambda block, _: block, data.X, without=np.flatnonzero(~kept))
@@ -112,7 +116,9 @@ def _fill(data: Dataset) -> None:
     means, _ = column_means(data.X)
     if empty := [quote(data.columns[place]) for place in np.flatnonzero(np.isnan(means))]:
         raise InputError(
-            f"{data.source} has no values in column {some(empty)}. Leave it out with --exclude."
+            f"{data.source} has no values in column {some(empty)}. Leave it out with ",
+            Parameter("exclude"),
+            ".",
         )
     if is_dask(data.X) or not data.X.flags.writeable:
         data.X = filled(data.X, means)

@@ -1,41 +1,61 @@
 """True classes, from an array or from a file of their own."""
 
+from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
 from gpukmeans.errors import InputError
-from gpukmeans.files.formats import TABLES, format_of
-from gpukmeans.files.variables import open_archive, read_array
+from gpukmeans.files.dataset import Options
+from gpukmeans.files.formats.registry import format_of
+from gpukmeans.files.formats.stored_arrays import Archive, StoredArray
 from gpukmeans.support.atomic import StrPath
 
-LABEL_NAMES = ("label", "labels", "class", "classes", "target")
+if TYPE_CHECKING:
+    from gpukmeans.files.tables.grid import Grid
+
+
+def labels_for_rows(
+    labels: StrPath | int,
+    n_rows: int,
+    n_available: int,
+    source: StrPath,
+    files: Sequence[Path] = (),
+) -> np.ndarray:
+    """The labels in a file, for the first ``n_rows`` of the rows that ``source`` has."""
+    y = labels_from_file(labels, [n_available, n_rows], source, files)
+    return one_for_each_row(y, labels, n_rows, n_available, source)
 
 
 def labels_from_file(
-    labels: StrPath | int, lengths: list[int], source: StrPath, keys: list[str] | None = None
+    labels: StrPath | int, lengths: list[int], source: StrPath, files: Sequence[Path] = ()
 ) -> np.ndarray:
-    """``lengths`` are the counts that would fit. A table that lists ``keys`` is matched by them."""
+    """``lengths`` are the counts that fit. A table that lists ``files`` is matched by name."""
     path = Path(str(labels))
     if not path.exists():
         raise InputError(
             f"{path} does not exist, and is no column or variable of {source}. Check its name."
         )
-    kind = format_of(path)
-    if kind in TABLES:
-        from gpukmeans.files.tables.labels import labels_from_table
+    # Words cannot show whether the first is a heading, but their count can.
+    contents = format_of(path).reader(path, Options(header=False))
+    if isinstance(contents, StoredArray):
+        return as_labels(contents.values, path)
+    if isinstance(contents, Archive):
+        return _labels_from_archive(contents, lengths)
+    from gpukmeans.files.tables.labels import labels_from_table
 
-        return labels_from_table(path, kind, lengths, keys)
-    if kind not in ("mat", "npz"):
-        return as_labels(read_array(path), path)
-    archive = open_archive(path, kind)
+    return labels_from_table(cast("Grid", contents), lengths, files)
+
+
+def _labels_from_archive(archive: Archive, lengths: list[int]) -> np.ndarray:
     lists = [name for name, each in archive.variables.items() if each.n_axes == 1]
     fitting = [name for name in lists if archive.variables[name].size in lengths]
     if len(names := fitting or lists or list(archive.variables)) != 1:
         raise InputError(
-            f"{path} holds {archive.contents()}. Save the labels in a file of their own."
+            f"{archive.path} holds {archive.contents()}. Save the labels in a file of their own."
         )
-    return as_labels(archive.load(names[0]), path)
+    return as_labels(archive.load(names[0]), archive.path)
 
 
 def as_labels(values: np.ndarray, source: StrPath) -> np.ndarray:

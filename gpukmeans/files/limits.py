@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from numbers import Integral
 
-from gpukmeans.errors import InputError, InputTypeError
+from gpukmeans.errors import InputError, InputTypeError, Parameter
 from gpukmeans.support.atomic import StrPath
 from gpukmeans.support.wording import show_shape
 
@@ -30,7 +30,9 @@ def rows_to_take(n_samples: int | None, n_available: int, source: StrPath) -> in
     if n_samples is None:
         return n_available
     if isinstance(n_samples, bool) or not isinstance(n_samples, Integral):
-        raise InputTypeError(f"n_samples is {n_samples!r}. Give a whole number, or None for all.")
+        raise InputTypeError(
+            Parameter("n_samples"), f" is {n_samples!r}. Give a whole number, or None for all."
+        )
     if not 1 <= n_samples <= n_available:
         raise InputError(
             f"Cannot take {n_samples:,} rows from {source}, which has {n_available:,}. "

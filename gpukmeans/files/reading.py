@@ -6,23 +6,25 @@ import sys
 import tempfile
 from dataclasses import replace
 from pathlib import Path
-from typing import BinaryIO
+from typing import TYPE_CHECKING, BinaryIO
 
 import numpy as np
 
-from gpukmeans.errors import InputError
-from gpukmeans.files import arrays
+from gpukmeans.errors import InputError, Parameter
 from gpukmeans.files.columns import ColumnChoice, Selection
 from gpukmeans.files.dataset import Dataset, Options
-from gpukmeans.files.formats import TABLES, format_of
-from gpukmeans.files.gaps import refuse_gaps, settle_rows
-from gpukmeans.files.stores import folder_kind, parquet_parts
-from gpukmeans.files.variables import open_archive
+from gpukmeans.files.formats.registry import FORMATS, format_of
+from gpukmeans.files.formats.stored_arrays import Archive, StoredArray
+from gpukmeans.files.from_array import from_archive, from_array
+from gpukmeans.files.gaps import drop_or_fill, refuse_gaps
 from gpukmeans.inputs.parameters import one_of
 from gpukmeans.support.atomic import StrPath
-from gpukmeans.support.dask_client import require_dask
 from gpukmeans.support.wording import count, show_shape, some
 from gpukmeans_data import MNIST
+
+if TYPE_CHECKING:
+    from gpukmeans.files.formats.parquet import PartitionedTable
+    from gpukmeans.files.tables.grid import Grid
 
 BUNDLED = {"mnist": "train", "mnist-test": "t10k"}
 """The names that ``read`` takes in place of a path, each with the prefix of its files."""
@@ -32,15 +34,7 @@ KEEP_IN_TABLES = "keep in tables"
 
 _FILL_IN_TABLES = "mean in tables"
 _FOR_TABLES = {_FILL_IN_TABLES: "mean", KEEP_IN_TABLES: "keep"}
-_LARGEST_PARQUET_IN_MEMORY = 1 << 30
-_APPLIES_TO = {
-    "variable": ("mat", "npz", "zarr"),
-    "sheet": ("xlsx",),
-    "header": ("text", "xlsx"),
-    "sep": ("text",),
-    "decimal": TABLES,
-    "encoding": ("text",),
-}
+_FORMAT_OPTIONS = dict.fromkeys(option for each in FORMATS for option in each.options)
 
 
 def read(
@@ -60,8 +54,6 @@ def read(
     lazy: bool = False,
 ) -> Dataset:
     """Read a table, an array file or a folder of images. docs/files.md gives the rules.
-
-    Messages name options as the command line does: ``--sheet`` is ``sheet`` here.
 
     Args:
         path: a file, a folder, "-" for standard input, "mnist" or "mnist-test".
@@ -102,15 +94,24 @@ def read(
     return _read_as(str(path), Path(path), options, lazy)
 
 
+def read_array(path: StrPath, variable: str | None = None) -> np.ndarray:
+    """The array in a .mat, .npz, .npy or IDX file, with the axes that its author saw.
+
+    ``variable`` chooses among several. Without it, the file must hold only one matrix.
+    """
+    contents = format_of(Path(path)).reader(Path(path), Options())
+    if isinstance(contents, StoredArray):
+        return contents.values
+    if isinstance(contents, Archive):
+        return contents.load(variable or contents.only_data())
+    raise InputError(f"{path} is a table. Give a .mat, .npy, .npz or IDX file.")
+
+
 def input_paths(path: StrPath, labels: StrPath | int | None = None) -> list[Path]:
     """The files that ``read`` would open, for ``check_outputs`` to protect."""
     named = [] if isinstance(path, str) and path in (*BUNDLED, "-") else [Path(path)]
-    if named and named[0].is_dir() and folder_kind(named[0]) != "folder":
-        named = list(named[0].rglob("*"))
-    elif named and named[0].is_dir():
-        from gpukmeans.files.folder import list_images
-
-        named = [named[0] / name for name in list_images(named[0])[0]]
+    if named and named[0].is_dir():
+        named = format_of(named[0], allow_folder=True).list_files(named[0])
     if path == "-":
         named.append(Path("/dev/stdin"))  # The file that the shell redirects from, if any.
     return [each for each in (*named, Path(str(labels))) if each.is_file()]
@@ -128,66 +129,72 @@ def _read_stream(name: str, stream: BinaryIO, options: Options) -> Dataset:
 
 
 def _read_as(name: str, path: Path, options: Options, lazy: bool = False) -> Dataset:
+    """Read ``path``, and call it ``name`` in the notes and errors."""
     try:
         data = _read_path(path, options, lazy)
     except InputError as error:
-        raise type(error)(str(error).replace(str(path), name)) from None
+        parts = (
+            p.replace(str(path), name) if isinstance(p, str) else p for p in error.message.parts
+        )
+        raise type(error)(*parts) from None
     except MemoryError:
         raise InputError(
             f"{name} does not fit in memory. Save it as .npy, which is mapped, or take fewer rows."
         ) from None
     data.source = name
-    data.notes[:0] = _account(data)
+    data.notes[:0] = _describe(data)
     return data
 
 
 def _read_path(path: Path, options: Options, lazy: bool) -> Dataset:
-    kind = folder_kind(path) if path.is_dir() else format_of(path)
-    for option, kinds in _APPLIES_TO.items():
-        if getattr(options, option) is not None and kind not in kinds:
-            raise InputError(f"--{option} does not apply to {path} ({kind}). Leave it out.")
-    if lazy and kind not in ("npy", "zarr", "parquet", "parts"):
+    found = format_of(path, allow_folder=True)
+    for option in _FORMAT_OPTIONS:
+        if getattr(options, option) is not None and option not in found.options:
+            raise InputError(
+                Parameter(option), f" does not apply to {path} ({found.name}). Leave it out."
+            )
+    if lazy and not found.lazy_reader:
         raise _not_for_workers(path)
-    if kind in (*TABLES, "parts"):
-        missing = _FOR_TABLES.get(options.missing, options.missing)
-        return _read_table(path, kind, replace(options, missing=missing), lazy)
-    if lazy or kind == "zarr":
-        require_dask(f"Reading {path} in chunks", *["zarr"] * (kind == "zarr"))
-        from gpukmeans.files.lazy_arrays import from_stored_array
+    is_large = found.lazy_from_bytes is not None and path.stat().st_size > found.lazy_from_bytes
+    lazy = lazy or bool(is_large and importlib.util.find_spec("distributed"))
+    contents = (found.lazy_reader if lazy and found.lazy_reader else found.reader)(path, options)
 
-        data = from_stored_array(path, kind, options)
-    elif kind in ("mat", "npz"):
-        data = arrays.from_archive(open_archive(path, kind), options)
+    if isinstance(contents, StoredArray):
+        data = from_array(contents, path, options)
+    elif isinstance(contents, Archive):
+        data = from_archive(contents, options)
     else:
-        readers = {"npy": arrays.from_npy, "idx": arrays.from_idx, "folder": arrays.from_folder}
-        data = readers[kind](path, options)
+        missing = _FOR_TABLES.get(options.missing, options.missing)
+        return _read_table(contents, replace(options, missing=missing))
     if options.missing in _FOR_TABLES:
         refuse_gaps(data)
     else:
-        settle_rows(data, options.missing, {})
+        drop_or_fill(data, options.missing, {})
     return data
 
 
-def _read_table(path: Path, kind: str, options: Options, lazy: bool) -> Dataset:
-    is_large = kind == "parquet" and path.stat().st_size > _LARGEST_PARQUET_IN_MEMORY
-    if lazy or kind == "parts" or (is_large and importlib.util.find_spec("distributed")):
-        require_dask(f"Reading {path} in pieces")
-        from gpukmeans.files.lazy_tables import from_parquet
+def _read_table(table: "Grid | PartitionedTable", options: Options) -> Dataset:
+    """pyarrow and Dask are slow to import, so only the inputs that need them do so."""
+    from gpukmeans.files.from_table import from_table
+    from gpukmeans.files.tables.grid import Grid
 
-        return from_parquet(path, parquet_parts(path) if kind == "parts" else [path], options)
-    from gpukmeans.files.tables.assembly import from_table
+    if isinstance(table, Grid):
+        return from_table(table, options)
+    from gpukmeans.files.from_partitions import from_partitions
 
-    return from_table(path, kind, options)
+    return from_partitions(table, options)
 
 
 def _not_for_workers(path: StrPath) -> InputError:
     return InputError(
         f"Dask's workers can read Zarr, Parquet and .npy files, and {path} is none of them. "
-        "Convert it, or leave out --scheduler."
+        "Convert it, or leave out ",
+        Parameter("lazy"),
+        ".",
     )
 
 
-def _account(data: Dataset) -> list[str]:
+def _describe(data: Dataset) -> list[str]:
     n_rows, n_columns = data.X.shape
     if data.image_shape:
         what = f"{count(n_rows, 'image')} of {show_shape(data.image_shape)}"

@@ -2,23 +2,25 @@
 
 import gzip
 import stat
+import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from io import BufferedIOBase
 from pathlib import Path
+from typing import NamedTuple
 
 from gpukmeans.errors import InputError
 from gpukmeans.support.wording import show_shape
 
 NPY_MAGIC = b"\x93NUMPY"
 GZIP_MAGIC = b"\x1f\x8b"
-IDX_MAGIC = b"\0\0"
+ZIP_MAGIC = b"PK\x03\x04"
 
 _DESCRIPTIONS = {
     NPY_MAGIC: "a .npy file",
     GZIP_MAGIC: "a gzip archive",
-    b"PK\x03\x04": "a zip archive, such as .npz or .xlsx",
+    ZIP_MAGIC: "a zip archive, such as .npz or .xlsx",
     b"\x89PNG": "a PNG image",
     b"\xff\xd8\xff": "a JPEG image",
     b"MATLAB": "a MATLAB file",
@@ -29,6 +31,33 @@ _DESCRIPTIONS = {
     b"<": "a web page, as a failed download leaves",
     b"version https://git-lfs": "a Git LFS pointer",
 }
+
+
+class Signature(NamedTuple):
+    """What an input's format is recognised by."""
+
+    path: Path
+    head: bytes = b""
+    unzipped_head: bytes = b""
+    """The same as ``head``, unless the file is compressed with gzip."""
+    zip_members: tuple[str, ...] = ()
+    is_folder: bool = False
+
+    @property
+    def suffix(self) -> str:
+        return self.path.suffix.lower()
+
+    @property
+    def is_gzipped(self) -> bool:
+        return self.head.startswith(GZIP_MAGIC)
+
+
+def signature_of(path: Path) -> Signature:
+    if (head := first_bytes(path)).startswith(ZIP_MAGIC):
+        with open_zip(path) as archive:
+            return Signature(path, head, head, tuple(archive.namelist()))
+    with open_unzipped(path) as file:
+        return Signature(path, head, file.read(64))
 
 
 def first_bytes(path: Path) -> bytes:
@@ -61,6 +90,17 @@ def open_unzipped(path: Path) -> Iterator[BufferedIOBase]:
             yield file
     except (EOFError, gzip.BadGzipFile, zlib.error):
         raise damaged(path, "it cannot be decompressed") from None
+
+
+@contextmanager
+def open_zip(path: Path) -> Iterator[zipfile.ZipFile]:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            yield archive
+    except InputError:
+        raise
+    except (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError):
+        raise damaged(path, "it cannot be unzipped") from None
 
 
 def wrong_format(path: Path, head: bytes, expected: str, cure: str) -> InputError:

@@ -46,7 +46,7 @@ def test_the_one_matrix_is_the_data_and_several_are_asked_about(mat):
     X = np.arange(6.0).reshape(3, 2)
     data = read(mat(data=X, label=np.array([1.0, 2, 1]), k=np.array(2.0)))
     assert (data.X.tolist(), data.y.tolist()) == (X.tolist(), [1, 2, 1])
-    with pytest.raises(InputError, match=r"a \(3 x 2\), b \(2 x 3\).*--variable"):
+    with pytest.raises(InputError, match=r"a \(3 x 2\), b \(2 x 3\).*with variable"):
         read(path := mat(a=X, b=X.T))
     np.testing.assert_array_equal(read_array(path, "b"), X.T)
 

@@ -9,9 +9,9 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from gpukmeans.errors import InputError
+from gpukmeans.errors import InputError, Parameter
 from gpukmeans.files import read
-from gpukmeans.files.tables import bulk, delimited
+from gpukmeans.files.formats import delimited
 
 PLAIN = "name,mass,size\nAnn,1234.5,3\nBob,-2.25,4\nCy,7.0,9\n"
 VALUES = [[1234.5, 3], [-2.25, 4], [7, 9]]
@@ -113,9 +113,9 @@ def test_no_row_is_lost_or_misread(table, text, values):
         ("a,b\n1,2\n3,4\n5\n", "1 cell on line 4"),
         ("a,b\n1,2\n3,4,5\n6,7\n", "3 cells on line 3"),
         ('a,b\n1,x\n2,"y\n3,z\n', "never closed.*line 3"),
-        ('a,b\n"1,234",1\n"2,500",2\n', "--decimal"),
-        ("a;b\n1.234;1\n2.500;2\n", "--decimal"),
-        ("0,1,2\n3,1,4\n0,5,1\n", "--header or --no-header"),
+        ('a,b\n"1,234",1\n"2,500",2\n', r"decimal='\.' or decimal=','"),
+        ("a;b\n1.234;1\n2.500;2\n", r"decimal='\.' or decimal=','"),
+        ("0,1,2\n3,1,4\n0,5,1\n", "header=True or header=False"),
         ("a,b\n", "no rows"),
         ("a,b\nx,y\n", "no column of measurements"),
         ("\n \n", "no rows"),
@@ -218,9 +218,24 @@ def test_labels_come_from_a_text_file(table, tmp_path, labels):
 
 @pytest.mark.parametrize("sep", ",;")
 @pytest.mark.parametrize(
-    "ending", ["", "007,,1\n", "007,1,\n", ",,\n", "007,1\n", "007,x,1\n", "Total,9e9,9e9\n"]
+    "ending",
+    [
+        "",
+        "007,,1\n",
+        "007,1,\n",
+        ",,\n",
+        "007,1\n",
+        "007,x,1\n",
+        "Total,9e9,9e9\n",
+        "NA,NA,NA\n",
+        ",NA,NA\n",
+        "\n\n007,1,2\n",
+        '"0\n7",1,2\n007,inf,1\n',
+        '007,1,2\n"8,1,2\n',
+        "# a note,,\n",
+    ],
 )
-def test_the_bulk_reader_and_the_scan_agree(table, monkeypatch, sep, ending):
+def test_pyarrow_and_the_csv_module_agree(table, monkeypatch, sep, ending):
     rows = np.random.default_rng(0).normal(size=(9000, 2)).round(4)
     text = "id,a,b\n" + "".join(f"{i:05},{a},{b}\n" for i, (a, b) in enumerate(rows)) + ending
 
@@ -232,18 +247,34 @@ def test_the_bulk_reader_and_the_scan_agree(table, monkeypatch, sep, ending):
         np.testing.assert_array_equal(data.X[:9000], rows)
         return data.X.tolist(), data.identifiers["id"].tolist(), data.notes
 
-    scanned = outcome()
-    monkeypatch.setattr(delimited, "_FEWEST_BULK_BYTES", 0)
-    assert outcome() == scanned
+    monkeypatch.setattr(delimited, "_BLOCK_CHARS", 1 << 14)
+    parsed = outcome()
+    monkeypatch.setattr(delimited, "_parse", lambda *_: None)
+    assert outcome() == parsed
 
 
 @pytest.mark.parametrize("late", ["007", "NA", "", "true"])
-@pytest.mark.parametrize("wide", [2, 100])
-def test_the_bulk_reader_keeps_text_as_typed(table, monkeypatch, late, wide):
-    monkeypatch.setattr(bulk, "_WIDE", wide)
-    monkeypatch.setattr(delimited, "_FEWEST_BULK_BYTES", 0)
+def test_text_is_kept_as_typed_far_into_a_file(table, late):
     data = table("town,open,a\n" + "x,TRUE,1.5\n" * 20_000 + f"{late},FALSE,2\n")
     assert [cells.tolist()[-1] for cells in data.identifiers.values()] == [late, "FALSE"]
+
+
+def test_aligned_columns_far_into_a_file(table):
+    data = table("a b\n" + "  1.5 \t 2  \n" * 20_000 + "-3\t4 \n   \n")
+    assert data.X.tolist() == [[1.5, 2]] * 20_000 + [[-3, 4]]
+
+
+def test_a_column_that_starts_late_takes_its_decimal_mark_from_the_others(table):
+    data = table("a,b\n" + "1.5,\n" * 40_000 + '2.5,"1,200"\n', missing="keep")
+    assert data.X[-1].tolist() == [2.5, 1200]
+
+
+def test_errors_and_notes_know_their_parameters(table):
+    with pytest.raises(InputError, match=r"table\.csv") as caught:
+        table(PLAIN, sheet=1)
+    assert caught.value.message.parts[0] == Parameter("sheet")
+    notes = table("a,kind\n" + "".join(f"{row / 7},{row % 2}\n" for row in range(20))).notes
+    assert Parameter("labels", 2) in notes[-1].parts
 
 
 def test_workbooks(tmp_path):
@@ -260,7 +291,7 @@ def test_workbooks(tmp_path):
     book.copy_worksheet(sheet)
     book.save(path)
     assert read(path, sheet="data").columns == ["a"]
-    with pytest.raises(InputError, match="--sheet"):
+    with pytest.raises(InputError, match="Choose one with sheet"):
         read(path)
     sheet["XFD1000000"] = 1
     book.save(path)
@@ -310,10 +341,8 @@ def test_a_blank_line_in_a_lone_column_is_a_missing_cell(table, text, kept):
     assert "".join(map(str, data.kept.astype(int))) == kept
 
 
-@pytest.mark.parametrize("bulk_from", [0, 1 << 30])
-def test_blank_lines_keep_their_places_across_blocks(table, monkeypatch, bulk_from):
+def test_blank_lines_keep_their_places_across_blocks(table, monkeypatch):
     monkeypatch.setattr(delimited, "_BLOCK_CHARS", 1 << 12)
-    monkeypatch.setattr(delimited, "_FEWEST_BULK_BYTES", bulk_from)
     data = table("a\n" + "1.5\n" * 2000 + "\n" * 9000 + "2.5\n" + "\n" * 9000)
     assert data.kept.tolist() == [True] * 2000 + [False] * 9000 + [True]
 
@@ -364,7 +393,7 @@ FILTERED = np.arange(1, 40, 2)
         ({"ref": range(1001, 1021), "a": MEASURED}, "a", "1001, once each, so it was taken"),
         ({"a": MEASURED, "Species": FILTERED % 3}, "a", "'Species' was taken for codes"),
         ({"a": MEASURED, "type": MEASURED}, "a type", ""),
-        ({"a": MEASURED, "quality": FILTERED % 3}, "a quality", "give --labels 2"),
+        ({"a": MEASURED, "quality": FILTERED % 3}, "a quality", "give labels=2"),
         ({"a": MEASURED, "year": 2007 + FILTERED % 3}, "a year", ""),
         ({"q1": FILTERED % 5, "q2": FILTERED % 3}, "q1 q2", ""),
     ],

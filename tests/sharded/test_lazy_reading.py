@@ -13,7 +13,8 @@ import zarr
 from gpukmeans import PCA, InputError, KMeans, read
 from gpukmeans.estimators.preparation import Preparation
 from gpukmeans.estimators.prepared import Prepared
-from gpukmeans.files import blocks, lazy_tables, reading
+from gpukmeans.files import blocks
+from gpukmeans.files.formats import parquet, registry
 from gpukmeans.methods import Method, points_of
 from tests.agreement import same_fit
 from tests.samples import blobs
@@ -23,7 +24,7 @@ from tests.samples import blobs
 def _small_blocks(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(blocks, "_BLOCK_CELLS", 16)
-    monkeypatch.setattr(lazy_tables, "_HEAD_ROWS", 120)
+    monkeypatch.setattr(parquet, "_HEAD_ROWS", 120)
 
 
 def table():
@@ -81,7 +82,10 @@ def test_lists_totals_and_a_large_file(tmp_path, monkeypatch):
     frame.loc[240] = ["Total", X.sum(axis=0)]
     save(frame, tmp_path)
     whole = read("whole.parquet")
-    monkeypatch.setattr(reading, "_LARGEST_PARQUET_IN_MEMORY", 0)
+    formats = [
+        row._replace(lazy_from_bytes=0) if row.lazy_from_bytes else row for row in registry.FORMATS
+    ]
+    monkeypatch.setattr(registry, "FORMATS", formats)
     same_reading(read("whole.parquet"), whole)
 
 
@@ -112,7 +116,7 @@ def test_zarr_and_npy(options):
         same_reading(lazy, read("X.npy", **options))
     with pytest.raises(InputError, match="NaN at row 7, column 0"):
         read("X.zarr")
-    with pytest.raises(InputError, match=r"holds .*rows.*--variable"):
+    with pytest.raises(InputError, match=r"holds .*rows.*with variable"):
         read("X.zarr", variable="other")
 
 

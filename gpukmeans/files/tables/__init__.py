@@ -1,1 +1,1 @@
-"""Delimited text, workbooks and Parquet. Importing any of these modules imports pyarrow."""
+"""How the cells of any table are interpreted. These modules import pyarrow, which is slow."""

@@ -32,16 +32,18 @@ class Column:
     asked_for: bool = False
     reason: str | None = None
     """Why it is not a feature."""
-    seen: bool = False
+    has_values: bool = False
     """Whether a cell with a value has come yet."""
     mark: str | None = None
+    """Its decimal mark, once that is known."""
     unit: str = ""
     plain: bool = True
     """Whether every cell so far is a number as a program writes it."""
-    typed: list[Cells] = field(default_factory=list)
+    raw_cells: list[Cells] = field(default_factory=list)
+    """Its blocks as the file has them. They are kept only if it is not a feature."""
 
     def holds_numbers(self, cells: Cells) -> bool:
-        """A few words among numbers are strays. Many different ones make a column of codes."""
+        """A few words among numbers are errors. Many different ones make a column of codes."""
         if not pa.types.is_string(cells.type) or _cast(cells[:_SAMPLE_CELLS]) is not None:
             return True
         self.plain = False
@@ -59,6 +61,7 @@ class Column:
         return 2 * len(words) <= len(sample) or len(set(sample)) > 2 * n_words
 
     def votes(self, cells: Cells) -> tuple[Counter[str], list[str]]:
+        """How many cells speak for each decimal mark, and the cells that could have either."""
         if not pa.types.is_string(cells.type):
             return Counter(), []
         marked = cells.filter(pc.or_(*(pc.match_substring(cells, mark) for mark in ".,")))
@@ -68,7 +71,7 @@ class Column:
                 break
         return votes, ambiguous
 
-    def quick_values(self, cells: Cells) -> np.ndarray | None:
+    def cast_values(self, cells: Cells) -> np.ndarray | None:
         """The values, where pyarrow can convert them all. Missing cells are NaN."""
         if not pa.types.is_string(cells.type):
             return _cast(cells)
@@ -82,7 +85,7 @@ class Column:
         trimmed = pc.utf8_trim_whitespace(cells)
         return _cast(pc.if_else(_is_gap(trimmed), None, trimmed))
 
-    def careful_values(self, cells: Cells) -> np.ndarray:
+    def parsed_values(self, cells: Cells) -> np.ndarray:
         """The values, with infinity for a cell that is not a number."""
 
         def value(cell: str) -> float:
@@ -100,12 +103,6 @@ def present(cells: Cells) -> Cells:
         return cells.drop_null()
     trimmed = pc.utf8_trim_whitespace(cells)
     return trimmed.filter(pc.invert(_is_gap(trimmed)))
-
-
-def has_words(cells: Cells) -> bool:
-    """Whether a parser that infers types is sure to leave these cells as text."""
-    cells = present(cells[:100]).to_pylist()
-    return any(not is_number(cell) and cell.lower() not in ("true", "false") for cell in cells)
 
 
 def as_classes(cells: Cells) -> tuple[np.ndarray, np.ndarray]:

@@ -1,16 +1,17 @@
 """A table of any format, as blocks of cells that have not been interpreted yet."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from types import MappingProxyType
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gpukmeans.errors import InputError
+from gpukmeans.errors import InputError, Parameter
 from gpukmeans.support.wording import count
 
 Cells: TypeAlias = Any
@@ -35,6 +36,8 @@ class Row(NamedTuple):
 
 
 class Block(NamedTuple):
+    """Consecutive rows, by column. ``lines`` numbers them as the file does, for messages."""
+
     lines: np.ndarray
     columns: list[Cells]
 
@@ -45,14 +48,17 @@ class Block(NamedTuple):
         return Block(self.lines[mask], [cells.filter(chosen) for cells in self.columns])
 
 
-class Bulk(NamedTuple):
-    values: np.ndarray
-    """A row for each numeric column."""
-    texts: dict[int, Cells]
+class NumberTypes(NamedTuple):
+    """The types of the columns that a parser may convert as it splits, and their decimal mark."""
+
+    by_place: Mapping[int, pa.DataType] = MappingProxyType({})
+    decimal: str = "."
 
 
 @dataclass
 class Grid:
+    """What the reader of a table format gives. ``names`` is ``None`` without a header."""
+
     path: Path
     names: list[str] | None
     width: int
@@ -61,8 +67,8 @@ class Grid:
     line_word: str = "row"
     expects_commas: bool = False
     """Semicolons are how the locales with a decimal comma separate cells."""
-    read_bulk: Callable[[list[int], list[int], str], Bulk | None] | None = None
-    """A faster way to every row, given the columns of numbers and of words, and the mark."""
+    number_types: NumberTypes = field(default_factory=NumberTypes)
+    """What the blocks so far have shown. Whoever takes the blocks keeps this up to date."""
     unusable: dict[int, str] = field(default_factory=dict)
     """The places of the columns that can never be features, each with the reason."""
 
@@ -78,8 +84,9 @@ def as_block(rows: Iterable[Row], width: int, path: Path) -> Block:
             if len(row.cells) < width or any(map(str.strip, row.cells[width:])):
                 raise InputError(
                     f"{path} has {count(len(row.cells), 'cell')} on line {row.line:,}, where the "
-                    f"table has {width:,}. Mend or remove that line, or give the separator with "
-                    "--sep. If it is the last line, the file may have been cut short."
+                    f"table has {width:,}. Mend or remove that line, or give the separator with ",
+                    Parameter("sep"),
+                    ". If it is the last line, the file may have been cut short.",
                 )
         lines.append(row.line)
         table.append(row.cells)
@@ -106,15 +113,19 @@ def rows_among(blocks: Iterable[Block], blanks_are_gaps: bool) -> Iterator[Block
 
 def _blanks_and_comments(block: Block) -> np.ndarray:
     """Spreadsheets pad these with separators, to the width of the table."""
-    found = matching(block.columns[0], rf"^\s*(#\s|$|{_FOOTNOTE})")
-    for cells in block.columns[1:]:
-        if not found.any():
-            break
+    found = np.ones(len(block.lines), bool)
+    for cells in reversed(block.columns[1:]):
         found &= _is_blank(cells)
-    return found
+        if not found.any():
+            return found
+    if not pa.types.is_string((first := block.columns[0]).type):
+        return found & _is_blank(first)
+    return found & matching(first, rf"^\s*(#\s|$|{_FOOTNOTE})")
 
 
 def _is_blank(cells: Cells) -> np.ndarray:
+    if not pa.types.is_string(cells.type):
+        return as_mask(cells.is_null())
     return as_mask(pc.equal(pc.utf8_trim_whitespace(cells), ""))
 
 

@@ -1,24 +1,21 @@
 """True classes from a table of their own."""
 
-from pathlib import Path, PurePath
+from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 
 from gpukmeans.errors import InputError
-from gpukmeans.files.dataset import Options
 from gpukmeans.files.tables import roles
 from gpukmeans.files.tables.column import as_classes
-from gpukmeans.files.tables.grid import as_text, matching
-from gpukmeans.files.tables.opening import open_grid
+from gpukmeans.files.tables.grid import Grid, as_text, matching
 from gpukmeans.support.wording import quote
 
 
-def labels_from_table(
-    path: Path, kind: str, lengths: list[int], keys: list[str] | None
-) -> np.ndarray:
-    # Words cannot show whether the first is a heading, but their count can.
-    grid = open_grid(path, kind, Options(header=False))
+def labels_from_table(grid: Grid, lengths: list[int], files: Sequence[Path]) -> np.ndarray:
+    """A heading that the format does not declare must still be the first row of ``grid``."""
+    path = grid.path
     blocks = [block.columns for block in grid.blocks]
     columns = [pa.concat_arrays([*map(as_text, parts)]) for parts in zip(*blocks, strict=True)]
     if len(columns) == 1 and grid.names is None and not _has_a_line_a_row(columns, lengths):
@@ -41,7 +38,7 @@ def labels_from_table(
     y, gaps = as_classes(columns.pop(chosen[0] if chosen else 0))
     if gaps.any():
         raise InputError(f"{path} has no label in row {gaps.argmax() + 1:,}. Give it a class.")
-    return y[_order(keys, columns[0].to_pylist(), path)] if keys and columns else y
+    return y[_order(files, columns[0].to_pylist(), path)] if files and columns else y
 
 
 def _has_a_line_a_row(columns: list[pa.Array], lengths: list[int]) -> bool:
@@ -53,15 +50,15 @@ def _has_heading(columns: list[pa.Array], lengths: list[int]) -> bool:
     if any(map(roles.names_classes, firsts)):
         return True
     # pandas heads a column without a name with 0.
-    lone = firsts[-1] == "0" or columns[-1][1:].index(columns[-1][0]).as_py() < 0
-    return len(columns[0]) - 1 in lengths and len(columns[0]) not in lengths and lone
+    is_unique = firsts[-1] == "0" or columns[-1][1:].index(columns[-1][0]).as_py() < 0
+    return len(columns[0]) - 1 in lengths and len(columns[0]) not in lengths and is_unique
 
 
-def _order(files: list[str], listed: list[str], path: Path) -> list[int]:
+def _order(files: Sequence[Path], listed: list[str], path: Path) -> list[int]:
     """Where each image is in a list of names, which may lack their folders or their suffixes."""
     places = {name.strip().replace("\\", "/"): place for place, name in enumerate(listed)}
     order = []
-    for file in map(PurePath, files):
+    for file in files:
         found = [places[key] for key in (file.as_posix(), file.name, file.stem) if key in places]
         if not found:
             raise InputError(f"{path} has no label for {quote(file.as_posix())}. Add its row.")

@@ -7,11 +7,11 @@ from itertools import pairwise, takewhile
 from pathlib import Path
 from typing import NamedTuple
 
-from gpukmeans.errors import InputError
+from gpukmeans.errors import InputError, Parameter
 from gpukmeans.files.limits import MAX_COLUMNS
 from gpukmeans.files.tables.grid import Row
-from gpukmeans.files.tables.numbered import is_header
 from gpukmeans.files.tables.numbers import is_missing, is_number, is_quantity
+from gpukmeans.files.tables.numeric_header import is_header
 from gpukmeans.support.wording import some
 
 SAMPLE_ROWS = 200
@@ -213,6 +213,8 @@ def _names(header: Row, width: int, body: list[Row], path: Path) -> list[str]:
     if len(names) < width or any(names[width:]):
         raise InputError(
             f"{path} has {len(names):,} names on line {header.line}, but {width:,} cells in its "
-            "rows. Mend that line, or give the separator with --sep."
+            "rows. Mend that line, or give the separator with ",
+            Parameter("sep"),
+            ".",
         )
     return names[:width]

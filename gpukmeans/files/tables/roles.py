@@ -5,7 +5,7 @@ import re
 
 import numpy as np
 
-from gpukmeans.files.labels import LABEL_NAMES
+from gpukmeans.files.columns import LABEL_NAMES
 from gpukmeans.files.tables.grid import Cells, as_text, matching
 
 ID, DATE, TEXT, LABELS, EMPTY = "an ID", "a date", "text", "the labels", "empty"

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gpukmeans.files.gaps import blocks_of
+from gpukmeans.files.blocks import blocks_of
 from gpukmeans.files.tables.grid import Cells, matching
 
 _TOTALS = r"(grand |sub-? ?)?totals?|totale|totaal|gesamt|summe|suma|итого|всего|合计|总计|合計"

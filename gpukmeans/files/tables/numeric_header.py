@@ -4,7 +4,7 @@ from collections.abc import Collection
 from itertools import pairwise
 from pathlib import Path
 
-from gpukmeans.errors import InputError
+from gpukmeans.errors import InputError, Parameter
 from gpukmeans.files.tables.grid import Row
 from gpukmeans.files.tables.numbers import is_number, to_number
 from gpukmeans.files.tables.roles import names_rows
@@ -49,5 +49,9 @@ def is_header(rows: list[Row], numeric: Collection[int], path: Path) -> bool:
         return False
     raise InputError(
         f"{path} starts with {quote(', '.join(first.cells))}, which could be the names of its "
-        "columns or a row of data. Say which with --header or --no-header."
+        "columns or a row of data. Say which with ",
+        Parameter("header", True),
+        " or ",
+        Parameter("header", False),
+        ".",
     )

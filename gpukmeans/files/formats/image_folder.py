@@ -1,35 +1,29 @@
 """A folder of images of one size. Subfolders are classes."""
 
-import re
 from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageOps
 
 from gpukmeans.errors import InputError
+from gpukmeans.files.dataset import Options
+from gpukmeans.files.formats.folders import list_images
+from gpukmeans.files.formats.stored_arrays import StoredArray
 from gpukmeans.files.images import opened
-from gpukmeans.files.limits import check_size
+from gpukmeans.files.limits import check_size, rows_to_take
+from gpukmeans.support.wording import count, some
 
-_SUFFIXES = {".bmp", ".gif", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
 _DEEP_GREYS = {"I;16": "uint16", "I;16B": "uint16", "I": "int32", "F": "float32"}
 
 
-def list_images(folder: Path) -> tuple[list[Path], list[Path]]:
-    """The images, with 2.png before 10.png, and the other files. Both are relative."""
-
-    def order(path: Path) -> list[str | int]:
-        parts = re.split(r"(\d+)", path.as_posix())
-        return [int(part) if place % 2 else part for place, part in enumerate(parts)]
-
-    found = (path.relative_to(folder) for path in sorted(folder.rglob("*")) if path.is_file())
-    files = [path for path in found if not any(part.startswith(".") for part in path.parts)]
-    images = sorted((path for path in files if path.suffix.lower() in _SUFFIXES), key=order)
-    if not images:
-        raise InputError(f"{folder} is a folder with no images. Name a file inside it.")
-    return images, [path for path in files if path.suffix.lower() not in _SUFFIXES]
+def open_image_folder(folder: Path, options: Options) -> StoredArray:
+    images, others = list_images(folder)
+    values = _stack(folder, images[: rows_to_take(options.n_samples, len(images), folder)])
+    notes = [f"Skipped {count(len(others), 'other file')}: {some(others, 3)}."] if others else []
+    return StoredArray(values, len(images), images, notes)
 
 
-def read_images(folder: Path, names: list[Path]) -> np.ndarray:
+def _stack(folder: Path, names: list[Path]) -> np.ndarray:
     """(n, h, w) if all are grey, and otherwise (n, h, w, 3). Each is turned upright."""
     dtypes: dict[str, Path] = {}
     colour = False

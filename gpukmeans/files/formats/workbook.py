@@ -7,10 +7,9 @@ from typing import Any
 
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
-from gpukmeans.errors import InputError
+from gpukmeans.errors import InputError, Parameter
 from gpukmeans.files.dataset import Options
-from gpukmeans.files.npy import open_zip
-from gpukmeans.files.sniff import damaged
+from gpukmeans.files.sniff import damaged, open_zip
 from gpukmeans.files.tables.grid import Grid, Row, as_block, rows_among
 from gpukmeans.files.tables.layout import SAMPLE_ROWS, find_layout
 from gpukmeans.files.tables.numbers import is_number
@@ -22,7 +21,7 @@ _FILLED_CELL = re.compile(rb'c [^>]*?\br="([A-Z]{1,3})(\d{1,9})"[^>/]*>')
 
 
 def open_workbook(path: Path, options: Options) -> Grid:
-    _check_claims(path)
+    _check_sizes(path)
     try:
         with (
             path.open("rb") as file,
@@ -40,7 +39,7 @@ def open_workbook(path: Path, options: Options) -> Grid:
     return Grid(path, names, width, rows_among([block], gaps), notes)
 
 
-def _check_claims(path: Path) -> None:
+def _check_sizes(path: Path) -> None:
     """calamine allocates the whole rectangle around a sheet's cells, however few they are."""
     with open_zip(path) as archive:
         if sum(member.file_size for member in archive.infolist()) > _MAX_UNPACKED_BYTES:
@@ -82,7 +81,9 @@ def _choose_sheet(book: CalamineWorkbook, asked: str | int | None, path: Path) -
         shown = [name for name in shown if _has_numbers(_sheet(book, name))]
     if len(shown) > 1:
         raise InputError(
-            f"{path} has numbers on the sheets {some(map(quote, shown))}. Choose one with --sheet."
+            f"{path} has numbers on the sheets {some(map(quote, shown))}. Choose one with ",
+            Parameter("sheet"),
+            ".",
         )
     return (shown or names)[0]
 
@@ -97,10 +98,10 @@ def _has_numbers(sheet: Any) -> bool:
 
 def _rows(sheet: Any, most: int | None = None) -> Iterator[Row]:
     for line, values in enumerate(sheet.to_python(nrows=most), (sheet.start or (0, 0))[0] + 1):
-        yield Row(line, [_as_typed(value) for value in values])
+        yield Row(line, [_as_text(value) for value in values])
 
 
-def _as_typed(value: object) -> str:
+def _as_text(value: object) -> str:
     if not isinstance(value, float):
         return str(value)
     text = repr(value).removesuffix(".0")

@@ -1,13 +1,31 @@
-"""Files that hold several named arrays."""
+"""What the reader of an array format gives: one array, or several named ones."""
 
 import math
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from gpukmeans.errors import InputError
+from gpukmeans.core.arrays import Array
+from gpukmeans.errors import InputError, Parameter
 from gpukmeans.support.wording import quote, show_shape, some
+
+
+class StoredArray(NamedTuple):
+    """An array as a file holds it.
+
+    Attributes:
+        values: a NumPy or Dask array, with the samples along its first axis.
+        n_available: how many samples the file has, if the reader may have taken only the first.
+        files: for a folder, the relative path of each available sample.
+        notes: sentences about the reading, for the user to check.
+    """
+
+    values: Array
+    n_available: int | None = None
+    files: Sequence[Path] = ()
+    notes: Sequence[str] = ()
 
 
 class Variable(NamedTuple):
@@ -26,6 +44,9 @@ class Variable(NamedTuple):
 
 class Archive:
     """Lists its variables from their headers, and loads only the one that is asked for."""
+
+    has_samples_first = False
+    """Whether the format's users always put the samples along the first axis."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -55,7 +76,9 @@ class Archive:
         name, *others = (name for name, each in numeric.items() if each.n_axes >= n_axes)
         if others:
             raise InputError(
-                f"{self.path} holds several arrays: {self.contents()}. Choose one with --variable."
+                f"{self.path} holds several arrays: {self.contents()}. Choose one with ",
+                Parameter("variable"),
+                ".",
             )
         return name
 
@@ -72,3 +95,17 @@ class Archive:
 
     def _load(self, name: str) -> np.ndarray:
         raise NotImplementedError
+
+
+def checked_array(values: Array, path: Path) -> Array:
+    if values.dtype.kind not in "biuf":
+        raise InputError(
+            f"{path} holds values of type {values.dtype}, which cannot be clustered. "
+            "Save an array of real numbers."
+        )
+    if values.ndim == 0 or values.size == 0:
+        raise InputError(
+            f"{path} has no rows to cluster: its shape is {values.shape}. "
+            "Save an array with a row for each sample and a column for each feature."
+        )
+    return values

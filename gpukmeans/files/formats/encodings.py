@@ -1,4 +1,4 @@
-"""Bytes as text."""
+"""Guessing the encoding of a text file, and decoding it."""
 
 import codecs
 import io
@@ -10,7 +10,7 @@ from typing import TextIO
 
 import chardet
 
-from gpukmeans.errors import InputError
+from gpukmeans.errors import InputError, Parameter
 from gpukmeans.files.sniff import open_unzipped
 
 _UNICODE = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"]
@@ -24,7 +24,9 @@ def guess_encoding(path: Path) -> str:
     if encoding is None:
         raise InputError(
             f"{path} is neither text in a common encoding nor another format that is read. "
-            "Save it as CSV in UTF-8, or name its encoding with --encoding."
+            "Save it as CSV in UTF-8, or name its encoding with ",
+            Parameter("encoding"),
+            ".",
         )
     return codecs.lookup(encoding).name
 
@@ -44,7 +46,9 @@ def open_text(path: Path, encoding: str) -> Iterator[TextIO]:
                 yield text
         except UnicodeError:
             raise InputError(
-                f"{path} is not all {encoding} text. Name its encoding with --encoding."
+                f"{path} is not all {encoding} text. Name its encoding with ",
+                Parameter("encoding"),
+                ".",
             ) from None
 
 
@@ -57,6 +61,6 @@ def _sample(path: Path) -> bytes:
         file.seek(0)
         blocks = iter(lambda: file.read(_BLOCK_BYTES), b"")
         # A block that is not ASCII takes the rest of its line, so that no character is split.
-        telling = (block + file.readline(_BLOCK_BYTES) for block in blocks if not block.isascii())
-        lines = b"".join(islice(telling, _SAMPLE_BLOCKS)).splitlines()
+        non_ascii = (block + file.readline(_BLOCK_BYTES) for block in blocks if not block.isascii())
+        lines = b"".join(islice(non_ascii, _SAMPLE_BLOCKS)).splitlines()
     return b"\n".join(line for line in lines if not line.isascii())

@@ -1,10 +1,6 @@
 """NumPy's .npy and .npz formats. Nothing is ever unpickled."""
 
 import math
-import zipfile
-import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from tokenize import TokenError
 from typing import IO
@@ -13,10 +9,15 @@ import numpy as np
 from numpy.lib import format as npy_format
 
 from gpukmeans.errors import InputError
-from gpukmeans.files.archive import Archive, Variable
+from gpukmeans.files.dataset import Options
+from gpukmeans.files.formats.stored_arrays import Archive, StoredArray, Variable
 from gpukmeans.files.limits import MAX_DEFLATE_RATIO, check_size
-from gpukmeans.files.sniff import NPY_MAGIC, damaged, first_bytes, too_short, wrong_format
+from gpukmeans.files.sniff import NPY_MAGIC, damaged, first_bytes, open_zip, too_short, wrong_format
 from gpukmeans.support.atomic import StrPath
+
+
+def open_npy(path: Path, _options: Options) -> StoredArray:
+    return StoredArray(read_npy(path))
 
 
 def read_npy(path: StrPath) -> np.ndarray:
@@ -36,6 +37,8 @@ def read_npy(path: StrPath) -> np.ndarray:
 
 
 class Npz(Archive):
+    has_samples_first = True
+
     def _list(self) -> dict[str, Variable]:
         variables = {}
         with open_zip(self.path) as archive:
@@ -56,17 +59,6 @@ class Npz(Archive):
             check_size(self.path, shape, dtype.itemsize)
             file.seek(0)
             return npy_format.read_array(file, allow_pickle=False)
-
-
-@contextmanager
-def open_zip(path: Path) -> Iterator[zipfile.ZipFile]:
-    try:
-        with zipfile.ZipFile(path) as archive:
-            yield archive
-    except InputError:
-        raise
-    except (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError):
-        raise damaged(path, "it cannot be unzipped") from None
 
 
 def _read_header(file: IO[bytes], path: Path) -> tuple[tuple[int, ...], bool, np.dtype]:

@@ -9,12 +9,18 @@ from typing import Any
 import numpy as np
 
 from gpukmeans.errors import InputError
-from gpukmeans.files.archive import Archive, Variable
+from gpukmeans.files.formats.stored_arrays import Archive, Variable
 from gpukmeans.files.limits import MAX_DEFLATE_RATIO, check_size
-from gpukmeans.files.sniff import damaged, first_bytes, too_short, wrong_format
+from gpukmeans.files.sniff import Signature, damaged, first_bytes, too_short, wrong_format
 
 _INTEGERS = {f"{sign}int{bits}": bits // 8 for sign in ("", "u") for bits in (8, 16, 32, 64)}
 _ITEM_BYTES = {"double": 8, "single": 4, "logical": 1, "sparse": 8, **_INTEGERS}
+
+
+def is_matlab(file: Signature) -> bool:
+    """Version 4 has no signature, so only its name shows it."""
+    is_signed = file.head.startswith((b"MATLAB 5", b"MATLAB 7"))
+    return is_signed or (file.suffix == ".mat" and not file.is_gzipped)
 
 
 def open_matlab(path: Path) -> Archive:

@@ -5,39 +5,41 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import dask.array as da
 import numpy as np
 
-from gpukmeans.core.arrays import to_host
-from gpukmeans.errors import InputError
-from gpukmeans.files.arrays import array_dataset, checked_array
-from gpukmeans.files.blocks import stretch_rows
-from gpukmeans.files.dataset import Dataset, Options
-from gpukmeans.files.npy import read_npy
+from gpukmeans.errors import InputError, Parameter
+from gpukmeans.files.blocks import chunk_rows
+from gpukmeans.files.dataset import Options
+from gpukmeans.files.formats.npy import read_npy
+from gpukmeans.files.formats.stored_arrays import StoredArray, checked_array
 from gpukmeans.files.sniff import damaged
-from gpukmeans.support.dask_client import check_workers
+from gpukmeans.support.dask_client import check_workers, require_dask
 from gpukmeans.support.wording import quote, some
 
 
-def from_stored_array(path: Path, kind: str, options: Options) -> Dataset:
-    if kind == "zarr":
-        opener: Callable[[Path], Any] = partial(_open_zarr, variable=options.variable)
-    else:
-        opener = read_npy
-    values: Any = checked_array(opener(path), path)
-    check_workers(["zarr"] * (kind == "zarr"), [path])
-    size = stretch_rows(values.size // values.shape[0])
-    if kind == "zarr":  # A stored chunk is unpacked whole, so it should be read only once.
-        size = max(size // values.chunks[0], 1) * values.chunks[0]
-    stored = _Stored(opener, path.resolve(), values)
-    chunks, meta = (size, *values.shape[1:]), np.empty((0,) * values.ndim, stored.dtype)
-    lazy = da.from_array(stored, chunks, name=False, fancy=False, meta=meta)
-    data = array_dataset(lazy, len(lazy), path, options)
-    data.y = None if data.y is None else to_host(data.y)
-    return data
+def open_npy(path: Path, _options: Options) -> StoredArray:
+    return _as_dask(read_npy, path)
 
 
-class _Stored:
+def open_zarr(path: Path, options: Options) -> StoredArray:
+    return _as_dask(partial(_zarr_array, variable=options.variable), path, "zarr")
+
+
+def _as_dask(opener: Callable[[Path], Any], path: Path, *packages: str) -> StoredArray:
+    require_dask(f"Reading {path} in chunks", *packages)
+    import dask.array as da
+
+    values = checked_array(opener(path), path)
+    check_workers(packages, [path])
+    n_rows = chunk_rows(values.size // values.shape[0])
+    if hasattr(values, "chunks"):  # A stored chunk is unpacked whole, so it is read only once.
+        n_rows = max(n_rows // values.chunks[0], 1) * values.chunks[0]
+    source = _ArrayOnDisk(opener, path.resolve(), values)
+    chunks, meta = (n_rows, *values.shape[1:]), np.empty((0,) * values.ndim, source.dtype)
+    return StoredArray(da.from_array(source, chunks, name=False, fancy=False, meta=meta))
+
+
+class _ArrayOnDisk:
     """What travels to a worker: the path, and none of the values."""
 
     def __init__(self, opener: Callable[[Path], Any], path: Path, values: Any) -> None:
@@ -53,7 +55,7 @@ class _Stored:
             raise damaged(self._path, f"a chunk cannot be read ({error!s:.100})") from None
 
 
-def _open_zarr(path: Path, variable: str | None) -> Any:
+def _zarr_array(path: Path, variable: str | None) -> Any:
     import zarr
 
     try:
@@ -68,5 +70,5 @@ def _open_zarr(path: Path, variable: str | None) -> Any:
     tables = [name for name, each in arrays.items() if each.ndim > 1] or list(arrays)
     if (name := variable or (tables[0] if len(tables) == 1 else None)) not in arrays:
         held = some(map(quote, sorted(arrays))) if arrays else "no array"
-        raise InputError(f"{path} holds {held}. Name an array with --variable.")
+        raise InputError(f"{path} holds {held}. Name an array with ", Parameter("variable"), ".")
     return arrays[name]

@@ -10,18 +10,25 @@ from pathlib import Path
 
 import numpy as np
 
-from gpukmeans.files.limits import MAX_DEFLATE_RATIO, check_size
-from gpukmeans.files.sniff import IDX_MAGIC, damaged, open_unzipped, too_short, wrong_format
+from gpukmeans.files.dataset import Options
+from gpukmeans.files.formats.stored_arrays import StoredArray
+from gpukmeans.files.limits import MAX_DEFLATE_RATIO, check_size, rows_to_take
+from gpukmeans.files.sniff import damaged, open_unzipped, too_short, wrong_format
 from gpukmeans.support.atomic import StrPath
 
 _DTYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
-_MAX_DIMENSIONS = 32
 _BLOCK_BYTES = 1 << 20
 
 
-def idx_shape(path: Path) -> tuple[int, ...]:
+def is_idx(head: bytes) -> bool:
+    """IDX starts with two zeros, the code of a type and the number of axes."""
+    return len(head) >= 4 and head[:2] == b"\0\0" and head[2] in _DTYPES and 1 <= head[3] <= 32
+
+
+def open_idx(path: Path, options: Options) -> StoredArray:
     with _opened(path) as (_, _, shape):
-        return shape
+        n_rows = rows_to_take(options.n_samples, shape[0], path)
+    return StoredArray(read_idx(path, n_rows), n_available=shape[0])
 
 
 def read_idx(path: StrPath, max_rows: int | None = None) -> np.ndarray:
@@ -52,13 +59,7 @@ def _opened(path: Path) -> Iterator[tuple[BufferedIOBase, np.dtype, tuple[int, .
 
 
 def _read_header(file: BufferedIOBase, path: Path) -> tuple[np.dtype, tuple[int, ...]]:
-    head = file.read(4)
-    if not (
-        len(head) == 4
-        and head.startswith(IDX_MAGIC)
-        and head[2] in _DTYPES
-        and 1 <= head[3] <= _MAX_DIMENSIONS
-    ):
+    if not is_idx(head := file.read(4)):
         cure = "Download it again, or convert it to .npy."
         raise wrong_format(path, head + file.read(60), "an IDX file", cure)
     try:

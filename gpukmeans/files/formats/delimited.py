@@ -1,0 +1,240 @@
+"""Delimited text.
+
+pyarrow parses the rows. The csv module splits the first lines, from which the layout is guessed,
+and any block whose rows differ in length, since pyarrow can neither skip nor locate those.
+"""
+
+import csv
+import re
+from collections import deque
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from itertools import chain, repeat
+from pathlib import Path
+from typing import TextIO
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from gpukmeans.errors import InputError, Message, Parameter
+from gpukmeans.files.dataset import Options
+from gpukmeans.files.formats.encodings import guess_encoding, open_text
+from gpukmeans.files.tables.grid import (
+    Block,
+    Cells,
+    Grid,
+    NumberTypes,
+    Row,
+    as_block,
+    as_mask,
+    rows_among,
+)
+from gpukmeans.files.tables.layout import SAMPLE_ROWS, find_layout, first_rows, usual_width
+from gpukmeans.files.tables.numbers import MISSING, is_number, is_quantity
+
+_SEPARATORS = "\t;|, "  # In a tie, the one least likely to be part of a cell wins.
+_SPELT_OUT = {"tab": "\t", "\\t": "\t", "space": " ", "whitespace": " "}
+_BLOCK_CHARS = 1 << 20
+_MOST_THREADS = 4
+_LONGEST_LINE = 16 << 20
+_MOST_LINES_IN_A_CELL = 1000
+_PADDED_DECIMALS = re.compile(r"-?(0|[1-9]\d*),0\d+")
+_NULLS = sorted({form for gap in MISSING for form in (gap, gap.upper(), gap.title())} | {"NaN"})
+
+
+def open_delimited(path: Path, options: Options) -> Grid:
+    encoding = options.encoding or guess_encoding(path)
+    with open_text(path, encoding) as file:
+        head = _next_text(file, _BLOCK_CHARS // 16, path)
+        if head.count("\n") < 16:
+            head += "".join(_next_text(file, 0, path) for _ in range(16))
+    lines = head.removeprefix("\ufeff").split("\n")
+    hinted = len(lines[0].strip('"')) == 5 and lines[0].strip('"').lower().startswith("sep=")
+    hint = lines.pop(0).strip('"')[-1] if hinted else None
+    sep = _checked(options.sep) if options.sep else hint or _guess_separator(lines, path)
+    sample = first_rows(_split(lines, sep, 1 + hinted, path))
+    names, width, first_line, notes, gaps = find_layout(sample, options.header, path, "line")
+    if options.encoding is None and not encoding.startswith(("ascii", "utf")):
+        guess = f"Guessed the encoding {encoding}. If names look wrong, give "
+        notes.append(Message(guess, Parameter("encoding"), "."))
+    grid = Grid(path, names, width, iter(()), notes, "line", expects_commas=sep == ";")
+    texts = _texts(path, encoding, width, first_line)
+    # A fault beyond the rows that are asked for must not be met.
+    n_ahead = min(pa.cpu_count(), _MOST_THREADS) if options.n_samples is None else 0
+    grid.blocks = rows_among(_blocks(texts, grid, sep, first_line, n_ahead), gaps)
+    return grid
+
+
+def _checked(sep: str) -> str:
+    sep = _SPELT_OUT.get(sep, sep)
+    if len(sep) != 1 or sep in '"\r\n':
+        raise InputError(f"The separator cannot be {sep!r}. Give one character, 'tab' or 'space'.")
+    return sep
+
+
+def _guess_separator(lines: list[str], path: Path) -> str:
+    """The one that leaves numbers in the most rows of one length."""
+    typed = [line for line in lines if line.strip() and not line.startswith("#")][:SAMPLE_ROWS]
+    tables = {}
+    for sep in filter("".join(typed).__contains__, _SEPARATORS):
+        with suppress(InputError):
+            rows = first_rows(_split(lines, sep, 1, path))
+            if (width := usual_width(rows)) > 1:
+                tables[sep] = [row.cells[:50] for row in rows if len(row.cells) == width]
+    # 1,5 is two cells or one. A heading with no separator in it says one, and so does 12,05.
+    headed = len(typed) > 1 and not is_quantity(typed[0]) and "," not in typed[0]
+    padded = any(map(_PADDED_DECIMALS.fullmatch, typed)) and is_number(typed[0])
+    if "," in tables and all(map(is_number, typed[1:])) and (headed or padded):
+        return "\t"
+    scores = {
+        sep: sum(any(map(is_quantity, cells)) for cells in table) for sep, table in tables.items()
+    }
+    # Headings and sentences have spaces too, and now and then a number between two of them.
+    if " " in scores and scores[" "] < min(2, len(scores)):
+        del scores[" "]
+    close = [sep for sep in scores if scores[sep] >= 0.8 * max(scores.values())]
+    only_numbers = [sep for sep in close if all(map(is_number, tables[sep][-1]))]
+    return [*only_numbers, *close, ","][0]
+
+
+def _split(lines: list[str], sep: str, first_line: int, path: Path) -> Iterator[Row]:
+    if sep == " ":
+        lines = [line.replace("\t", " ").strip() for line in lines]
+    reader = csv.reader(
+        (f"{line}\n" for line in [*lines, ""]), delimiter=sep, skipinitialspace=True
+    )
+    line = first_line
+    with suppress(csv.Error):
+        for cells in reader:
+            if reader.line_num > len(lines):  # The empty line that was added to see this.
+                if cells:
+                    break
+                return
+            yield Row(line, cells)
+            line = first_line + reader.line_num
+    raise InputError(
+        f"{path} has a quotation mark that is never closed, or a cell of over "
+        f"{csv.field_size_limit():,} characters, from line {line:,}. Mend that line."
+    )
+
+
+def _next_text(file: TextIO, n_chars: int, path: Path) -> str:
+    """About ``n_chars`` of whole lines, not ending inside quotation marks."""
+    parts = [file.read(n_chars), file.readline(_LONGEST_LINE)]
+    n_quotes = sum(part.count('"') for part in parts if '"' in part)
+    while n_quotes % 2 and len(parts) < _MOST_LINES_IN_A_CELL and parts[-1].endswith("\n"):
+        parts.append(file.readline(_LONGEST_LINE))
+        n_quotes += parts[-1].count('"')
+    if len(parts[-1]) == _LONGEST_LINE:
+        raise InputError(f"{path} has a line of over 16 million characters. Save it as .npy.")
+    return "".join(parts)
+
+
+def _texts(path: Path, encoding: str, width: int, first_line: int) -> Iterator[str]:
+    # Each block has a cost for each column, so a wide table needs longer blocks.
+    n_chars = min(max(_BLOCK_CHARS, width << 12), 16 * _BLOCK_CHARS)
+    with open_text(path, encoding) as file:
+        for _ in range(first_line - 1):
+            file.readline()
+        # The first block is short, since no types are known yet and text is slower to convert.
+        sizes = chain([n_chars // 8], repeat(n_chars))
+        while text := _next_text(file, next(sizes), path).removeprefix("\ufeff"):
+            yield text
+
+
+def _blocks(texts: Iterator[str], grid: Grid, sep: str, line: int, n_ahead: int) -> Iterator[Block]:
+    """Parse each text with the grid's number types, or else as text, or else line by line."""
+    for text, block in _parse_ahead(texts, grid, sep, n_ahead):
+        if block is None:
+            block = _parse(text, sep, grid.width, NumberTypes())
+        if block is None:
+            yield as_block(_split(text.split("\n"), sep, line, grid.path), grid.width, grid.path)
+            line += text.count("\n")
+        else:
+            yield Block(line + block.lines[:-1], [cells[:-1] for cells in block.columns])
+            line += int(block.lines[-1])
+
+
+def _parse_ahead(
+    texts: Iterator[str], grid: Grid, sep: str, n_ahead: int
+) -> Iterator[tuple[str, Block | None]]:
+    """Each text with its block. Threads parse the next ones meanwhile, once types are known."""
+    pending: deque[tuple[str, NumberTypes, Future]] = deque()
+
+    def oldest() -> tuple[str, Block | None]:
+        text, types, parsed = pending.popleft()
+        return text, parsed.result() if types == grid.number_types else None
+
+    with ThreadPoolExecutor(max(n_ahead, 1)) as pool:
+        for text in texts:
+            types = grid.number_types
+            pending.append((text, types, pool.submit(_parse, text, sep, grid.width, types)))
+            if len(pending) > n_ahead or not types.by_place:
+                yield oldest()
+        while pending:
+            yield oldest()
+
+
+def _parse(text: str, sep: str, width: int, types: NumberTypes) -> Block | None:
+    """The rows and then an empty one, or ``None`` unless each has ``width`` cells of its types."""
+    quoted = '"' in text
+    if sep == " ":
+        single_spaced = _single_spaced(text)
+        if quoted and single_spaced != text:  # The spaces may have been inside a cell.
+            return None
+        text = single_spaced
+    # pyarrow does not take a quotation mark after a space for the start of a cell.
+    elif not sep.isascii() or (quoted and ' "' in text.replace(f' "{sep}', "")):
+        return None
+    data = (text + ("\n" if text.endswith("\n") else "\n\n")).encode()
+    column_types = {str(at): types.by_place.get(at, pa.string()) for at in range(width)}
+    try:
+        table = pyarrow.csv.read_csv(
+            pa.BufferReader(data),
+            pyarrow.csv.ReadOptions(
+                use_threads=False, block_size=len(data) + 1, column_names=list(column_types)
+            ),
+            pyarrow.csv.ParseOptions(delimiter=sep, ignore_empty_lines=False),
+            pyarrow.csv.ConvertOptions(
+                check_utf8=False,
+                column_types=column_types,
+                null_values=_NULLS,
+                decimal_point=types.decimal,
+            ),
+        )
+    except pa.ArrowInvalid:
+        return None
+    (batch,) = table.combine_chunks().to_batches()
+    columns, lines = batch.columns, np.arange(len(batch))
+    if quoted and len(batch) != (n_lines := data.count(b"\n")):
+        texts = [cells for cells in columns if pa.types.is_string(cells.type)]
+        n_breaks = sum((pc.count_substring(cells, "\n").to_numpy() for cells in texts), 0 * lines)
+        # A quotation mark that is still open swallows the empty last row.
+        if len(batch) + n_breaks.sum() != n_lines:
+            return None
+        lines += n_breaks.cumsum() - n_breaks
+    if types.by_place and not _nulls_are_blank([columns[at] for at in types.by_place], lines, text):
+        return None
+    return Block(lines, columns)
+
+
+def _single_spaced(text: str) -> str:
+    """The lines with one space between cells. NumPy does this far faster than ``re`` can."""
+    codes = np.frombuffer(text.replace("\t", " ").encode(), np.uint8)
+    kept = codes != ord(" ")
+    kept[1:] |= kept[:-1] & (codes[:-1] != ord("\n"))
+    return codes.compress(kept).tobytes().decode().replace(" \n", "\n").removesuffix(" ")
+
+
+def _nulls_are_blank(numbers: list[Cells], lines: np.ndarray, text: str) -> bool:
+    """Whether each row without a number is an empty line. A row of NA must not pass for one."""
+    empty = np.ones(len(lines) - 1, bool)
+    for cells in numbers:
+        empty &= as_mask(cells.is_null())[:-1]
+        if not empty.any():
+            return True
+    texts = text.split("\n")
+    return not any(texts[line] for line in lines[:-1][empty].tolist())
