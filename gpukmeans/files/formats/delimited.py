@@ -216,7 +216,7 @@ def _parse(text: str, sep: str, width: int, types: NumberTypes) -> Block | None:
         if len(batch) + n_breaks.sum() != n_lines:
             return None
         lines += n_breaks.cumsum() - n_breaks
-    if types.by_place and not _nulls_are_blank([columns[at] for at in types.by_place], lines, text):
+    if types.by_place and not _nulls_are_blank([columns[at] for at in types.by_place], lines, data):
         return None
     return Block(lines, columns)
 
@@ -229,12 +229,12 @@ def _single_spaced(text: str) -> str:
     return codes.compress(kept).tobytes().decode().replace(" \n", "\n").removesuffix(" ")
 
 
-def _nulls_are_blank(numbers: list[Cells], lines: np.ndarray, text: str) -> bool:
+def _nulls_are_blank(numbers: list[Cells], lines: np.ndarray, data: bytes) -> bool:
     """Whether each row without a number is an empty line. A row of NA must not pass for one."""
     empty = np.ones(len(lines) - 1, bool)
     for cells in numbers:
         empty &= as_mask(cells.is_null())[:-1]
         if not empty.any():
             return True
-    texts = text.split("\n")
-    return not any(texts[line] for line in lines[:-1][empty].tolist())
+    line_ends = np.flatnonzero(np.frombuffer(data, np.uint8) == ord("\n"))
+    return bool((np.diff(line_ends, prepend=-1)[lines[:-1][empty]] == 1).all())

@@ -3,7 +3,6 @@
 import math
 import unicodedata
 from collections import Counter
-from contextlib import suppress
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -124,8 +123,13 @@ def _is_gap(trimmed: Cells) -> Cells:
 
 
 def _cast(cells: Cells) -> np.ndarray | None:
-    with suppress(pa.ArrowInvalid):
-        if len(cells) > 4096:  # A cast that fails is slow, so a few cells go first.
-            cells[:64].cast(pa.float64(), safe=False)
-        return cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
-    return None
+    if pa.types.is_string(cells.type):
+        try:
+            if len(cells) > 4096:  # A cast that fails is slow, so a few cells go first.
+                cells[:64].cast(pa.float64())
+            cells = cells.cast(pa.float64())
+        except pa.ArrowInvalid:
+            return None
+    elif pa.types.is_decimal(cells.type):
+        cells = cells.cast(pa.float64(), safe=False)
+    return cells.to_numpy(zero_copy_only=False).astype(float, copy=False)

@@ -114,7 +114,8 @@ def rows_among(blocks: Iterable[Block], blanks_are_gaps: bool) -> Iterator[Block
 def _blanks_and_comments(block: Block) -> np.ndarray:
     """Spreadsheets pad these with separators, to the width of the table."""
     found = np.ones(len(block.lines), bool)
-    for cells in reversed(block.columns[1:]):
+    # Columns of numbers are the quickest to test, and nearly always end the search.
+    for cells in sorted(block.columns[1:], key=lambda cells: pa.types.is_string(cells.type)):
         found &= _is_blank(cells)
         if not found.any():
             return found
