@@ -29,7 +29,7 @@ def blocks_of(X: Array) -> list[slice]:
 
 
 def chunk_rows(n_columns: int) -> int:
-    """The rows of a Dask chunk that ``fold`` need not cut afresh."""
+    """How many rows a Dask chunk should have, so that ``fold`` need not rechunk it."""
     return _BLOCKS_IN_A_CHUNK * _block_rows(n_columns)
 
 
@@ -65,8 +65,8 @@ def gathered(X: Array) -> np.ndarray:
     """``X`` on this machine: in memory or, if it is a large Dask array, in a mapped file."""
     if not is_dask(X) or X.nbytes <= MOST_BYTES_IN_MEMORY:
         return to_host(X)
-    waves = slices(X.numblocks[0], _CHUNKS_AT_ONCE)
-    return _stacked((to_host(X.blocks[wave]) for wave in waves), len(X), may_spill=True)
+    batches = slices(X.numblocks[0], _CHUNKS_AT_ONCE)
+    return _stacked((to_host(X.blocks[each]) for each in batches), len(X), may_spill=True)
 
 
 def _block_rows(n_columns: int) -> int:
@@ -115,7 +115,7 @@ def _stacked(blocks: Iterable[np.ndarray], n_rows: int, may_spill: bool) -> np.n
 
 
 def _spill(file: Any, block: np.ndarray) -> None:
-    """Written and not assigned to a map, since there a full disk would kill the process."""
+    """Append the block. Assigning it to a memory map would kill the process on a full disk."""
     rest = np.ascontiguousarray(block).reshape(-1).view(np.uint8)
     try:
         while len(rest):

@@ -13,6 +13,8 @@ WIDEST_STANDARDIZED = 50
 
 @dataclass(frozen=True)
 class Options:
+    """The keywords of ``read``, as its steps pass them on."""
+
     n_samples: int | None = None
     labels: StrPath | int | None = None
     columns: Selection | ColumnChoice | None = None

@@ -76,8 +76,20 @@ def read(
         one_of("missing", missing, ("mean", "drop", "keep"))
     if decimal is not None:
         one_of("decimal", decimal, (".", ","))
-    choices = n_samples, labels, columns, exclude, missing or _FILL_IN_TABLES
-    options = Options(*choices, variable, sheet, header, sep, decimal, encoding)
+    missing = missing or _FILL_IN_TABLES
+    options = Options(
+        n_samples,
+        labels,
+        columns,
+        exclude,
+        missing,
+        variable,
+        sheet,
+        header,
+        sep,
+        decimal,
+        encoding,
+    )
     if lazy and (path in (*BUNDLED, "-") or Path(path).is_fifo()):
         raise _not_for_workers(path)
     if isinstance(path, str) and path in BUNDLED:

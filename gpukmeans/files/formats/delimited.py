@@ -76,18 +76,18 @@ def _checked(sep: str) -> str:
 
 
 def _guess_separator(lines: list[str], path: Path) -> str:
-    """The one that leaves numbers in the most rows of one length."""
-    typed = [line for line in lines if line.strip() and not line.startswith("#")][:SAMPLE_ROWS]
+    """The separator that leaves numbers in the most rows of one length."""
+    sample = [line for line in lines if line.strip() and not line.startswith("#")][:SAMPLE_ROWS]
     tables = {}
-    for sep in filter("".join(typed).__contains__, _SEPARATORS):
+    for sep in filter("".join(sample).__contains__, _SEPARATORS):
         with suppress(InputError):
             rows = first_rows(_split(lines, sep, 1, path))
             if (width := usual_width(rows)) > 1:
                 tables[sep] = [row.cells[:50] for row in rows if len(row.cells) == width]
     # 1,5 is two cells or one. A heading with no separator in it says one, and so does 12,05.
-    headed = len(typed) > 1 and not is_quantity(typed[0]) and "," not in typed[0]
-    padded = any(map(_PADDED_DECIMALS.fullmatch, typed)) and is_number(typed[0])
-    if "," in tables and all(map(is_number, typed[1:])) and (headed or padded):
+    headed = len(sample) > 1 and not is_quantity(sample[0]) and "," not in sample[0]
+    padded = any(map(_PADDED_DECIMALS.fullmatch, sample)) and is_number(sample[0])
+    if "," in tables and all(map(is_number, sample[1:])) and (headed or padded):
         return "\t"
     scores = {
         sep: sum(any(map(is_quantity, cells)) for cells in table) for sep, table in tables.items()
@@ -109,7 +109,7 @@ def _split(lines: list[str], sep: str, first_line: int, path: Path) -> Iterator[
     line = first_line
     with suppress(csv.Error):
         for cells in reader:
-            if reader.line_num > len(lines):  # The empty line that was added to see this.
+            if reader.line_num > len(lines):  # This is the empty line that was added above.
                 if cells:
                     break
                 return
@@ -140,7 +140,7 @@ def _texts(path: Path, encoding: str, width: int, first_line: int) -> Iterator[s
         for _ in range(first_line - 1):
             file.readline()
         # The first block is short, since no types are known yet and text is slower to convert.
-        sizes = chain([n_chars // 8], repeat(n_chars))
+        sizes = chain([n_chars // 8], repeat(max(n_chars, 2 * _BLOCK_CHARS)))
         while text := _next_text(file, next(sizes), path).removeprefix("\ufeff"):
             yield text
 
@@ -161,7 +161,10 @@ def _blocks(texts: Iterator[str], grid: Grid, sep: str, line: int, n_ahead: int)
 def _parse_ahead(
     texts: Iterator[str], grid: Grid, sep: str, n_ahead: int
 ) -> Iterator[tuple[str, Block | None]]:
-    """Each text with its block. Threads parse the next ones meanwhile, once types are known."""
+    """Each text with its block, or with ``None`` if the types changed while it was parsed.
+
+    Once any types are known, threads parse the next ``n_ahead`` texts meanwhile.
+    """
     pending: deque[tuple[str, NumberTypes, Future]] = deque()
 
     def oldest() -> tuple[str, Block | None]:

@@ -30,7 +30,7 @@ def read_npy(path: StrPath) -> np.ndarray:
     with path.open("rb") as file:
         shape, by_columns, dtype = _read_header(file, path)
         offset = file.tell()
-    _check_claim(path, shape, dtype, path.stat().st_size - offset)
+    _check_header(path, shape, dtype, path.stat().st_size - offset)
     if math.prod(shape) * dtype.itemsize == 0:  # Nothing to map.
         return np.empty(shape, dtype)
     return np.asarray(np.memmap(path, dtype, "r", offset, shape, "F" if by_columns else "C"))
@@ -55,7 +55,7 @@ class Npz(Archive):
         with open_zip(self.path) as archive, archive.open(f"{name}.npy") as file:
             shape, _, dtype = _read_header(file, self.path)
             stored = archive.getinfo(f"{name}.npy").file_size - file.tell()
-            _check_claim(self.path, shape, dtype, min(stored, MAX_DEFLATE_RATIO * self.n_bytes))
+            _check_header(self.path, shape, dtype, min(stored, MAX_DEFLATE_RATIO * self.n_bytes))
             check_size(self.path, shape, dtype.itemsize)
             file.seek(0)
             return npy_format.read_array(file, allow_pickle=False)
@@ -70,7 +70,7 @@ def _read_header(file: IO[bytes], path: Path) -> tuple[tuple[int, ...], bool, np
         raise damaged(path, "its header cannot be read") from None
 
 
-def _check_claim(path: Path, shape: tuple[int, ...], dtype: np.dtype, n_stored: int) -> None:
+def _check_header(path: Path, shape: tuple[int, ...], dtype: np.dtype, n_stored: int) -> None:
     if dtype.hasobject:
         raise InputError(
             f"{path} holds pickled Python objects, which could run code and are never loaded. "

@@ -18,7 +18,7 @@ Cells: TypeAlias = Any
 """A pyarrow array: of strings, unless the format gives the column a numeric type."""
 
 _FOOTNOTE = r"(?i:(sources?|notes?|quelle|fuente|fonte) ?:)|\(\d+ rows\)$|[-+]{5,}$|\x1a"
-"""Also the rule and the count that psql prints, and the mark that ends a DOS file."""
+"""This also matches the rule and the count that psql prints, and the end mark of a DOS file."""
 _COMMENT = re.compile(rf"\s*(#|%|//|```|{_FOOTNOTE})")
 
 

@@ -16,7 +16,7 @@ from gpukmeans.support.wording import some
 
 SAMPLE_ROWS = 200
 _SAMPLE_COLUMNS = 64
-_HEDGED = re.compile(r"\s*([<>~]=?|about|approx\.?|ca\.?)\s*\d+[.,]\d+\s*")
+_APPROXIMATE = re.compile(r"\s*([<>~]=?|about|approx\.?|ca\.?)\s*\d+[.,]\d+\s*")
 
 Numeric = dict[int, Callable[[str], bool]]
 """The places of the numeric columns, each with the test that its cells pass."""
@@ -59,7 +59,7 @@ def find_layout(sample: list[Row], header: bool | None, path: Path, line_word: s
         header = False
     if named is not None and header is not False:
         below = above[above.index(named) + 1 :]
-        body = [row for row in below if not _is_aside(row, numeric)] + body
+        body = [row for row in below if not _is_comment_or_units(row, numeric)] + body
     elif named is not None:
         body, named = rows[rows.index(named) :], None
     if named is None and body and (header or (header is None and is_header(body, numeric, path))):
@@ -169,7 +169,7 @@ def _resembles_data(row: Row, body: list[Row], numeric: Numeric) -> bool:
     if len(row.cells) <= max(numeric, default=len(row.cells)) or row.is_comment:
         return False
     cells = [row.cells[place] for place in numeric]
-    if all(is_missing(cell) or _HEDGED.fullmatch(cell) for cell in cells):
+    if all(is_missing(cell) or _APPROXIMATE.fullmatch(cell) for cell in cells):
         return True
     others = [
         each.cells for each in body if len(each.cells) == len(row.cells) and each.cells != row.cells
@@ -189,7 +189,7 @@ def _uncommented(row: Row, width: int) -> list[str]:
     return [first.removeprefix("# "), *rest]
 
 
-def _is_aside(row: Row, numeric: Numeric) -> bool:
+def _is_comment_or_units(row: Row, numeric: Numeric) -> bool:
     """Whether a row without numbers, right below the header, is a comment or holds units."""
     others = [
         cell

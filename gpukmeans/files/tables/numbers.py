@@ -25,7 +25,7 @@ _SPREADSHEET_ERRORS = [
 MISSING = frozenset(
     ["", "?", ":", ".", "..", "...", "-", "--", "\u2013", "\u2014", *_GAPS, *_SPREADSHEET_ERRORS]
 )
-"""In lower case."""
+"""The cells that stand for a missing value, in lower case."""
 
 # Ł is what £ becomes where the encoding is taken for Central European.
 _SYMBOLS = re.compile(r"\s*(?:(?:R|US|A|C|HK|NZ)?\$|[€£Ł¥₹₩₽₺%]|^(?:CHF|EUR|GBP|USD|Rs\.?) )\s*")

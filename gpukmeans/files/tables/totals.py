@@ -13,8 +13,8 @@ from gpukmeans.files.tables.grid import Cells, matching
 
 _TOTALS = r"(grand |sub-? ?)?totals?|totale|totaal|gesamt|summe|suma|итого|всего|合计|总计|合計"
 # Max is a name too, and SD a state, so these count only beside a total or a mean.
-_SPREADS = r"sd|se|sem|std?\.? ?dev\.?|std|standard deviation|min(imum)?|max(imum)?|count"
-_SUMMARIES = rf"(?i)^\s*({_TOTALS}|{_SPREADS}|sum|mean|average|median)\s*:?\s*$"
+_STATISTICS = r"sd|se|sem|std?\.? ?dev\.?|std|standard deviation|min(imum)?|max(imum)?|count"
+_SUMMARIES = rf"(?i)^\s*({_TOTALS}|{_STATISTICS}|sum|mean|average|median)\s*:?\s*$"
 
 
 def summary_rows(cells: Cells) -> np.ndarray:
@@ -44,7 +44,7 @@ def _closing_summaries(headings: dict[int, str], n_rows: int) -> list[int]:
     """The last rows, where each has a heading of its own such as "Mean"."""
     words = Counter(headings.values())
     rows = list(takewhile(lambda row: words[headings.get(row, "")] == 1, range(n_rows)[::-1]))
-    doubtful = [row for row in rows if re.fullmatch(_SPREADS, headings[row].lower().strip(" :"))]
+    doubtful = [row for row in rows if re.fullmatch(_STATISTICS, headings[row].lower().strip(" :"))]
     if doubtful == rows:
         return []
     return rows[:-1] if doubtful == rows[-1:] else rows
