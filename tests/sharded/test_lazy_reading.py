@@ -15,7 +15,7 @@ from gpukmeans.estimators.preparation import Preparation
 from gpukmeans.estimators.prepared import Prepared
 from gpukmeans.files import blocks
 from gpukmeans.files.formats import parquet, registry
-from gpukmeans.methods import Method, points_of
+from gpukmeans.methods import Method, projected_points
 from tests.agreement import same_fit
 from tests.samples import blobs
 
@@ -155,7 +155,7 @@ def test_what_is_made_from_a_large_map_stays_on_disk(monkeypatch):
     assert peak < X.nbytes / 8
     np.testing.assert_array_equal(rows, Preparation(standardize=True).fit_transform(X))
     model = PCA(2).fit(rows)
-    np.testing.assert_allclose(points_of(model, rows), model.transform(rows), atol=1e-12)
+    np.testing.assert_allclose(projected_points(model, rows), model.transform(rows), atol=1e-12)
     np.testing.assert_array_equal(blocks.gathered(da.from_array(X, (300, 16))), X)
 
 
