@@ -9,6 +9,7 @@ import numpy as np
 
 from gpukmeans.backends.cpu import gram
 from gpukmeans.backends.cpu.jit import inline, kernel, subroutine
+from gpukmeans.backends.cpu.simd.alignment import aligned
 from gpukmeans.backends.cpu.simd.cells import row_cells
 from gpukmeans.backends.cpu.simd.lowering import MULTIPLIES_PAIRS
 from gpukmeans.backends.cpu.simd.panel_tiles import PANEL_ROWS, panel_products, panels_of
@@ -20,7 +21,7 @@ from gpukmeans.backends.cpu.simd.vectors import (
     splat,
     store,
 )
-from gpukmeans.backends.cpu.storage import aligned, for_kernels, round_up
+from gpukmeans.backends.cpu.storage import for_kernels, round_up
 from gpukmeans.backends.threads import add_up
 from gpukmeans.core.arrays import slices
 from gpukmeans.core.centred import Centred

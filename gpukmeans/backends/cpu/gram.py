@@ -3,10 +3,11 @@
 import numpy as np
 
 from gpukmeans.backends.cpu.jit import kernel
+from gpukmeans.backends.cpu.simd.alignment import aligned
 from gpukmeans.backends.cpu.simd.cells import cell
 from gpukmeans.backends.cpu.simd.panel_tiles import PANEL_ROWS, panel_products
 from gpukmeans.backends.cpu.simd.vectors import load, store
-from gpukmeans.backends.cpu.storage import aligned, for_kernels, round_up
+from gpukmeans.backends.cpu.storage import for_kernels, round_up
 from gpukmeans.backends.threads import gather, thread_count
 from gpukmeans.core.arrays import slices
 from gpukmeans.core.batches import BYTE_MIDDLE

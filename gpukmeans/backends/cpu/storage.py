@@ -1,11 +1,8 @@
 """Arrays as the kernels take them."""
 
-import math
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
-
-from gpukmeans.backends.cpu.simd.vectors import VECTOR_BYTES
 
 KernelData: TypeAlias = tuple[np.ndarray, np.ndarray, np.ndarray]
 """Rows, their scales and their weights."""
@@ -48,12 +45,6 @@ def fits_float32(rows: np.ndarray) -> bool:
 def lies_by_columns(rows: np.ndarray) -> bool:
     """Whether the array is column-major, or nearer to that than to row-major."""
     return abs(rows.strides[0]) < abs(rows.strides[1])
-
-
-def aligned(shape: tuple[int, ...], dtype: type) -> np.ndarray:
-    """Zeros that start on a cache line, so that no vector straddles two."""
-    memory: Any = np.zeros(math.prod(shape) + VECTOR_BYTES, dtype)
-    return np.ndarray(shape, dtype, memory, -memory.ctypes.data % VECTOR_BYTES)
 
 
 def round_up(count: int, multiple: int) -> int:

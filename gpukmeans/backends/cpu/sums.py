@@ -7,6 +7,7 @@ import numpy as np
 
 from gpukmeans.backends.cpu.jit import inline, kernel, subroutine
 from gpukmeans.backends.cpu.limbs import split_off
+from gpukmeans.backends.cpu.simd.alignment import aligned
 from gpukmeans.backends.cpu.simd.cells import factor, row_cells
 from gpukmeans.backends.cpu.simd.indices import append_set_bits
 from gpukmeans.backends.cpu.simd.prefetching import prefetch
@@ -18,7 +19,7 @@ from gpukmeans.backends.cpu.simd.vectors import (
     splat,
     store,
 )
-from gpukmeans.backends.cpu.storage import KernelData, aligned, round_up
+from gpukmeans.backends.cpu.storage import KernelData, round_up
 from gpukmeans.backends.cpu.tasks import MOST_WORK, threads_for
 from gpukmeans.backends.threads import add_up
 from gpukmeans.core.arrays import slices

@@ -26,11 +26,11 @@ from gpukmeans.backends.cpu.search.filter_dispatch import (
 )
 from gpukmeans.backends.cpu.search.recheck import recheck
 from gpukmeans.backends.cpu.search.top_two import empty_top_two, update_top_two
+from gpukmeans.backends.cpu.simd.alignment import aligned
 from gpukmeans.backends.cpu.simd.cells import factor
 from gpukmeans.backends.cpu.simd.dot_tiles import DOT_ROWS, plan_prefetch
 from gpukmeans.backends.cpu.simd.indices import pad_indices
 from gpukmeans.backends.cpu.simd.vectors import load, lowest_bit
-from gpukmeans.backends.cpu.storage import aligned
 
 TILE = 5
 """Centres that are scored together."""

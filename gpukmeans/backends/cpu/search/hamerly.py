@@ -19,10 +19,11 @@ from gpukmeans.backends.cpu.search.filter_float32 import transform_columns
 from gpukmeans.backends.cpu.search.neighbors import distance_at, four_slots, sort_by_label
 from gpukmeans.backends.cpu.search.recheck import exact_lower, exact_upper
 from gpukmeans.backends.cpu.search.top_two import empty_top_two, update_top_two
+from gpukmeans.backends.cpu.simd.alignment import aligned
 from gpukmeans.backends.cpu.simd.indices import pad_indices
 from gpukmeans.backends.cpu.simd.prefetching import prefetch_rows
 from gpukmeans.backends.cpu.simd.vectors import lanes_less, lowest_bit, magnitude, minimum, splat
-from gpukmeans.backends.cpu.storage import aligned, round_up
+from gpukmeans.backends.cpu.storage import round_up
 
 TILE = 4
 """Centres that are scored together."""

@@ -17,8 +17,9 @@ from gpukmeans.backends.cpu.search import (
 )
 from gpukmeans.backends.cpu.search.bounds import Bounds
 from gpukmeans.backends.cpu.search.filter import LANES, LARGEST_CELL, Filter
+from gpukmeans.backends.cpu.simd.alignment import aligned
 from gpukmeans.backends.cpu.simd.lowering import MULTIPLIES_PAIRS, REGISTER_BYTES
-from gpukmeans.backends.cpu.storage import aligned, fits_float32, lies_by_columns, round_up
+from gpukmeans.backends.cpu.storage import fits_float32, lies_by_columns, round_up
 
 _MOST_GROUPS = 32
 _BOUNDS_BYTES = 1 << 28  # Or a sixteenth of the rows' size, if that is more.

@@ -13,6 +13,7 @@ from gpukmeans.backends.cpu.search.filter import INFINITY, LANES, ZERO, Filter
 from gpukmeans.backends.cpu.search.filter_dispatch import pack_center, pack_lanes, score_lanes
 from gpukmeans.backends.cpu.search.filter_float32 import transform_columns
 from gpukmeans.backends.cpu.search.plan import new_filter, plan_for_hamerly
+from gpukmeans.backends.cpu.simd.alignment import aligned
 from gpukmeans.backends.cpu.simd.prefetching import prefetch_block
 from gpukmeans.backends.cpu.simd.vectors import (
     keep_rolled,
@@ -24,7 +25,7 @@ from gpukmeans.backends.cpu.simd.vectors import (
     store,
     where_less,
 )
-from gpukmeans.backends.cpu.storage import aligned, round_up
+from gpukmeans.backends.cpu.storage import round_up
 from gpukmeans.backends.threads import gather
 from gpukmeans.core.arrays import slices
 

@@ -15,10 +15,10 @@ from gpukmeans.backends.cpu.search.filter import INFINITY, LANES, ROW_STATE, ZER
 from gpukmeans.backends.cpu.search.filter_dispatch import pack_with_error, sum_panel
 from gpukmeans.backends.cpu.search.recheck import recheck
 from gpukmeans.backends.cpu.search.top_two import empty_top_two, update_top_two
+from gpukmeans.backends.cpu.simd.alignment import aligned
 from gpukmeans.backends.cpu.simd.panel_tiles import PANEL_ROWS
 from gpukmeans.backends.cpu.simd.prefetching import prefetch
 from gpukmeans.backends.cpu.simd.vectors import add_product, as_floats, least, load, where_less
-from gpukmeans.backends.cpu.storage import aligned
 
 _AHEAD = 4
 

@@ -13,6 +13,7 @@ import numpy as np
 from gpukmeans.backends.cpu.jit import by_type, inline
 from gpukmeans.backends.cpu.reference import reference
 from gpukmeans.backends.cpu.seeding.conversion import coarse
+from gpukmeans.backends.cpu.simd.alignment import aligned
 from gpukmeans.backends.cpu.simd.cells import cell, factor
 from gpukmeans.backends.cpu.simd.columns import copy_columns, scaled
 from gpukmeans.backends.cpu.simd.dot_tiles import (
@@ -26,7 +27,7 @@ from gpukmeans.backends.cpu.simd.panel_tiles import (
 )
 from gpukmeans.backends.cpu.simd.prefetching import prefetch_rows
 from gpukmeans.backends.cpu.simd.vectors import VECTOR_BYTES, lanes_of, splat, store
-from gpukmeans.backends.cpu.storage import aligned, fits_float32, lies_by_columns, round_up
+from gpukmeans.backends.cpu.storage import fits_float32, lies_by_columns, round_up
 
 BLOCK = 64
 """Rows that are measured together."""

@@ -14,10 +14,10 @@ from numba.extending import intrinsic
 
 from gpukmeans.backends.cpu.jit import inline
 from gpukmeans.backends.cpu.simd import lowering
+from gpukmeans.backends.cpu.simd.alignment import aligned
 from gpukmeans.backends.cpu.simd.lowering import Value
 from gpukmeans.backends.cpu.simd.table import Table
 from gpukmeans.backends.cpu.simd.vectors import VECTOR_BYTES, Vector, address_in, store
-from gpukmeans.backends.cpu.storage import aligned
 
 PANEL_ROWS = 6
 """Six sums fill the registers of AVX2, and hide the latency of each addition."""

@@ -21,6 +21,7 @@ from numba.extending import intrinsic
 
 from gpukmeans.backends.cpu.jit import inline, kernel
 from gpukmeans.backends.cpu.simd import lowering
+from gpukmeans.backends.cpu.simd.alignment import aligned
 from gpukmeans.backends.cpu.simd.cells import factor
 from gpukmeans.backends.cpu.simd.vectors import (
     DOUBLES,
@@ -38,7 +39,7 @@ from gpukmeans.backends.cpu.simd.vectors import (
     where_less,
 )
 from gpukmeans.backends.cpu.sparse.reference import Csr, row_of
-from gpukmeans.backends.cpu.storage import aligned, round_up
+from gpukmeans.backends.cpu.storage import round_up
 from gpukmeans.backends.cpu.tasks import row_ranges
 from gpukmeans.backends.sparse.reference import CenterNorms
 from gpukmeans.backends.threads import for_each
