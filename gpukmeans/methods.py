@@ -15,7 +15,6 @@ from typing import Any, Literal, NamedTuple, Self
 import numpy as np
 
 from gpukmeans.core.arrays import Array, is_dask, to_host
-from gpukmeans.core.seeding import SEEDINGS
 from gpukmeans.errors import InputError, Message, Parameter
 from gpukmeans.estimators.kmeans import KMeans, KMedians
 from gpukmeans.estimators.lda import LDA
@@ -24,11 +23,12 @@ from gpukmeans.estimators.pca import PCA
 from gpukmeans.estimators.preparation import FEATURES, Preparation
 from gpukmeans.estimators.prepared import Prepared
 from gpukmeans.estimators.spectral import SpectralClustering
+from gpukmeans.estimators.starts import INIT_NAMES
 from gpukmeans.files import Dataset
 from gpukmeans.files.blocks import MOST_BYTES_IN_MEMORY, fold, gathered, map_blocks
 from gpukmeans.inputs.arrays import as_rows
 from gpukmeans.inputs.metric_names import METRICS
-from gpukmeans.inputs.parameters import non_negative, one_of, positive_integer
+from gpukmeans.inputs.parameters import non_negative, one_of, positive_integer, whole_number
 from gpukmeans.support.wording import count, quote
 
 
@@ -135,11 +135,11 @@ _CHECKS: dict[str, Callable[[str, Any], object]] = {
     "n_clusters": positive_integer,
     "n_neighbors": positive_integer,
     "batch_size": positive_integer,
-    "max_iter": positive_integer,
+    "max_iter": whole_number,
     "tol": non_negative,
     "n_init": lambda name, value: value == "auto" or positive_integer(name, value, "'auto'"),
     "init": lambda name, value: (
-        not isinstance(value, str) or one_of(name, value, SEEDINGS, "an array of centres")
+        not isinstance(value, str) or one_of(name, value, INIT_NAMES, "an array of centres")
     ),
 }
 

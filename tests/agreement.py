@@ -14,6 +14,7 @@ MODELS = {
     "k-medians": KMedians,
     "euclidean k-medians": functools.partial(KMedians, metric="euclidean"),
     "k-means||": functools.partial(KMeans, init="k-means||"),
+    "hierarchical": functools.partial(KMeans, init="hierarchical"),
     "refined": functools.partial(KMeans, refine=True),
 }
 FITTED = "labels_", "cluster_centers_", "cluster_sizes_", "cluster_inertia_", "inertia_", "n_iter_"

@@ -12,9 +12,9 @@ from typer import Argument, Option
 
 from gpukmeans import devices, files
 from gpukmeans.backends.names import parse_device
-from gpukmeans.core.seeding import SEEDINGS
 from gpukmeans.errors import InputError
 from gpukmeans.estimators.preparation import FEATURES
+from gpukmeans.estimators.starts import INIT_NAMES
 from gpukmeans.inputs.metric_names import METRICS
 from gpukmeans.inputs.parameters import listed
 from gpukmeans.methods import ALGORITHMS
@@ -116,7 +116,7 @@ Init = Annotated[
     Option(
         "--init",
         metavar="START",
-        help=f"{', '.join(SEEDINGS)}, or a .npy file of starting centres. By default k-means++.",
+        help=f"{', '.join(INIT_NAMES)}, or a .npy file of centres. By default, by the job's size.",
     ),
 ]
 NInit = Annotated[
@@ -132,7 +132,7 @@ MaxIter = Annotated[
     Option(
         "--max-iter",
         metavar="N",
-        help=f"Stop a start after N iterations. {_by_default('max_iter')}",
+        help=f"Stop after N iterations; 0 labels rows by the start. {_by_default('max_iter')}",
     ),
 ]
 Tol = Annotated[
@@ -145,7 +145,10 @@ Tol = Annotated[
 ]
 Refine = Annotated[
     bool | None,
-    Option("--refine", help="Go on to move centres from where they help least, for a lower cost."),
+    Option(
+        "--refine/--no-refine",
+        help="Search past local optima thoroughly, or not at all. By default, briefly.",
+    ),
 ]
 BatchSize = Annotated[
     int | None,

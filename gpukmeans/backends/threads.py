@@ -17,9 +17,16 @@ from typing import TypeVar
 Item = TypeVar("Item")
 Total = TypeVar("Total")
 
+_shares_the_cores = contextvars.ContextVar("shares_the_cores", default=False)
+
 
 def thread_count() -> int:
-    """The cores that this process may use, or ``OMP_NUM_THREADS`` where that is set."""
+    """The cores that this process may use, or ``OMP_NUM_THREADS`` where that is set.
+
+    A task of ``for_each`` gets one thread, since the other tasks have the other cores.
+    """
+    if _shares_the_cores.get():
+        return 1
     # OpenMP allows a list, one count for each level of nesting.
     asked = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
     if asked.isdecimal() and int(asked) > 0:
@@ -37,6 +44,7 @@ def for_each(task: Callable[[Item], object], items: Iterable[Item]) -> None:
         return
 
     def work() -> None:
+        _shares_the_cores.set(True)
         try:
             while waiting:
                 try:
@@ -52,7 +60,7 @@ def for_each(task: Callable[[Item], object], items: Iterable[Item]) -> None:
     with suppress(RuntimeError):
         for _ in range(min(thread_count(), len(waiting)) - 1):
             helpers.append(_pool.submit(contextvars.copy_context().run, work))
-    work()
+    contextvars.copy_context().run(work)
     for helper in helpers:
         if not helper.cancel():
             helper.result()

@@ -26,9 +26,23 @@ class Solution(NamedTuple):
         return self.labelling.inertia < other.labelling.inertia * (1 - _REAL_GAIN)
 
 
+def lloyd(points: Points, start: Array, rule: Rule) -> Solution:
+    """Iterate from ``start``, and label the rows by the centres that result."""
+    centers, n_iter, converged, n_distinct = _run(points, start, rule)
+    return Solution(centers, points.partition(centers).labelling(), n_iter, converged, n_distinct)
+
+
+def iterate(points: Points, start: Array, rule: Rule) -> Array:
+    """The centres alone, which spares a pass over the rows."""
+    return _run(points, start, rule)[0]
+
+
 # A start far from the data overflows the count of quanta, which rightly reads as "still moving".
 @np.errstate(over="ignore")
-def lloyd(points: Points, start: Array, rule: Rule) -> Solution:
+def _run(points: Points, start: Array, rule: Rule) -> tuple[Array, int, bool, int | None]:
+    """The centres, and the last three fields of a ``Solution``."""
+    if rule.max_iter == 0:
+        return start, 0, False, None
     state, n_iter = State.at(start), 0
     cycle, traced = _CycleWatch(start), progress.wants_costs()
     while True:
@@ -48,9 +62,8 @@ def lloyd(points: Points, start: Array, rule: Rule) -> Solution:
         spent = n_iter >= rule.max_iter or (watched and cycle.closes(state.centers))
         if not (converged or spent):
             continue
-        partition = points.partition(state.centers)
-        if spent or n_distinct is not None or bool(partition.counts().all()):
-            return Solution(state.centers, partition.labelling(), n_iter, converged, n_distinct)
+        if spent or n_distinct is not None or bool(points.partition(state.centers).counts().all()):
+            return state.centers, n_iter, converged, n_distinct
         # The last shift was within tolerance, yet it emptied a cluster.
         state = State.at(state.centers, n_iter)
 

@@ -6,7 +6,7 @@ each row passes through it while a fit iterates.
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Protocol, TypeAlias
 
 import numpy as np
@@ -34,6 +34,10 @@ class Points(Protocol):
     @property
     def extent(self) -> Extent:
         """The sizes of the cells, as stored."""
+
+    @property
+    def host_weights(self) -> np.ndarray | None:
+        """Each row's pull on the centres, or ``None`` if all are 1."""
 
     def first_nonfinite(self) -> tuple[int, int, float]:
         """The row, column and value of the first cell that makes the extent NaN or infinite."""
@@ -73,6 +77,9 @@ class Points(Protocol):
 
     def map(self, f: Callable[[Array], Array]) -> Array:
         """Stack ``f`` of each block of rows, as they are stored. A block may be on any device."""
+
+    def each(self, task: Callable[[slice], None], blocks: Iterator[slice]) -> None:
+        """Run tasks that write to separate places, in any order, and perhaps side by side."""
 
     def reduce(
         self, f: Callable[[Array, np.ndarray], Parts], groups: np.ndarray | None, cells: int

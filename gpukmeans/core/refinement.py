@@ -2,31 +2,47 @@
 
 Restarts rarely put a centre in every one of many clusters. This moves centres instead, from where
 they help least to where the cost is greatest. It follows Fritzke's "The breathing k-means
-algorithm" (2020), but draws the new centres from the rows, so that a failed breath is worth
-repeating. Once breaths fail, a small job is also shaken: a few centres, picked at random, are
-drawn afresh.
+algorithm" (2020), where one such move is a *breath*, but draws the new centres from the rows, so
+that a failed breath is worth repeating.
+
+``refine`` is the thorough search. ``refine_quickly`` gives up sooner, and on many rows
+``refined_start`` runs it on a coreset, so that its cost does not grow with their number.
 """
+
+from dataclasses import replace
 
 import numpy as np
 
 from gpukmeans import progress
 from gpukmeans.core.arrays import Array, to_host
-from gpukmeans.core.lloyd import Solution, lloyd
+from gpukmeans.core.coreset import AssignedRows
+from gpukmeans.core.lloyd import Solution, iterate, lloyd
 from gpukmeans.core.points import Points
 from gpukmeans.core.restarts import automatic_starts
-from gpukmeans.core.seeding import grow_by_each
+from gpukmeans.core.seeding import add_centers
 from gpukmeans.core.step import Rule
 
 _DEEPEST_BREATH = 5
 _TRIALS = 16
-_WORTHWHILE_GAIN = 1e-4
 
-# How many moves in a row may fail before the search gives them up.
+# The thorough search: the gain that counts, and how many moves in a row may fail.
+_WORTHWHILE_GAIN = 1e-4
 _BREATHS = 10
 _SHAKES_FOR_EACH_START = 30
 
+# The quick search: the same two, the share of the centres that it moves, and its runs' length.
+_QUICK_GAIN = 1e-3
+_QUICK_BREATHS = 2
+_CENTERS_FOR_A_MOVE = 10
+_QUICK_ITERATIONS = 10
+
+# A coreset needs enough rows to place each centre, which takes more in more dimensions.
+_ROWS_FOR_A_CENTER, _ROWS_FOR_A_COLUMN, _FEWEST_CELLS = 100, 10, 100_000
+_MOST_CELLS, _MOST_TERMS = 4_000_000, 4_000_000_000
+
 
 def refine(points: Points, best: Solution, rule: Rule, rng: np.random.Generator) -> Solution:
+    """Once breaths fail, a small job is also shaken: a few random centres are drawn afresh."""
     k = len(best.centers)
     deepest = min(_DEEPEST_BREATH, k - 1, points.shape[0] - k)
     # Shakes are a long shot, which is worth taking only where a run costs next to nothing.
@@ -38,26 +54,79 @@ def refine(points: Points, best: Solution, rule: Rule, rng: np.random.Generator)
         depth = deepest - failures % deepest
         with progress.muted():
             if failures < _BREATHS:
-                enlarged = lloyd(points, _add(points, best.centers, depth, _TRIALS, rng), rule)
-                start = _without_least_useful(points, enlarged.centers, depth)
+                found = _breathe(points, best.centers, depth, rule, rng)
             else:
                 kept = points.xp.asarray(np.sort(rng.permutation(k)[min(depth, k - 2) :]))
-                start = _add(points, best.centers[kept], k - len(kept), 1, rng)
-            found = lloyd(points, start, rule)
-        gain = 1 - found.labelling.inertia / best.labelling.inertia
-        failures = 0 if gain > _WORTHWHILE_GAIN else failures + 1
+                found = lloyd(
+                    points, add_centers(points, best.centers[kept], k - len(kept), 1, rng), rule
+                )
+        failures = 0 if _gain(found, best) > _WORTHWHILE_GAIN else failures + 1
         if found.beats(best):
             best = found
     return best
 
 
-def _add(
-    points: Points, centers: Array, count: int, trials: int, rng: np.random.Generator
-) -> Array:
-    xp, costs = points.xp, points.costs()
-    costs.add(centers)
-    draws = xp.asarray(rng.random((count, trials)))
-    return xp.concatenate([centers, *map(points.take, grow_by_each(costs, draws))])
+def refine_quickly(
+    points: Points, first: Solution, rule: Rule, rng: np.random.Generator
+) -> Solution:
+    """Deep breaths with short runs, while they gain much. It never ends above ``first``."""
+    k, best, failures = len(first.centers), first, 0
+    depth = min(max(_DEEPEST_BREATH, k // _CENTERS_FOR_A_MOVE), k - 1, points.shape[0] - k)
+    short = replace(rule, max_iter=min(rule.max_iter, _QUICK_ITERATIONS))
+    while depth > 0 and failures < _QUICK_BREATHS and (failures or _may_gain(points, best)):
+        progress.report("refining", failures, _QUICK_BREATHS)
+        with progress.muted():
+            found = _breathe(points, best.centers, depth, short, rng)
+        if _gain(found, best) > _QUICK_GAIN:
+            failures = 0
+        else:
+            failures, depth = failures + 1, (depth + 1) // 2
+        if found.beats(best):
+            best = found
+    if best is first:
+        return first
+    with progress.muted():
+        found = lloyd(points, best.centers, rule)
+    return found if found.beats(first) else first
+
+
+def refined_start(points: Points, start: Array, rule: Rule, rng: np.random.Generator) -> Array:
+    """Where the quick search takes ``start``, on a coreset. The fit then has little left to do."""
+    size = coreset_size(points.shape[1], len(start))
+    with progress.muted():
+        coreset = AssignedRows.of(points, start, rng).coreset(points, size, rng)
+        first = lloyd(coreset, start, rule)
+    return refine_quickly(coreset, first, rule, rng).centers
+
+
+def coreset_size(n_columns: int, k: int) -> int:
+    rows_each = max(_ROWS_FOR_A_CENTER, _ROWS_FOR_A_COLUMN * n_columns)
+    return max(k * rows_each, _FEWEST_CELLS // (n_columns + 2))
+
+
+def is_affordable(n_rows: int, n_columns: int, k: int) -> bool:
+    """Whether a quick search of so many rows is soon over. A clock would not be repeatable."""
+    cells = n_rows * (n_columns + 2)
+    return cells <= _MOST_CELLS and cells * k <= _MOST_TERMS
+
+
+def _may_gain(points: Points, solution: Solution) -> bool:
+    """A move cannot gain much if every centre saves more than any whole cluster costs."""
+    if solution.labelling.inertia == 0:
+        return False
+    utilities = to_host(points.partition(solution.centers).utilities())
+    return bool(utilities.min() <= to_host(solution.labelling.costs).max())
+
+
+def _breathe(
+    points: Points, centers: Array, depth: int, rule: Rule, rng: np.random.Generator
+) -> Solution:
+    enlarged = iterate(points, add_centers(points, centers, depth, _TRIALS, rng), rule)
+    return lloyd(points, _without_least_useful(points, enlarged, depth), rule)
+
+
+def _gain(found: Solution, best: Solution) -> float:
+    return 1 - found.labelling.inertia / best.labelling.inertia
 
 
 def _without_least_useful(points: Points, centers: Array, count: int) -> Array:

@@ -38,6 +38,16 @@ def kmeans_plus_plus(points: Points, k: int, rng: np.random.Generator) -> Array:
     return xp.concatenate([first, *grow_by_each(costs, fractions[1:])])
 
 
+def add_centers(
+    points: Points, centers: Array, count: int, trials: int, rng: np.random.Generator
+) -> Array:
+    """``centers``, and ``count`` more rows, each the best of ``trials`` that are drawn by cost."""
+    xp, costs = points.xp, points.costs()
+    costs.add(centers)
+    draws = xp.asarray(rng.random((count, trials)))
+    return xp.concatenate([centers, *map(points.take, grow_by_each(costs, draws))])
+
+
 def grow_by_each(costs: Costs, fractions: Array) -> Iterator[Array]:
     """Add a row for each line of fractions. Yields their indices, a few at a time."""
     done = 0

@@ -10,11 +10,9 @@ from numpy.random import Generator
 from gpukmeans import progress
 from gpukmeans.backends import dispatch
 from gpukmeans.core.arrays import Array
-from gpukmeans.core.lloyd import Solution, lloyd
+from gpukmeans.core.lloyd import Solution
 from gpukmeans.core.metric import Metric
 from gpukmeans.core.points import Points
-from gpukmeans.core.refinement import refine
-from gpukmeans.core.restarts import best_of
 from gpukmeans.core.step import Rule, Tolerance
 from gpukmeans.estimators.centroids import CentroidModel, Result
 from gpukmeans.estimators.starts import Starts
@@ -24,10 +22,9 @@ from gpukmeans.inputs.parameters import (
     Seed,
     checked_seed,
     draw_seed,
-    flag,
     non_negative,
     one_of,
-    positive_integer,
+    whole_number,
 )
 from gpukmeans.inputs.ranges import check_fittable
 
@@ -42,33 +39,28 @@ class LloydModel(CentroidModel):
     max_iter: int
     tol: float
     metric: str
-    refine: bool
+    refine: bool | str
     random_state: Seed
     verbose: int
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Cluster the rows of ``X``. A weight counts as that many copies of its row."""
         variant, tol = self._variant(), non_negative("tol", self.tol)
-        max_iter = positive_integer("max_iter", self.max_iter)
+        max_iter = whole_number("max_iter", self.max_iter)
         rows = as_rows(X, lazy=True)
         weights = as_weights(sample_weight, rows.shape[0])
         starts = Starts(self, rows, weights)
 
         def job(points: Points, rng: Generator) -> Solution:
             check_fittable(points, weights)
-            tolerance = Tolerance.of(tol and tol * points.variance())
+            tolerance = Tolerance.of(tol * points.variance() if tol and max_iter else 0)
             rule = Rule(variant.update, tolerance, max_iter, variant.may_cycle)
-            return self._search(points, rule, starts, rng)
+            return starts.search(points, rule, rng)
 
-        passes = starts.k * starts.count * min(max_iter, _TYPICAL_ITERATIONS)
-        is_random = starts.are_random or self.refine
-        self._keep(*self._run_fit(job, rows, weights, passes, is_random), rows)
+        passes = starts.k * starts.count * min(max(max_iter, 1), _TYPICAL_ITERATIONS)
+        self._keep(*self._run_fit(job, rows, weights, passes, starts.are_random), rows)
         self._remember_columns(X, rows)
         return self
-
-    def _search(self, points: Points, rule: Rule, starts: Starts, rng: Generator) -> Solution:
-        solution = best_of(starts.count, lambda: lloyd(points, starts.next(points, rng), rule))
-        return refine(points, solution, rule, rng) if self.refine else solution
 
     def _run_fit(
         self,
@@ -83,7 +75,6 @@ class LloydModel(CentroidModel):
         ``passes`` is roughly how many distances the job takes for each row. A job that is not
         random leaves the caller's generator as it was.
         """
-        flag("refine", self.refine)
         one_of("algorithm", getattr(self, "algorithm", "lloyd"), ("lloyd", "elkan"))
         checked_seed(self.random_state)
         seed = draw_seed(self.random_state) if is_random else 0
@@ -114,14 +105,17 @@ class KMeans(LloydModel):
 
     Args:
         n_clusters: how many clusters to find.
-        init: "k-means++", "k-means||" (fewer passes, for large k), "random" (rows), an array of
-            centres, or a function ``(X, n_clusters, random_state)`` that returns one.
+        init: "k-means++", "hierarchical" (for large k), "k-means||", "random" (rows), an array of
+            centres, or a function ``(X, n_clusters, random_state)`` that returns one. "auto" is
+            "hierarchical" for a large job of 256 clusters or more, and otherwise "k-means++".
         n_init: how many starts to try. "auto" makes up to 10 on small data, and 1 on large.
-        max_iter: the most iterations in one run.
+        max_iter: the most iterations in one run. With 0, the rows are labelled by the start.
         tol: a run stops once the centres' total squared shift is no more than this share of the
             mean variance of a column. With 0, it goes on until they stand still.
         metric: "euclidean", "manhattan" or "cosine" (spherical k-means).
-        refine: go on to move centres from where they help least to where the cost is greatest.
+        refine: move centres from where they help least to where the cost is greatest. "auto" does
+            so briefly where that is cheap, unless ``init`` is "random" or the caller's own. True
+            searches thoroughly, and False gives plain Lloyd.
         random_state: a seed or a NumPy generator. One seed gives one result, on any device.
         device: "auto", "cpu", "cuda" or a card such as "cuda:1".
         verbose: print each iteration's inertia.
@@ -137,12 +131,12 @@ class KMeans(LloydModel):
         self,
         n_clusters: int = 8,
         *,
-        init: Any = "k-means++",
+        init: Any = "auto",
         n_init: int | str = "auto",
         max_iter: int = 300,
         tol: float = 1e-4,
         metric: str = "euclidean",
-        refine: bool = False,
+        refine: bool | str = "auto",
         random_state: Seed = None,
         device: str = "auto",
         verbose: int = 0,
@@ -167,12 +161,12 @@ class KMedians(LloydModel):
         self,
         n_clusters: int = 8,
         *,
-        init: Any = "k-means++",
+        init: Any = "auto",
         n_init: int | str = "auto",
         max_iter: int = 300,
         tol: float = 1e-4,
         metric: str = "manhattan",
-        refine: bool = False,
+        refine: bool | str = "auto",
         random_state: Seed = None,
         device: str = "auto",
         verbose: int = 0,

@@ -86,7 +86,7 @@ class MiniBatchKMeans(LloydModel):
 
         def job(points: Points, rng: Generator) -> Outcome:
             check_fittable(points, weights)
-            search = functools.partial(self._search, starts=starts, rng=rng)
+            search = functools.partial(starts.search, rng=rng)
             outcome = fit_in_batches(points, search, rule, schedule, rng)
             if whole or weights is None:
                 return outcome
@@ -118,7 +118,8 @@ class MiniBatchKMeans(LloydModel):
                 stream = Stream(self._centers_for(points), self.center_weights_)
             else:
                 check_fittable(points, weights)
-                stream = Stream(to_host(starts.next(points, rng)), np.zeros(k))
+                rule = Rule(self._variant().update, Tolerance.of(0), 1, self._variant().may_cycle)
+                stream = Stream(to_host(starts.next(points, rule, rng)), np.zeros(k))
             stream = stream.absorb(points, starved_share)
             partition = stream.partition(points)
             solution = Solution(partition.centers, partition.labelling(), 1, converged=False)

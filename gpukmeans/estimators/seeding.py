@@ -22,7 +22,7 @@ def kmeans_plusplus(
     random_state: Seed = None,
     device: str = "auto",
 ) -> tuple[Array, Array]:
-    """The centres that ``KMeans`` with this seed would first start from, and their indices."""
+    """The first start that ``init="k-means++"`` would make with this seed, and its indices."""
     rows = as_rows(X, lazy=True)
     weights = as_weights(sample_weight, rows.shape[0])
     k, seed = checked_clusters(n_clusters, rows.shape[0]), draw_seed(random_state)

@@ -1,37 +1,97 @@
-"""From ``n_clusters``, ``init`` and ``n_init`` to starting centres."""
+"""From ``n_clusters``, ``init``, ``n_init`` and ``refine`` to the runs of a fit.
+
+Every "auto" goes by the job's shape alone, so that a seed means the same on every device.
+"""
 
 from typing import Any
 
 import numpy as np
 
+from gpukmeans.core import refinement
 from gpukmeans.core.arrays import Array, is_sparse, to_host, to_namespace
+from gpukmeans.core.hierarchy import hierarchical_centers
+from gpukmeans.core.lloyd import Solution, lloyd
 from gpukmeans.core.points import Points
-from gpukmeans.core.restarts import automatic_starts
+from gpukmeans.core.restarts import automatic_starts, best_of
 from gpukmeans.core.seeding import SEEDINGS
+from gpukmeans.core.step import Rule
 from gpukmeans.errors import InputError, Parameter
 from gpukmeans.inputs.arrays import as_rows, count_weighted
-from gpukmeans.inputs.parameters import checked_clusters, one_of, positive_integer
+from gpukmeans.inputs.parameters import checked_clusters, flag_or_auto, one_of, positive_integer
 from gpukmeans.inputs.ranges import usable_centers
+
+INIT_NAMES = ("auto", "hierarchical", *SEEDINGS)
+
+PLAIN_LLOYD = {"init": "k-means++", "refine": False}
+"""The parameters for studies of the algorithm itself, where no "auto" may change it."""
+
+# K-means++ ends a little lower, but takes a pass over the rows for each centre.
+_FEWEST_FOR_HIERARCHY, _TERMS_FOR_HIERARCHY = 256, 10**10
+
+_STARTS_FOR_A_SEARCH = 20
+"""A refined fit restarts as if a run took this many times as long, so only tiny jobs do."""
 
 
 class Starts:
-    """The ``count`` starts of a fit, each of ``k`` centres."""
+    """The ``count`` starts of a fit, each of ``k`` centres, and the search that follows them."""
 
     def __init__(self, model: Any, rows: Array, weights: np.ndarray | None) -> None:
-        self.k = checked_clusters(model.n_clusters, rows.shape[0])
+        self.k = k = checked_clusters(model.n_clusters, rows.shape[0])
         self._init, self._rows = model.init, rows
+        shape = n_rows, n_columns = count_weighted(rows, weights), rows.shape[1]
+        if isinstance(self._init, str) or self._init is None:
+            one_of("init", self._init, INIT_NAMES, "an array of centres")
+        elif not callable(self._init):
+            self._init = self._given(self._init)
+        name = self._init if isinstance(self._init, str) else None
+        if name == "auto":
+            is_large = n_rows * (n_columns + 2) * k > _TERMS_FOR_HIERARCHY
+            self._init = "hierarchical" if is_large and k >= _FEWEST_FOR_HIERARCHY else "k-means++"
+
+        refine = flag_or_auto("refine", model.refine)
+        sample_size = refinement.coreset_size(n_columns, k)
+        self._uses_coreset = n_rows > 2 * sample_size
+        searched = sample_size if self._uses_coreset else n_rows
+        self._refines_thoroughly = refine is True
+        self._refines_quickly = (
+            refine == "auto"
+            and name not in (None, "random")
+            and k > 1
+            and refinement.is_affordable(searched, n_columns, k)
+        )
+
         if isinstance(model.n_init, str) and model.n_init == "auto":
-            self.count = automatic_starts((count_weighted(rows, weights), rows.shape[1]), self.k)
+            self.count = automatic_starts(
+                shape, k * (_STARTS_FOR_A_SEARCH if self._refines_quickly else 1)
+            )
         else:
             self.count = positive_integer("n_init", model.n_init, "'auto'")
-        if isinstance(self._init, str) or self._init is None:
-            one_of("init", self._init, SEEDINGS, "an array of centres")
-        elif not callable(self._init):
-            self._init, self.count = self._given(self._init), 1
-        self.are_random = not isinstance(self._init, np.ndarray)
+        if isinstance(self._init, np.ndarray):
+            self.count = 1
+        self.are_random = not isinstance(self._init, np.ndarray) or self._refines_thoroughly
 
-    def next(self, points: Points, rng: np.random.Generator) -> Array:
+    def search(self, points: Points, rule: Rule, rng: np.random.Generator) -> Solution:
+        """Run Lloyd's algorithm from each start, keep the best, and refine it."""
+        iterates = rule.max_iter > 0
+        quickly = self._refines_quickly and iterates
+
+        def run() -> Solution:
+            start = self.next(points, rule, rng)
+            if quickly and self._uses_coreset:
+                start = refinement.refined_start(points, start, rule, rng)
+            return lloyd(points, start, rule)
+
+        best = best_of(self.count, run)
+        if quickly and not self._uses_coreset:
+            return refinement.refine_quickly(points, best, rule, rng)
+        if self._refines_thoroughly and iterates:
+            return refinement.refine(points, best, rule, rng)
+        return best
+
+    def next(self, points: Points, rule: Rule, rng: np.random.Generator) -> Array:
         if isinstance(self._init, str):
+            if self._init == "hierarchical":
+                return hierarchical_centers(points, self.k, rule, rng)
             return points.take(SEEDINGS[self._init](points, self.k, rng))
         centers = self._init
         if callable(centers):

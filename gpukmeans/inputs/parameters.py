@@ -6,7 +6,7 @@
 import math
 from collections.abc import Collection, Iterable
 from numbers import Integral, Real
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
@@ -17,10 +17,14 @@ Seed: TypeAlias = int | np.random.Generator | np.random.RandomState | None
 
 
 def positive_integer(name: str, value: Any, alternative: str = "") -> int:
-    if isinstance(value, bool) or not isinstance(value, Integral) or value < 1:
+    return whole_number(name, value, 1, alternative)
+
+
+def whole_number(name: str, value: Any, least: int = 0, alternative: str = "") -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or value < least:
         also = f", or {alternative}" if alternative else ""
         raise InputError(
-            _subject(name), f" must be a whole number of 1 or more{also}, not {value!r}."
+            _subject(name), f" must be a whole number of {least} or more{also}, not {value!r}."
         )
     return int(value)
 
@@ -46,6 +50,14 @@ def non_negative(name: str, value: Any) -> float:
 def flag(name: str, value: Any) -> bool:
     if not isinstance(value, bool | np.bool_):
         raise InputError(_subject(name), f" must be True or False, not {value!r}.")
+    return bool(value)
+
+
+def flag_or_auto(name: str, value: Any) -> bool | Literal["auto"]:
+    if isinstance(value, str) and value == "auto":
+        return "auto"
+    if not isinstance(value, bool | np.bool_):
+        raise InputError(_subject(name), f" must be True, False or 'auto', not {value!r}.")
     return bool(value)
 
 

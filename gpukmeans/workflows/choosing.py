@@ -15,7 +15,14 @@ from gpukmeans.core.arrays import namespace, on_card_of, to_host
 from gpukmeans.errors import ClusteringWarning, InputError, InputTypeError, Message, Parameter
 from gpukmeans.estimators.kmeans import LloydModel
 from gpukmeans.inputs.arrays import as_rows
-from gpukmeans.inputs.parameters import Seed, draw_seed, flag, generator, one_of, positive_integer
+from gpukmeans.inputs.parameters import (
+    Seed,
+    draw_seed,
+    flag_or_auto,
+    generator,
+    one_of,
+    positive_integer,
+)
 from gpukmeans.methods import ALGORITHMS
 from gpukmeans.support.wording import count
 
@@ -24,7 +31,6 @@ SAMPLE_SIZE = 5000
 METHODS = [name for name, each in ALGORITHMS.items() if each.is_full_batch]
 """The elbow needs inertias that can be compared from one k to the next."""
 
-_MOST_WORK_TO_REFINE = 5_000_000
 _LEAST_BEND = 0.1
 _WEAK_SILHOUETTE = 0.25  # Kaufman and Rousseeuw's bound for "no substantial structure".
 
@@ -90,7 +96,7 @@ def choose_k(
     *,
     method: str = "kmeans",
     n_init: int | str = "auto",
-    refine: bool | None = None,
+    refine: bool | str = "auto",
     sample_size: int | None = SAMPLE_SIZE,
     random_state: Seed = 0,
     device: str = "auto",
@@ -100,18 +106,14 @@ def choose_k(
     Args:
         ks: the numbers of clusters to try.
         method: "kmeans" or "kmedians".
-        refine: as for ``KMeans``. By default small jobs are refined, since a fit that is stuck in
-            a local optimum would count against its k.
         sample_size: the rows to measure silhouettes on, or ``None`` for all. Fits use every row.
-        n_init, random_state, device: as for ``KMeans``.
+        n_init, refine, random_state, device: as for ``KMeans``.
     """
     estimator, rows = ALGORITHMS[one_of("method", method, METHODS)].estimator, as_rows(X)
-    (n_rows, n_columns), rng = rows.shape, generator(random_state)
+    n_rows, rng = rows.shape[0], generator(random_state)
     wanted = _usable(ks, n_rows)
     size = n_rows if sample_size is None else positive_integer("sample_size", sample_size, "None")
-    if refine is None:
-        refine = n_rows * (n_columns + 2) * wanted[-1] <= _MOST_WORK_TO_REFINE
-    if flag("refine", refine) and n_init == "auto":
+    if flag_or_auto("refine", refine) is True and n_init == "auto":
         n_init = 1
     seed = draw_seed(rng)
 

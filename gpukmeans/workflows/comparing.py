@@ -16,6 +16,7 @@ from gpukmeans.backends.deferral import defer_kernels
 from gpukmeans.backends.names import parse_device
 from gpukmeans.core.arrays import is_sparse, to_host
 from gpukmeans.errors import DeviceError, InputError, Message, Parameter
+from gpukmeans.estimators.starts import PLAIN_LLOYD
 from gpukmeans.inputs.arrays import as_rows
 from gpukmeans.inputs.parameters import Seed, draw_seed, one_of, positive_integer
 from gpukmeans.methods import ALGORITHMS, Method
@@ -101,7 +102,9 @@ def compare_devices(
         raise InputError("Devices are compared on dense rows. Give X.toarray(), or a part of it.")
     wanted = _sizes(sizes, len(rows), k)
     seed = draw_seed(random_state)
-    model_on = partial(algorithm.estimator, n_clusters=k, n_init=1, random_state=seed)
+    model_on = partial(
+        algorithm.estimator, n_clusters=k, n_init=1, random_state=seed, **PLAIN_LLOYD
+    )
     contenders, problems = _start(device)
     defer_kernels(0)  # The CPU is timed at its best.
 

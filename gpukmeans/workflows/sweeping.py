@@ -17,6 +17,7 @@ from gpukmeans.backends.deferral import plain_or_tuned
 from gpukmeans.core.arrays import to_host
 from gpukmeans.errors import ClusteringWarning, InputError, Message, Parameter
 from gpukmeans.estimators.preparation import Preparation
+from gpukmeans.estimators.starts import PLAIN_LLOYD
 from gpukmeans.files import Dataset
 from gpukmeans.files.records import records_writer
 from gpukmeans.inputs.parameters import Seed, generator, positive_integer
@@ -118,7 +119,7 @@ def sweep(
         return Preparation(standardize, method.features).fit_transform(head)
 
     def fit(method: Method, prepared: np.ndarray, seed: int) -> Any:
-        own = method.applicable(params | {"n_init": 1})
+        own = method.applicable(PLAIN_LLOYD | params | {"n_init": 1})
         return method.estimator(n_clusters=k, random_state=seed, **own).fit(prepared)
 
     def run_all() -> Sweep:

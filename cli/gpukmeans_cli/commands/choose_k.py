@@ -18,10 +18,6 @@ Range = Annotated[
     Option("--range", metavar="FIRST:LAST[:STEP]", help="The values of k, with both ends."),
 ]
 MethodName = Annotated[str, options.method_option(choosing.METHODS)]
-Refine = Annotated[
-    bool | None,
-    Option("--refine/--no-refine", help="Search past local optima. By default, in small jobs."),
-]
 SampleSize = Annotated[
     int,
     Option("--sample-size", metavar="N", min=3, help="The rows that silhouettes are measured on."),
@@ -40,7 +36,7 @@ def choose_k(
     as_json: options.Json = False,
     sample_size: SampleSize = choosing.SAMPLE_SIZE,
     n_init: options.NInit = None,
-    refine: Refine = None,
+    refine: options.Refine = None,
     device: options.Device = "auto",
     random_state: options.Seed = options.DEFAULT_SEED,
     reading: Reading,

@@ -109,7 +109,7 @@ def cluster(
         writers, found, summary.as_text(found, dataset.source, reading.class_noun(data)), as_json
     )
 
-    if not model.converged_:
+    if not model.converged_ and params.get("max_iter") != 0:
         console.note(_why_not_converged(chosen.abilities, model.model))
     if chosen == Method() and min((dataset.image_shape or [0])[:2]) >= _SMALLEST_SIDE_WITH_SHAPES:
         command = _better_command(data, found["n_clusters"], dataset, reading)

@@ -77,5 +77,9 @@ class ArrayPoints(ArrayPasses):
         return self.rows[block]
 
     @cached_property
+    def host_weights(self) -> np.ndarray | None:
+        return None if self.weights is None else to_host(self.weights)
+
+    @cached_property
     def _sampler(self) -> Sampler:
-        return Sampler(self.shape[0], None if self.weights is None else to_host(self.weights))
+        return Sampler(self.shape[0], self.host_weights)

@@ -2,7 +2,7 @@
 
 import itertools
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 
 import numpy as np
@@ -79,6 +79,10 @@ class ShardedPoints:
     def map(self, f: Callable[[Array], Array]) -> Array:
         return self.shards.stack(partial(tasks.mapped, f))
 
+    def each(self, task: Callable[[slice], None], blocks: Iterator[slice]) -> None:
+        for block in blocks:
+            task(block)
+
     def reduce(
         self, f: Callable[[Array, np.ndarray], Parts], groups: np.ndarray | None, cells: int
     ) -> Parts:
@@ -93,11 +97,14 @@ class ShardedPoints:
         return self._sizes.grids(self.shape[0])
 
     @cached_property
-    def sampler(self) -> Sampler:
-        weights = self.shards.weights
+    def host_weights(self) -> np.ndarray | None:
         if self.metric.unit_rows and self._sizes.has_blank_rows:
-            weights = np.concatenate(in_order(on_all(self.shards, tasks.weights, operator.or_)))
-        return Sampler(self.shape[0], weights)
+            return np.concatenate(in_order(on_all(self.shards, tasks.weights, operator.or_)))
+        return self.shards.weights
+
+    @cached_property
+    def sampler(self) -> Sampler:
+        return Sampler(self.shape[0], self.host_weights)
 
     @cached_property
     def _sizes(self) -> Sizes:
