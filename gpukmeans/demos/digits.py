@@ -1,6 +1,6 @@
 """The study of handwritten digits, with its settings, beside the method that does better."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from gpukmeans import plots, progress
 from gpukmeans.demos.report import Report
@@ -9,12 +9,9 @@ from gpukmeans.inputs.parameters import Seed
 from gpukmeans.methods import Method
 from gpukmeans.plots.centers import draw_centers
 from gpukmeans.plots.counts import draw_table
-from gpukmeans.plots.figure import new_figure
+from gpukmeans.plots.figure import Figure, new_figure
 from gpukmeans.plots.style import styled
 from gpukmeans.workflows.sweeping import Sweep, sweep
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 SIZES = (100, 1000, 3000, 5000, 7000, 9000, 11_000)
 SETTINGS = {"init": "random", "tol": 0, "max_iter": 1000}
@@ -79,7 +76,7 @@ def _for_pictures(data: Dataset, name: str, params: dict[str, Any]) -> plots.Clu
 
 
 @styled()
-def _comparison(results: list[plots.Clustering]) -> "Figure":
+def _comparison(results: list[plots.Clustering]) -> Figure:
     figure = new_figure(11, 6.9)
     halves: Any = figure.subfigures(1, 2, wspace=0.04)
     for half, result in zip(halves, results, strict=True):

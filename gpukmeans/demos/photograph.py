@@ -1,17 +1,14 @@
 """A photograph in three or four grey levels, by means and by medians."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from gpukmeans.demos.report import Report
 from gpukmeans.inputs.parameters import Seed
-from gpukmeans.plots.figure import new_figure
+from gpukmeans.plots.figure import Figure, new_figure
 from gpukmeans.plots.style import styled
 from gpukmeans.segmentation import Segmentation, segment
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 _TITLE = "Grey values clustered, with each segment painted in one value"
 _CASES = {
@@ -50,7 +47,7 @@ def _grey(image: np.ndarray, result: Segmentation) -> np.ma.MaskedArray:
 
 
 @styled()
-def _draw(results: dict[str, Segmentation]) -> "Figure":
+def _draw(results: dict[str, Segmentation]) -> Figure:
     first = next(iter(results.values()))
     pictures = {"Original": first.original} | {name: each.image for name, each in results.items()}
     original = _grey(first.original, first)

@@ -1,6 +1,6 @@
 """Run an experiment in the plane over many seeds, and draw a typical run."""
 
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -8,12 +8,9 @@ from gpukmeans import metrics, progress
 from gpukmeans.demos.experiments import PLANE, Case, Experiment, Parts
 from gpukmeans.demos.report import Report
 from gpukmeans.inputs.parameters import Seed, generator, positive_integer
-from gpukmeans.plots.figure import new_figure
+from gpukmeans.plots.figure import Figure, new_figure
 from gpukmeans.plots.groups import Groups
 from gpukmeans.plots.style import INK, styled
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 
 class Trial(NamedTuple):
@@ -71,7 +68,7 @@ def _center_error(trial: Trial) -> float:
 
 
 @styled()
-def _draw(experiment: Experiment, trials: list[Trial], scores: np.ndarray) -> "Figure":
+def _draw(experiment: Experiment, trials: list[Trial], scores: np.ndarray) -> Figure:
     figure = new_figure(0.9 + 3.8 * len(trials), 5.1, experiment.title)
     axes = figure.subplots(1, len(trials), sharex=True, sharey=True, squeeze=False)[0]
     for ax, case, trial, own in zip(axes, experiment.cases, trials, scores, strict=True):

@@ -3,15 +3,12 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from gpukmeans.errors import InputError
 from gpukmeans.files.records import Record, records_writer
 from gpukmeans.plots import figure_writer
+from gpukmeans.plots.figure import Figure
 from gpukmeans.support.atomic import StrPath, Writer, check_outputs, write_together
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 
 @dataclass(frozen=True)
@@ -21,8 +18,8 @@ class Report:
     name: str
     title: str
     tables: dict[str, Sequence[Record]]
-    figure: "Figure"
-    more_figures: dict[str, "Figure"] = field(default_factory=dict)
+    figure: Figure
+    more_figures: dict[str, Figure] = field(default_factory=dict)
     files: dict[str, Writer] = field(default_factory=dict)
 
     def writers(self) -> dict[str, Writer]:

@@ -1,19 +1,16 @@
 """Each cluster's centre: an image, or a profile over the columns of a table."""
 
 import math
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from gpukmeans.metrics import contingency
 from gpukmeans.plots.clustering import Clustering, as_floats, spread
-from gpukmeans.plots.figure import new_figure
+from gpukmeans.plots.figure import Figure, new_figure
 from gpukmeans.plots.grids import MOST_CLUSTERS, draw_grid, grid_width
 from gpukmeans.plots.mosaics import as_tiles
 from gpukmeans.plots.style import short, styled
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 _MOST_IMAGES = 100
 _MOST_COLUMNS = 20
@@ -21,7 +18,7 @@ _DEVIATIONS = 2
 
 
 @styled()
-def centers(clustering: Clustering) -> "Figure":
+def centers(clustering: Clustering) -> Figure:
     """The centres as images or, for a table, how far each lies from the mean of each column."""
     if clustering.image_shape is None:
         height = 2 + 0.35 * min(clustering.X.shape[1], _MOST_COLUMNS)

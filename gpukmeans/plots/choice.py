@@ -1,19 +1,14 @@
 """The scores of ``choose_k`` against k."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
-from gpukmeans.plots.figure import new_figure
+from gpukmeans.plots.figure import Figure, new_figure
 from gpukmeans.plots.style import MUTED, palette, styled
 from gpukmeans.workflows.choosing import Choice
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
 
 @styled()
-def k_scores(choice: Choice, title: str = "") -> "Figure":
+def k_scores(choice: Choice, title: str = "") -> Figure:
     """A panel for each score, with a ring at the k that it prefers."""
     figure = new_figure(11, 4, title)
     line, ring = palette(2)

@@ -1,19 +1,14 @@
 """The timings of ``compare_devices`` against the number of rows."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
-from gpukmeans.plots.figure import new_figure
+from gpukmeans.plots.figure import Figure, new_figure
 from gpukmeans.plots.style import MUTED, palette, short, styled
 from gpukmeans.workflows.comparing import Comparison
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
 
 @styled()
-def device_times(comparison: Comparison, title: str = "") -> "Figure":
+def device_times(comparison: Comparison, title: str = "") -> Figure:
     """Time, and where a GPU took part, its speed-up and its agreement with the CPU's labels."""
     has_gpu = any(timing.device != "cpu" for timing in comparison.timings)
     figure = new_figure(12 if has_gpu else 7, 4.4, title)

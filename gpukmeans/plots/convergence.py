@@ -1,22 +1,19 @@
 """The cost after each iteration."""
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from gpukmeans.errors import InputError
 from gpukmeans.plots.clustering import Clustering
-from gpukmeans.plots.figure import new_figure
+from gpukmeans.plots.figure import Figure, new_figure
 from gpukmeans.plots.style import MUTED, palette, styled
 from gpukmeans.progress import Event
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 Trace = dict[int, float]
 
 
 @styled()
-def convergence(clustering: Clustering) -> "Figure":
+def convergence(clustering: Clustering) -> Figure:
     """A line for each start of the fit, with the one that ends lowest in front."""
     if not (found := traces(clustering.events)):
         raise InputError(

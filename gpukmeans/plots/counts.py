@@ -1,25 +1,22 @@
 """How many rows each cluster has, and of which classes."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from gpukmeans import metrics
 from gpukmeans.errors import InputError, Parameter
 from gpukmeans.plots.clustering import Clustering
-from gpukmeans.plots.figure import new_figure
+from gpukmeans.plots.figure import Figure, new_figure
 from gpukmeans.plots.grids import MOST_CLUSTERS, draw_grid, grid_width, name_clusters
 from gpukmeans.plots.groups import Groups
 from gpukmeans.plots.style import styled
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 _MOST_CLASSES = 50
 
 
 @styled()
-def table(clustering: Clustering) -> "Figure":
+def table(clustering: Clustering) -> Figure:
     """The count of each true class in each cluster, with clusters ordered by their majority."""
     if (classes := clustering.classes) is None:
         raise InputError(
@@ -34,7 +31,7 @@ def table(clustering: Clustering) -> "Figure":
 
 
 @styled()
-def sizes(clustering: Clustering) -> "Figure":
+def sizes(clustering: Clustering) -> Figure:
     """A bar for the rows in each cluster."""
     figure = new_figure(min(grid_width(clustering.clusters), 11), 4, clustering.title)
     draw_sizes(figure.subplots(), clustering.clusters)

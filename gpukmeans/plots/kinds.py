@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from gpukmeans.errors import InputError, Parameter
 from gpukmeans.inputs.parameters import one_of
@@ -10,17 +10,14 @@ from gpukmeans.plots.centers import centers, draw_centers
 from gpukmeans.plots.clustering import Clustering
 from gpukmeans.plots.convergence import convergence, draw_convergence, traces
 from gpukmeans.plots.counts import draw_sizes, draw_table, sizes, table
-from gpukmeans.plots.figure import new_figure
+from gpukmeans.plots.figure import Figure, new_figure
 from gpukmeans.plots.mosaics import mosaic
 from gpukmeans.plots.projections import draw_points, lda, pca, principal_view
 from gpukmeans.plots.style import styled
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
 
 @styled()
-def overview(clustering: Clustering) -> "Figure":
+def overview(clustering: Clustering) -> Figure:
     """The PCA, the centres, the table or the sizes, and the convergence if it was recorded."""
     classes, clusters = clustering.classes, clustering.clusters
     view, found = principal_view(clustering, 2), traces(clustering.events)
@@ -42,7 +39,7 @@ def overview(clustering: Clustering) -> "Figure":
     return figure
 
 
-_FIGURES: dict[str, Callable[[Clustering], "Figure"]] = {
+_FIGURES: dict[str, Callable[[Clustering], Figure]] = {
     "overview": overview,
     "mosaic": mosaic,
     "centers": centers,
@@ -57,7 +54,7 @@ _FIGURES: dict[str, Callable[[Clustering], "Figure"]] = {
 KINDS = tuple(_FIGURES)
 
 
-def draw(kind: str, clustering: Clustering) -> "Figure":
+def draw(kind: str, clustering: Clustering) -> Figure:
     """The figure that one of ``KINDS`` names."""
     return _FIGURES[one_of("kind", kind, KINDS)](clustering)
 

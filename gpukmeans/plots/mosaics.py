@@ -2,18 +2,15 @@
 
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from gpukmeans.errors import InputError, Parameter
 from gpukmeans.inputs.parameters import positive_integer
 from gpukmeans.plots.clustering import Clustering, as_floats, rows_and_shape
-from gpukmeans.plots.figure import new_figure
+from gpukmeans.plots.figure import Figure, new_figure
 from gpukmeans.plots.style import styled
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 _ACROSS = 20
 _MOST_CLUSTERS = 60
@@ -24,7 +21,7 @@ _LONGEST_SIDE = 128
 @styled()
 def images(
     X: Any, image_shape: Sequence[int] | None = None, *, count: int = 200, title: str = ""
-) -> "Figure":
+) -> Figure:
     """The first ``count`` inputs, in reading order."""
     rows, shape = rows_and_shape(X, image_shape)
     tiles = as_tiles(rows[: positive_integer("count", count)], shape)
@@ -37,7 +34,7 @@ def images(
 
 
 @styled()
-def mosaic(clustering: Clustering) -> "Figure":
+def mosaic(clustering: Clustering) -> Figure:
     """A line of inputs for each cluster, drawn at random from its members."""
     clusters, rng = clustering.clusters, np.random.default_rng(0)
     shown, members = clusters.largest(_MOST_CLUSTERS), clusters.members()

@@ -1,7 +1,7 @@
 """Rows as points in the plane or in space, with true classes beside clusters."""
 
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,12 +12,9 @@ from gpukmeans.estimators.pca import PCA
 from gpukmeans.inputs.arrays import as_rows
 from gpukmeans.inputs.parameters import one_of
 from gpukmeans.plots.clustering import Clustering, as_floats
-from gpukmeans.plots.figure import new_figure
+from gpukmeans.plots.figure import Figure, new_figure
 from gpukmeans.plots.groups import Groups
 from gpukmeans.plots.style import INK, palette, short, styled
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 _MOST_POINTS = 60_000
 _MOST_TAGS = 60
@@ -31,13 +28,13 @@ class View(NamedTuple):
     axes: Sequence[str]
 
 
-def pca(clustering: Clustering, dims: int = 2) -> "Figure":
+def pca(clustering: Clustering, dims: int = 2) -> Figure:
     """The rows along their 2 or 3 principal axes. Rows with no more columns are shown as is."""
     view = principal_view(clustering, dims)
     return _side_by_side(view, clustering.classes, clustering.clusters, clustering.title)
 
 
-def lda(clustering: Clustering, fitted_to: str | None = None) -> "Figure":
+def lda(clustering: Clustering, fitted_to: str | None = None) -> Figure:
     """The rows along the axes that separate their "classes" (if known) or their "clusters"."""
     classes, clusters = clustering.classes, clustering.clusters
     default = "clusters" if classes is None or len(classes.values) == 1 else "classes"
@@ -61,7 +58,7 @@ def scatter(
     *,
     axes: Sequence[str] | None = None,
     title: str = "",
-) -> "Figure":
+) -> Figure:
     """Points that are already projected, by their first three coordinates or fewer."""
     shown = as_floats(to_host(as_rows(points, "points"))[:, :3])
     classes = None if y is None else Groups.of(y, "y", len(shown))
@@ -122,7 +119,7 @@ def draw_points(ax: Any, view: View, groups: Groups | None, title: str) -> None:
 @styled()
 def _side_by_side(
     view: View, classes: Groups | None, clusters: Groups | None, title: str
-) -> "Figure":
+) -> Figure:
     named = {"True classes": classes, "Clusters": clusters}
     panels = [name for name, groups in named.items() if groups is not None] or [""]
     figure = new_figure(1.5 + 5 * len(panels), 5.4, title)

@@ -1,22 +1,19 @@
 """The runs of a sweep."""
 
 import math
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from gpukmeans.plots.figure import new_figure
+from gpukmeans.plots.figure import Figure, new_figure
 from gpukmeans.plots.style import FAINT, palette, styled
 from gpukmeans.workflows.sweeping import Sweep
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 _MOST_TICKS = 12
 
 
 @styled()
-def sweep(result: Sweep, title: str = "") -> "Figure":
+def sweep(result: Sweep, title: str = "") -> Figure:
     """Purity run by run, and purity and time against the number of rows."""
     methods = list(dict.fromkeys(run.method for run in result.runs))
     colors = dict(zip(methods, palette(len(methods)), strict=True))

@@ -1,13 +1,10 @@
 """Figures as files."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from gpukmeans.errors import InputError
+from gpukmeans.plots.figure import Figure
 from gpukmeans.support.atomic import StrPath, Writer, check_writable, write_together
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 _FORMATS = ("png", "svg", "pdf", "jpg", "jpeg", "webp", "tif", "tiff")
 
@@ -18,13 +15,13 @@ def check_path(path: StrPath) -> None:
     check_writable(path)
 
 
-def figure_writer(path: StrPath, figure: "Figure") -> Writer:
+def figure_writer(path: StrPath, figure: Figure) -> Writer:
     """A writer for ``files.write_together``, in the format that the name ends in."""
     name = _format(path)
     return lambda file: figure.savefig(file, format=name)
 
 
-def save(figure: "Figure", path: StrPath) -> None:
+def save(figure: Figure, path: StrPath) -> None:
     """Write the whole figure, or leave ``path`` as it was."""
     check_path(path)
     write_together([(path, figure_writer(path, figure))])
