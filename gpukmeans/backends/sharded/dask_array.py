@@ -1,7 +1,6 @@
 """A Dask array's blocks as shards, wherever they are worked on."""
 
 import itertools
-from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
@@ -9,7 +8,7 @@ import numpy as np
 
 from gpukmeans.backends.host import points_on_cpu
 from gpukmeans.backends.sharded import tasks as shard_tasks
-from gpukmeans.backends.sharded.shard import Answer, Task, by_shard
+from gpukmeans.backends.sharded.shard import Shards, Task, by_shard
 from gpukmeans.backends.sharded.worker_partition import Binding, Member
 from gpukmeans.core.points import Points
 
@@ -17,8 +16,8 @@ SMALLEST_BLOCK_BYTES = 1 << 21
 """Smaller blocks are joined, since a pass costs each block a fixed time."""
 
 
-class DaskShards:
-    """Implements ``shard.Shards``."""
+class DaskShards(Shards):
+    """A subclass has ``run``, and an ``open`` and a ``close`` for the blocks that it keeps."""
 
     def __init__(self, array: Any, weights: np.ndarray | None, binding: Binding) -> None:
         self._given_chunks, self._binding = array.chunks[0], binding
@@ -34,20 +33,6 @@ class DaskShards:
             Member(number, place, None if weights is None else weights[place])
             for number, place in enumerate(self.places)
         ]
-
-    def open(self) -> None:
-        raise NotImplementedError
-
-    def close(self) -> None:
-        raise NotImplementedError
-
-    def run(
-        self,
-        tasks: Mapping[int, Task[Answer]],
-        combine: Callable[[Answer, Answer], Answer],
-        reads_rows: bool = True,
-    ) -> Answer:
-        raise NotImplementedError
 
     def stack(self, task: Task[np.ndarray]) -> Any:
         """It stays lazy, and rests on the caller's array alone, so it holds no worker's memory."""

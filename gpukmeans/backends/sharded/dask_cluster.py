@@ -2,7 +2,7 @@
 
 import functools
 import uuid
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
@@ -11,7 +11,7 @@ import numpy as np
 from distributed import Client, futures_of, wait
 
 from gpukmeans.backends.sharded.dask_array import DaskShards
-from gpukmeans.backends.sharded.shard import Answer, Task
+from gpukmeans.backends.sharded.shard import Answer, Combine, Tasks
 from gpukmeans.backends.sharded.worker_partition import Binding, WorkerPartition
 
 _PARTITION_BYTES = 1 << 30
@@ -42,18 +42,11 @@ class ClusterShards(DaskShards):
         try:
             wait(blocks)
             for worker, numbers in self._groups(blocks):
-                make = partial(
-                    WorkerPartition, self._binding, [self._members[number] for number in numbers]
-                )
+                members = [self._members[number] for number in numbers]
+                make = partial(WorkerPartition, self._binding, members)
                 own = [blocks[number] for number in numbers]
-                partition = self._client.submit(
-                    _make_partition,
-                    make,
-                    *own,
-                    pure=False,
-                    workers=worker,
-                    allow_other_workers=bool(worker),
-                )
+                near = {"workers": worker, "allow_other_workers": bool(worker)}
+                partition = self._client.submit(_make_partition, make, *own, pure=False, **near)
                 self._partitions.append((numbers, partition))
         finally:
             held = blocks = own = []  # A traceback would keep them, and so the workers' memory.
@@ -62,12 +55,7 @@ class ClusterShards(DaskShards):
         for _, partition in [] if self._once else self._partitions:
             partition.release()
 
-    def run(
-        self,
-        tasks: Mapping[int, Task[Answer]],
-        combine: Callable[[Answer, Answer], Answer],
-        reads_rows: bool = True,
-    ) -> Answer:
+    def run(self, tasks: Tasks[Answer], combine: Combine[Answer], reads_rows: bool) -> Answer:
         calls = [
             (partial(WorkerPartition.run, tasks=own, combine=combine), partition)
             for numbers, partition in self._partitions

@@ -2,14 +2,13 @@
 
 import functools
 import itertools
-from collections.abc import Callable, Mapping
 from typing import Any
 
 import dask
 import numpy as np
 
 from gpukmeans.backends.sharded.dask_array import DaskShards
-from gpukmeans.backends.sharded.shard import Answer, Shard, Task
+from gpukmeans.backends.sharded.shard import Answer, Combine, Shard, Task, Tasks
 from gpukmeans.backends.sharded.worker_partition import Binding, WorkerPartition
 
 
@@ -30,12 +29,7 @@ class LocalShards(DaskShards):
     def close(self) -> None:
         vars(self).pop("_partition", None)
 
-    def run(
-        self,
-        tasks: Mapping[int, Task[Answer]],
-        combine: Callable[[Answer, Answer], Answer],
-        reads_rows: bool = True,
-    ) -> Answer:
+    def run(self, tasks: Tasks[Answer], combine: Combine[Answer], reads_rows: bool) -> Answer:
         def answer(number: int, task: Task[Answer]) -> Answer:
             if (shard := self._passing.get(number)) is None:
                 return self._partition.run({number: task}, combine)

@@ -8,7 +8,6 @@ import numpy as np
 from distributed.system import MEMORY_LIMIT
 
 from gpukmeans.backends.names import parse_device
-from gpukmeans.backends.sharded.dask_array import DaskShards
 from gpukmeans.backends.sharded.dask_cluster import ClusterShards
 from gpukmeans.backends.sharded.dask_local import LocalShards
 from gpukmeans.backends.sharded.points import ShardedPoints
@@ -34,9 +33,10 @@ def dask_points(
         )
     on_gpu = kind == "cuda" or (kind == "auto" and namespace(array._meta) is not np)
     binding = Binding(metric, on_gpu, cards[0] if cards else None)
+    shards: ClusterShards | LocalShards
     if (client := current_client()) is not None:
         check_workers()
-        shards: DaskShards = ClusterShards(array, weights, binding, client, once)
+        shards = ClusterShards(array, weights, binding, client, once)
     else:
         shards = LocalShards(array, weights, binding, 0 if once else MEMORY_LIMIT // 2)
     try:

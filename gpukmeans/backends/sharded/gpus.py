@@ -2,7 +2,7 @@
 
 import contextvars
 import functools
-from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, closing, nullcontext
 
@@ -11,7 +11,7 @@ import numpy as np
 from gpukmeans.backends import cuda
 from gpukmeans.backends.cuda.streaming import DoubleBuffer, room_for_rows
 from gpukmeans.backends.sharded.points import ShardedPoints
-from gpukmeans.backends.sharded.shard import Answer, Shard, Task, on_all
+from gpukmeans.backends.sharded.shard import Answer, Combine, Shard, Task, Tasks, on_all
 from gpukmeans.core.arrays import Array, slices
 from gpukmeans.core.metric import Metric
 
@@ -36,18 +36,12 @@ class GpuShards:
         self.device = f"cuda:{','.join(map(str, cards))}"
         self.places: list[slice] = []
         self._cards: list[_Card] = []
-        for number, share in zip(
-            cards, slices(len(rows), -(-len(rows) // len(cards))), strict=False
-        ):
+        shares = slices(len(rows), -(-len(rows) // len(cards)))
+        for number, share in zip(cards, shares, strict=False):
             self._cards.append(card := _Card(self, number, share, first=len(self.places)))
             self.places += [shard.place for shard in card.shards.values()]
 
-    def run(
-        self,
-        tasks: Mapping[int, Task[Answer]],
-        combine: Callable[[Answer, Answer], Answer],
-        reads_rows: bool = True,
-    ) -> Answer:
+    def run(self, tasks: Tasks[Answer], combine: Combine[Answer], reads_rows: bool) -> Answer:
         def on_card(card: _Card) -> Answer:
             with closing(card.answers(tasks, reads_rows)) as answers:
                 return functools.reduce(combine, answers)
@@ -93,9 +87,7 @@ class _Card:
         streamed = (slice(end + s.start, end + s.stop) for s in slices(share.stop - end, buffer))
         self.shards = dict(enumerate([self._resident, *map(Shard, streamed)], start=first))
 
-    def answers(
-        self, tasks: Mapping[int, Task[Answer]], reads_rows: bool
-    ) -> Generator[Answer, None, None]:
+    def answers(self, tasks: Tasks[Answer], reads_rows: bool) -> Generator[Answer, None, None]:
         asked = [(shard, tasks[number]) for number, shard in self.shards.items() if number in tasks]
         streamed = [shard.place for shard, _ in asked if shard is not self._resident and reads_rows]
         # The first buffer fills while the resident rows are worked on.

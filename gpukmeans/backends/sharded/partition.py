@@ -16,7 +16,7 @@ _FIRST_FARTHEST = 4
 
 
 class ShardedPartition:
-    """Implements ``core.points.Partition``."""
+    """Implements ``core.partition.Partition``."""
 
     def __init__(self, shards: Shards, centers: np.ndarray, grids: Callable[[], Grids]) -> None:
         """Finding the ``grids`` may take a pass over the rows, which labels alone can spare."""

@@ -90,7 +90,7 @@ class ShardedPoints:
             number: partial(tasks.reduced, f, None if groups is None else groups[place], cells)
             for number, place in enumerate(self.shards.places)
         }
-        return self.shards.run(each, add_parts)
+        return self.shards.run(each, add_parts, reads_rows=True)
 
     @cached_property
     def grids(self) -> Grids:

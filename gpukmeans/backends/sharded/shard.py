@@ -33,6 +33,9 @@ class Shard:
 
 Task: TypeAlias = Callable[[Shard], Answer]
 """It takes and gives host values, may be sent to another process, and may run more than once."""
+Tasks: TypeAlias = Mapping[int, Task[Answer]]
+"""A task for each of some shards, by the shard's number."""
+Combine: TypeAlias = Callable[[Answer, Answer], Answer]
 
 
 class Shards(Protocol):
@@ -44,13 +47,8 @@ class Shards(Protocol):
     metric: Metric
     device: str
 
-    def run(
-        self,
-        tasks: Mapping[int, Task[Answer]],
-        combine: Callable[[Answer, Answer], Answer],
-        reads_rows: bool = True,
-    ) -> Answer:
-        """Run a task on each of the numbered shards, and combine the answers in any order."""
+    def run(self, tasks: Tasks[Answer], combine: Combine[Answer], reads_rows: bool) -> Answer:
+        """Combine the answers in any order. Rows are streamed in only if ``reads_rows``."""
 
     def stack(self, task: Task[np.ndarray]) -> Array:
         """Join answers that have a line for each row. The task may not use weights."""
@@ -65,7 +63,7 @@ class Shards(Protocol):
 def on_all(
     shards: Shards,
     task: Task[Answer],
-    combine: Callable[[Answer, Answer], Answer] = operator.add,
+    combine: Combine[Answer] = operator.add,
     reads_rows: bool = True,
 ) -> Answer:
     return shards.run(dict.fromkeys(range(len(shards.places)), task), combine, reads_rows)

@@ -2,7 +2,6 @@
 
 import functools
 import threading
-from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, NamedTuple
 
@@ -10,7 +9,7 @@ import numpy as np
 
 from gpukmeans.backends import cuda
 from gpukmeans.backends.host import points_on_cpu
-from gpukmeans.backends.sharded.shard import Answer, Shard, Task
+from gpukmeans.backends.sharded.shard import Answer, Combine, Shard, Task, Tasks
 from gpukmeans.core.arrays import Array, namespace
 from gpukmeans.core.metric import Metric
 from gpukmeans.core.real_arrays import real_array
@@ -51,7 +50,7 @@ class Member(NamedTuple):
 
 
 class WorkerPartition:
-    """Some blocks, with their shards' caches.
+    """Some blocks, with their shards' caches: a partition in Dask's sense, and not into clusters.
 
     On a cluster it is the result of a task. So Dask frees it when the fit lets go, and makes it
     afresh, with empty caches, if its worker is lost.
@@ -72,9 +71,7 @@ class WorkerPartition:
         """Tells Dask that it is cheaper to send a task here than to send this to a task."""
         return self.nbytes
 
-    def run(
-        self, tasks: Mapping[int, Task[Answer]], combine: Callable[[Answer, Answer], Answer]
-    ) -> Answer:
+    def run(self, tasks: Tasks[Answer], combine: Combine[Answer]) -> Answer:
         with self._lock:
             return functools.reduce(combine, (self._answer(*each) for each in tasks.items()))
 
@@ -82,7 +79,6 @@ class WorkerPartition:
         member, block = self._members[number]
         with self._binding.device_for(block):
             if number not in self._shards:
-                self._shards[number] = self._binding.load(
-                    Shard(member.place), block, member.weights
-                )
+                shard = Shard(member.place)
+                self._shards[number] = self._binding.load(shard, block, member.weights)
             return task(self._shards[number])
