@@ -8,17 +8,8 @@ from gpukmeans.errors import InputError
 _ZARR_METADATA = ("zarr.json", ".zarray", ".zgroup")
 _PARQUET_SUFFIXES = {".parquet", ".parq", ".pq"}
 _IMAGE_SUFFIXES = {
-    ".bmp",
-    ".gif",
-    ".jpeg",
-    ".jpg",
-    ".pgm",
-    ".png",
-    ".ppm",
-    ".tif",
-    ".tiff",
-    ".webp",
-}
+    ".bmp", ".gif", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"
+}  # fmt: skip
 # Spark and Dask keep their own records under names that start like this.
 _NOT_PARTS = ("_", ".")
 

@@ -8,20 +8,10 @@ from collections.abc import Iterable
 
 _GAPS = ["na", "n/a", "n.a.", "nan", "-nan", "null", "none", "<na>", "missing", "\\n", "#n/a"]
 _SPREADSHEET_ERRORS = [
-    *("#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"),
-    *(
-        "#nv",
-        "#н/д",
-        "#wert!",
-        "#n/d",
-        "#valeur!",
-        "#valor!",
-        "#valore!",
-        "#¡div/0!",
-        "#¡valor!",
-        "#n/b",
-    ),
-]
+    "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!",
+    "#nv", "#н/д", "#wert!", "#n/d", "#valeur!", "#valor!", "#valore!", "#¡div/0!", "#¡valor!",
+    "#n/b",
+]  # fmt: skip
 MISSING = frozenset(
     ["", "?", ":", ".", "..", "...", "-", "--", "\u2013", "\u2014", *_GAPS, *_SPREADSHEET_ERRORS]
 )

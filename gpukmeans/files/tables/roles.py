@@ -14,17 +14,8 @@ ROW_NUMBER, R_INDEX, CODES = "a row number", "R's row names", "codes of classes"
 _WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[^\W\d_]+|#")
 _ID_WORDS = {"id", "uid", "uuid", "identifier", "ssn", "sku", "isbn", "ean"}
 _CODE_ENDINGS = {
-    "code",
-    "zip",
-    "zipcode",
-    "postcode",
-    "plz",
-    "fips",
-    "phone",
-    "key",
-    "编号",
-    "学号",
-}
+    "code", "zip", "zipcode", "postcode", "plz", "fips", "phone", "key", "编号", "学号"
+}  # fmt: skip
 _WHO = "subject|participant|respondent|patient"
 _WHAT = f"{_WHO}|account|customer|client|employee|member|student|user|order|product|item|sample"
 _CODE_NAMES = re.compile(
