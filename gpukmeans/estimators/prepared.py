@@ -9,7 +9,7 @@ from gpukmeans.errors import InputError
 from gpukmeans.estimators.base import Estimator
 from gpukmeans.estimators.preparation import Preparation
 from gpukmeans.estimators.saving import write_model
-from gpukmeans.files import Dataset, atomic_write, read
+from gpukmeans.files import Dataset, read, write_together
 from gpukmeans.files.gaps import count_gaps
 from gpukmeans.files.reading import KEEP_IN_TABLES
 from gpukmeans.support.atomic import StrPath, Writer
@@ -73,17 +73,13 @@ class Prepared(Estimator):
         """
         return self.preparation.original_centers(self.model.cluster_centers_)
 
-    def check_savable(self) -> None:
-        """Raise InputError, even before the fit, if the model could not be applied to new rows."""
+    def writer(self) -> Writer:
+        """A writer of the saved model, for ``write_together``."""
         if not hasattr(self.model, "save"):
             raise InputError(
                 f"{type(self.model).__name__} cannot predict new rows, so there is no model to "
                 "save. Keep its labels, or use k-means."
             )
-
-    def writer(self) -> Writer:
-        """A writer of the saved model, for ``write_together``."""
-        self.check_savable()
         return lambda file: write_model(self.model if self.preparation.does_nothing else self, file)
 
     def save(self, path: StrPath) -> None:
@@ -91,9 +87,7 @@ class Prepared(Estimator):
 
         A preparation that does nothing is left out.
         """
-        write = self.writer()
-        with atomic_write(path) as file:
-            write(file)
+        write_together([(path, self.writer())])
 
     def __getattr__(self, name: str) -> Any:
         """The model's fitted attributes and parameters."""

@@ -4,7 +4,7 @@ import importlib.util
 import shutil
 import sys
 import tempfile
-from dataclasses import replace
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
@@ -30,9 +30,9 @@ BUNDLED = {"mnist": "train", "mnist-test": "t10k"}
 """The names that ``read`` takes in place of a path, each with the prefix of its files."""
 
 KEEP_IN_TABLES = "keep in tables"
-"""A value for ``missing`` that, like the default, refuses an array's gaps."""
+"""For ``missing``: a table's missing cells stay NaN, and an array's are refused."""
 
-_FILL_IN_TABLES = "mean in tables"
+_FILL_IN_TABLES = "mean in tables"  # The default: as above, but a table's are filled.
 _FOR_TABLES = {_FILL_IN_TABLES: "mean", KEEP_IN_TABLES: "keep"}
 _FORMAT_OPTIONS = dict.fromkeys(option for each in FORMATS for option in each.options)
 
@@ -77,19 +77,8 @@ def read(
     if decimal is not None:
         one_of("decimal", decimal, (".", ","))
     missing = missing or _FILL_IN_TABLES
-    options = Options(
-        n_samples,
-        labels,
-        columns,
-        exclude,
-        missing,
-        variable,
-        sheet,
-        header,
-        sep,
-        decimal,
-        encoding,
-    )
+    given = locals()
+    options = Options(**{field.name: given[field.name] for field in fields(Options)})
     if lazy and (path in (*BUNDLED, "-") or Path(path).is_fifo()):
         raise _not_for_workers(path)
     if isinstance(path, str) and path in BUNDLED:

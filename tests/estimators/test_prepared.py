@@ -109,7 +109,7 @@ def test_a_map_is_passed_on_or_copied_once(tmp_path):
 
 def test_a_method_that_cannot_predict_is_not_saved():
     with pytest.raises(InputError, match="cannot predict"):
-        Prepared(SpectralClustering()).check_savable()
+        Prepared(SpectralClustering()).writer()
 
 
 def test_reordered_columns_of_an_array_are_reordered_again(tmp_path):

@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 
 from gpukmeans.errors import InputError
-from gpukmeans.files import read, read_npy
+from gpukmeans.files import read
+from gpukmeans.files.formats.npy import read_npy
 from gpukmeans.files.labels import labels_from_file
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from gpukmeans.errors import InputError
-from gpukmeans.files import atomic_write, check_outputs, check_writable, write_together
+from gpukmeans.support.atomic import atomic_write, check_outputs, check_writable, write_together
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX links, modes or pipes")
 

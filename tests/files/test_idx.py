@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from gpukmeans.errors import InputError
-from gpukmeans.files import read, read_idx
+from gpukmeans.files import read, read_array
 
 
 def header(*shape, code=0x08):
@@ -24,8 +24,8 @@ def test_every_type_is_read_in_native_order(tmp_path, pack, code, dtype):
     values = np.arange(24, dtype=dtype).reshape(4, 2, 3)
     path = tmp_path / "values"
     path.write_bytes(pack(header(4, 2, 3, code=code) + values.astype(f">{dtype}").tobytes()))
-    np.testing.assert_array_equal(read_idx(path), values, strict=True)
-    np.testing.assert_array_equal(read_idx(path, 3), values[:3], strict=True)
+    np.testing.assert_array_equal(read_array(path), values, strict=True)
+    np.testing.assert_array_equal(read(path, n_samples=3).X, values[:3].reshape(3, 6), strict=True)
     np.testing.assert_array_equal(read(path).X, values.reshape(4, 6), strict=True)
 
 

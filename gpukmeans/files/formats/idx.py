@@ -3,8 +3,6 @@
 import gzip
 import math
 import struct
-from collections.abc import Iterator
-from contextlib import contextmanager
 from io import BufferedIOBase
 from pathlib import Path
 
@@ -13,8 +11,7 @@ import numpy as np
 from gpukmeans.files.dataset import Options
 from gpukmeans.files.formats.stored_arrays import StoredArray
 from gpukmeans.files.limits import MAX_DEFLATE_RATIO, check_size, rows_to_take
-from gpukmeans.files.sniff import damaged, open_unzipped, too_short, wrong_format
-from gpukmeans.support.atomic import StrPath
+from gpukmeans.files.sniff import damaged, open_unzipped, too_short
 
 _DTYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
 _BLOCK_BYTES = 1 << 20
@@ -26,16 +23,13 @@ def is_idx(head: bytes) -> bool:
 
 
 def open_idx(path: Path, options: Options) -> StoredArray:
-    with _opened(path) as (_, _, shape):
+    """Only the rows that are asked for are decompressed."""
+    with open_unzipped(path) as file:
+        dtype, shape = _read_header(file, path)
+        ratio = MAX_DEFLATE_RATIO if isinstance(file, gzip.GzipFile) else 1
+        if math.prod(shape) * dtype.itemsize > path.stat().st_size * ratio:
+            raise too_short(path, shape)
         n_rows = rows_to_take(options.n_samples, shape[0], path)
-    return StoredArray(read_idx(path, n_rows), n_available=shape[0])
-
-
-def read_idx(path: StrPath, max_rows: int | None = None) -> np.ndarray:
-    """Read an IDX file, or its first ``max_rows`` entries without decompressing the rest."""
-    path = Path(path)
-    with _opened(path) as (file, dtype, shape):
-        n_rows = shape[0] if max_rows is None else min(max_rows, shape[0])
         check_size(path, (n_rows, *shape[1:]), dtype.itemsize)
         values = np.empty((n_rows, *shape[1:]), dtype)
         if not _fill(values, file):
@@ -43,27 +37,15 @@ def read_idx(path: StrPath, max_rows: int | None = None) -> np.ndarray:
         # Reading past the end is also what makes gzip verify its checksum.
         if n_rows == shape[0] and file.read(1):
             raise damaged(path, "it holds more values than its header declares")
-    if dtype.isnative:
-        return values
-    return values.byteswap(inplace=True).view(dtype.newbyteorder())
-
-
-@contextmanager
-def _opened(path: Path) -> Iterator[tuple[BufferedIOBase, np.dtype, tuple[int, ...]]]:
-    with open_unzipped(path) as file:
-        dtype, shape = _read_header(file, path)
-        ratio = MAX_DEFLATE_RATIO if isinstance(file, gzip.GzipFile) else 1
-        if math.prod(shape) * dtype.itemsize > path.stat().st_size * ratio:
-            raise too_short(path, shape)
-        yield file, dtype, shape
+    if not dtype.isnative:
+        values = values.byteswap(inplace=True).view(dtype.newbyteorder())
+    return StoredArray(values, n_available=shape[0])
 
 
 def _read_header(file: BufferedIOBase, path: Path) -> tuple[np.dtype, tuple[int, ...]]:
-    if not is_idx(head := file.read(4)):
-        cure = "Download it again, or convert it to .npy."
-        raise wrong_format(path, head + file.read(60), "an IDX file", cure)
+    _, _, code, n_axes = file.read(4)  # ``is_idx`` has passed these.
     try:
-        return np.dtype(_DTYPES[head[2]]), struct.unpack(f">{head[3]}I", file.read(4 * head[3]))
+        return np.dtype(_DTYPES[code]), struct.unpack(f">{n_axes}I", file.read(4 * n_axes))
     except struct.error:
         raise damaged(path, "it ends inside its header") from None
 

@@ -13,16 +13,14 @@ from gpukmeans.files.dataset import Options
 from gpukmeans.files.formats.stored_arrays import Archive, StoredArray, Variable
 from gpukmeans.files.limits import MAX_DEFLATE_RATIO, check_size
 from gpukmeans.files.sniff import NPY_MAGIC, damaged, first_bytes, open_zip, too_short, wrong_format
-from gpukmeans.support.atomic import StrPath
 
 
 def open_npy(path: Path, _options: Options) -> StoredArray:
     return StoredArray(read_npy(path))
 
 
-def read_npy(path: StrPath) -> np.ndarray:
+def read_npy(path: Path) -> np.ndarray:
     """Map a .npy file into memory, read-only."""
-    path = Path(path)
     head = first_bytes(path)
     if not head.startswith(NPY_MAGIC):
         raise wrong_format(path, head, "a .npy file", "Write the array with numpy.save.")
