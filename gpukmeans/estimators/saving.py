@@ -53,11 +53,8 @@ def _describe(value: Any, name: str, arrays: dict[str, Any]) -> Any:
     if isinstance(value, np.ndarray) and value.dtype == object:
         # Classes may be anything, such as dates. What JSON lacks is kept as text.
         plain = [v if isinstance(v, str | int | float | np.number) else str(v) for v in value.flat]
-        return {
-            "objects": _describe(
-                np.array(plain, object).reshape(value.shape).tolist(), name, arrays
-            )
-        }
+        nested = np.array(plain, object).reshape(value.shape).tolist()
+        return {"objects": _describe(nested, name, arrays)}
     if is_sparse(value):
         value = value.toarray()
     elif not isinstance(value, namespace(value).ndarray):

@@ -33,9 +33,8 @@ class Transformer(Estimator):
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         self._check_fitted()
         if input_features is not None:
-            if not np.array_equal(
-                getattr(self, "feature_names_in_", input_features), input_features
-            ):
+            fitted = getattr(self, "feature_names_in_", input_features)
+            if not np.array_equal(fitted, input_features):
                 raise InputError("input_features is not equal to feature_names_in_.")
             if len(input_features) != self.n_features_in_:
                 raise InputError(
@@ -63,10 +62,8 @@ class Transformer(Estimator):
         library = getattr(self, "_sklearn_output_config", {}).get("transform", library)
         if library == "default":
             return result
-        frame, names = (
-            importlib.import_module(library).DataFrame,
-            list(self.get_feature_names_out()),
-        )
+        frame = importlib.import_module(library).DataFrame
+        names = list(self.get_feature_names_out())
         if library == "polars":
             return frame(to_host(result), schema=names, orient="row")
         return frame(to_host(result), data.index if isinstance(data, frame) else None, names)

@@ -12,15 +12,11 @@ def k_scores(choice: Choice, title: str = "") -> Figure:
     """A panel for each score, with a ring at the k that it prefers."""
     figure = new_figure(11, 4, title)
     line, ring = palette(2)
+    by_variance = choice.picks["calinski_harabasz"]
     panels = [
         ("Elbow", "inertia", choice.inertia, choice.elbow),
         ("Silhouette", "mean silhouette", choice.silhouette, choice.best),
-        (
-            "Calinski-Harabasz",
-            "variance ratio",
-            choice.calinski_harabasz,
-            choice.picks["calinski_harabasz"],
-        ),
+        ("Calinski-Harabasz", "variance ratio", choice.calinski_harabasz, by_variance),
     ]
     for ax, (name, unit, scores, pick) in zip(figure.subplots(1, 3), panels, strict=True):
         ax.axvline(choice.best, color=MUTED, lw=0.8, ls=":")

@@ -48,9 +48,8 @@ class Groups(NamedTuple):
         order = np.argsort(-table.counts, kind="stable")
         # The colour of a class that is only a trace in the cluster would mislead.
         order = order[(3 * table.counts >= table.majority().counts[table.cluster_index])[order]]
-        for cluster, label in zip(
-            table.cluster_index[order], table.class_index[order], strict=True
-        ):
+        pairs = zip(table.cluster_index[order], table.class_index[order], strict=True)
+        for cluster, label in pairs:
             if place[cluster] < 0 and not taken[label]:
                 place[cluster], taken[label] = label, True
         unpaired = np.flatnonzero(place < 0)

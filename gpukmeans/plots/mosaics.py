@@ -10,10 +10,10 @@ from gpukmeans.errors import InputError, Parameter
 from gpukmeans.inputs.parameters import positive_integer
 from gpukmeans.plots.clustering import Clustering, as_floats, rows_and_shape
 from gpukmeans.plots.figure import Figure, new_figure
+from gpukmeans.plots.grids import MOST_CLUSTERS
 from gpukmeans.plots.style import styled
 
 _ACROSS = 20
-_MOST_CLUSTERS = 60
 _LINES_IN_A_BLOCK = 20
 _LONGEST_SIDE = 128
 
@@ -37,7 +37,7 @@ def images(
 def mosaic(clustering: Clustering) -> Figure:
     """A line of inputs for each cluster, drawn at random from its members."""
     clusters, rng = clustering.clusters, np.random.default_rng(0)
-    shown, members = clusters.largest(_MOST_CLUSTERS), clusters.members()
+    shown, members = clusters.largest(MOST_CLUSTERS), clusters.members()
     n_blocks = math.ceil(len(shown) / _LINES_IN_A_BLOCK)
     across, down = _ACROSS if n_blocks == 1 else 10, math.ceil(len(shown) / n_blocks)
     picks = [rng.permutation(members[each])[:across] for each in shown]

@@ -13,11 +13,11 @@ from gpukmeans.inputs.arrays import as_rows
 from gpukmeans.inputs.parameters import one_of
 from gpukmeans.plots.clustering import Clustering, as_floats
 from gpukmeans.plots.figure import Figure, new_figure
+from gpukmeans.plots.grids import MOST_CLUSTERS
 from gpukmeans.plots.groups import Groups
 from gpukmeans.plots.style import INK, palette, short, styled
 
 _MOST_POINTS = 60_000
-_MOST_TAGS = 60
 _MOST_IN_LEGEND = 20
 
 
@@ -132,27 +132,14 @@ def _side_by_side(
 
 def _name_groups(ax: Any, points: np.ndarray, groups: Groups) -> None:
     """Short names sit on their groups, where they need no matching of colours."""
-    shown = groups.largest(_MOST_TAGS)
+    shown = groups.largest(MOST_CLUSTERS)
     if max(len(groups.name(each)) for each in shown) > 3 or len(shown) <= 3:
         _legend(ax, groups)
         return
+    font = {"color": INK, "size": 9 if len(shown) <= 20 else 6.5, "weight": "bold"}
     for each, place in zip(shown, _tag_places(points, groups, shown), strict=True):
-        ax.text(
-            *place,
-            groups.name(each),
-            ha="center",
-            va="center",
-            color=INK,
-            size=9 if len(shown) <= 20 else 6.5,
-            weight="bold",
-            zorder=5,
-            bbox={
-                "boxstyle": "circle,pad=0.25",
-                "fc": "white",
-                "ec": groups.colors[each],
-                "lw": 1.6,
-            },
-        )
+        ring = {"boxstyle": "circle,pad=0.25", "fc": "white", "ec": groups.colors[each], "lw": 1.6}
+        ax.text(*place, groups.name(each), ha="center", va="center", zorder=5, bbox=ring, **font)
 
 
 def _tag_places(points: np.ndarray, groups: Groups, shown: np.ndarray) -> Iterator[np.ndarray]:

@@ -133,12 +133,8 @@ def choose_k(
     sample = _sample(n_rows, size, labellings, rng)
     with on_card_of(rows):
         sampled = rows if len(sample) == n_rows else rows[namespace(rows).asarray(sample)]
-    silhouettes = metrics.silhouettes(
-        sampled,
-        [labels[sample] for labels in labellings],
-        metric=model.metric,
-        device=device,
-    )
+    sampled_labels = [labels[sample] for labels in labellings]
+    silhouettes = metrics.silhouettes(sampled, sampled_labels, metric=model.metric, device=device)
     ratios = [metrics.calinski_harabasz(rows, labels, device=device) for labels in labellings]
     undefined = [math.nan] * (len(tried) - len(labellings))
     return Choice(

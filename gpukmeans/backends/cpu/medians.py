@@ -83,16 +83,8 @@ def count_bytes(
     question_data = *asked, np.require(prefixes, requirements="W"), columns.start
 
     def task(rows: slice, own: slice) -> None:
-        _count_bytes(
-            bits[rows],
-            weights[rows],
-            labels[rows],
-            grid,
-            question_data,
-            own.start,
-            own.stop,
-            counts,
-        )
+        part = bits[rows], weights[rows], labels[rows]
+        _count_bytes(*part, grid, question_data, own.start, own.stop, counts)
 
     # Threads take columns of their own, and move through the rows together.
     for rows in slices(len(bits), _CELLS_AT_ONCE // width):

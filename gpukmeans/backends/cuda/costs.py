@@ -49,17 +49,9 @@ class CudaCosts(ArrayCosts):
         return gains.view(np.int64)
 
     def keep(self, choice: Array | None) -> None:
-        n_rows, weights = len(self.costs), self.points.weights
-        lowered = (
-            self._table,
-            choice,
-            n_rows,
-            weights,
-            self.points.metric.cost,
-            self._unseeded,
-            self.costs,
-        )
-        kernel("seeding.cu", "lower_costs").over(n_rows, 256, *lowered)
+        points, n_rows = self.points, len(self.costs)
+        lowered = points.weights, points.metric.cost, self._unseeded, self.costs
+        kernel("seeding.cu", "lower_costs").over(n_rows, 256, self._table, choice, n_rows, *lowered)
         del self._table
         self._unseeded = False
         self.store(self.costs)

@@ -8,9 +8,7 @@ from gpukmeans.backends.cuda import selftest
 from gpukmeans.backends.cuda.accumulators import RunningHistograms, RunningSums
 from gpukmeans.backends.cuda.assigner import Assigner, Plan
 from gpukmeans.backends.cuda.costs import CudaCosts
-from gpukmeans.backends.cuda.launch import (
-    ceil_div,
-)
+from gpukmeans.backends.cuda.launch import ceil_div
 from gpukmeans.backends.cuda.normalization import FilterRows, Normalization
 from gpukmeans.backends.cuda.rows import KernelRows
 from gpukmeans.backends.cuda.step_graph import StepGraph

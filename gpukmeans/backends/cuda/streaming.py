@@ -40,15 +40,11 @@ class DoubleBuffer:
         # host fills one while the other crosses.
         piece = max(1, min(n_rows, UPLOAD_BYTES // (rows.shape[1] * dtype.itemsize))), rows.shape[1]
         cells = piece[0] * piece[1]
-        self._staging = [
-            (
-                np.frombuffer(
-                    cupy.cuda.alloc_pinned_memory(cells * dtype.itemsize), dtype, cells
-                ).reshape(piece),
-                cupy.cuda.Stream(non_blocking=True),
-            )
-            for _ in range(2)
-        ]
+        self._staging = []
+        for _ in range(2):
+            memory = cupy.cuda.alloc_pinned_memory(cells * dtype.itemsize)
+            pinned = np.frombuffer(memory, dtype, cells).reshape(piece)
+            self._staging.append((pinned, cupy.cuda.Stream(non_blocking=True)))
 
     @contextmanager
     def stream(self, places: Sequence[slice]) -> Iterator[Iterator[Array]]:

@@ -62,9 +62,8 @@ class SparsePoints(ArrayPoints):
             rows = self.scaled_rows(block)
             weight = xp.ones(len(rows)) if weights is None else weights[block]
             cells = labels[block][rows.row_indices], rows.indices
-            for limb, piece in enumerate(
-                split(rows.data * weight[rows.row_indices], self.grids.sums)
-            ):
+            weighted = rows.data * weight[rows.row_indices]
+            for limb, piece in enumerate(split(weighted, self.grids.sums)):
                 xp.add.at(tally.sums[limb], cells, piece)
             for limb, piece in enumerate(split(weight, self.grids.weights)):
                 xp.add.at(tally.weights[limb], labels[block], piece)

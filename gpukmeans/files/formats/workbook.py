@@ -23,10 +23,7 @@ _FILLED_CELL = re.compile(rb'c [^>]*?\br="([A-Z]{1,3})(\d{1,9})"[^>/]*>')
 def open_workbook(path: Path, options: Options) -> Grid:
     _check_sizes(path)
     try:
-        with (
-            path.open("rb") as file,
-            CalamineWorkbook.from_filelike(file) as book,
-        ):
+        with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
             name = _choose_sheet(book, options.sheet, path)
             rows = list(_rows(_sheet(book, name)))
             several = len(book.sheet_names) > 1

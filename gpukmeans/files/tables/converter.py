@@ -64,10 +64,8 @@ class Converter:
         while self._numbers:
             places, values = self._numbers.pop()
             if places != wanted:
-                known, gap = (
-                    dict(zip(places, values, strict=True)),
-                    np.full(values.shape[1], np.nan),
-                )
+                known = dict(zip(places, values, strict=True))
+                gap = np.full(values.shape[1], np.nan)
                 values = np.array([known.get(place, gap) for place in wanted])
             X[end - values.shape[1] : end] = values.T
             end -= values.shape[1]
@@ -136,9 +134,8 @@ class Converter:
             if column.mark is None:
                 cells = block.columns[column.place]
                 if self.grid.line_word == "line" and pa.types.is_floating(cells.type):
-                    cells = as_text(
-                        cells
-                    )  # The parser has converted it, but its points still count.
+                    # The parser has converted it, but its points still count.
+                    cells = as_text(cells)
                 votes, ambiguous = column.votes(cells)
                 self._votes += votes
                 if votes:
