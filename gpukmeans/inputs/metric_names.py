@@ -1,7 +1,8 @@
 """What each name that ``metric`` takes stands for.
 
 A new metric is a ``Metric`` in ``core.metric`` and an entry in ``METRICS``. The estimators, the
-silhouette and the command line all take their choices from here.
+silhouette and the command line all take their choices from here. A new
+``Conversion`` must also be added to ``cpu/seeding/conversion.py`` and ``cuda/kernels/costs.cuh``.
 """
 
 from typing import NamedTuple

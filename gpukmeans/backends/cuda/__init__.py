@@ -1,8 +1,9 @@
 """The GPU backend. Importing this package does not import CuPy.
 
-A row gets its label in two launches, which ``assigner`` queues. A *filter* scores every centre in
-low precision, and shortlists those that its error bound cannot rule out. Most rows have only one.
-For the others, the ``recheck`` kernel compares the shortlist in float64.
+A row gets its label from two kernels, which ``assigner`` queues. ``shortlist`` is the *filter*: it
+scores every centre in low precision, and keeps those that its error bound cannot rule out. Most
+rows have only one. For the others, ``recheck`` compares them by the reference distance. On tensor
+cores, ``pack`` first rounds the centres and lays them out in *panels*: the groups scored at once.
 
 ``points`` has the passes, ``accumulators`` the sums of each cluster, and ``step_graph`` joins
 labelling, sums and the update in one captured graph. The CUDA source is in ``kernels/``.

@@ -10,11 +10,11 @@ from gpukmeans.backends.cuda.rows import KernelRows
 from gpukmeans.core.arrays import Array, namespace, slices
 
 MASK_WORDS = 1 << 24
-"""The size of the workspace, in which a batch of rows gets one bit for each centre."""
+"""The 32-bit words that hold a batch's shortlists, with one bit for each row and centre."""
 
-_NARROW = 8
-_WIDEST_FOR_BYTES = (2**31 - 1) // 255**2
-_WIDEST_FOR_FLOAT16 = 1 << 16
+_NARROW = 8  # Rows of up to this many columns take the float32 filter.
+_WIDEST_FOR_BYTES = (2**31 - 1) // 255**2  # A product must fit in int32.
+_WIDEST_FOR_FLOAT16 = 1 << 16  # The error bound in products.cu holds up to here.
 _FEW_TILES = 4
 
 
@@ -85,12 +85,13 @@ class Assigner:
         else:
             self._shortlist = rows.differences_kernel("shortlist")
         self._batch = max(MASK_WORDS // words, 1)
+        # A whole number of blocks for each multiprocessor leaves none of them idle at the end.
         if self._batch > (wave := 256 * rows.multiprocessors):
             self._batch -= self._batch % wave
         self._masks = xp.empty(words * min(self._batch, n_rows), np.uint32)
 
     def assign(self, centers: Array, status: Array | None = None) -> Array:
-        """Queue the work. It does nothing if ``status`` is set by the time that it runs."""
+        """Queue the work. It does nothing if ``status``, a ``State``'s, shows a halted run."""
         (rows, normalization, _), k, masks = self._filter_rows, self.k, self._masks
         scored: tuple[Array, ...] = (centers,)
         if self._plan.uses_tensor_cores:
