@@ -326,6 +326,33 @@ sys.exit(bool({{"pandas", "scipy", "pyarrow", "h5py", "PIL"}} & set(sys.modules)
     assert subprocess.run([sys.executable, "-c", script, tmp_path / "X.npy"]).returncode == 0
 
 
+def test_tables_are_read_and_written_without_pandas(tmp_path):
+    frame = pd.DataFrame(
+        {
+            "row": range(12),
+            "when": pd.date_range("2024-01-31", periods=12, unit="ns"),
+            "size": [None, *np.arange(11) / 7],
+            "mass": np.arange(12) ** 2 / 3,
+            "label": ["cat", "dog"] * 6,
+        }
+    )
+    paths = [tmp_path / f"table.{suffix}" for suffix in ("csv", "parquet", "xlsx")]
+    for path, write in zip(paths, (frame.to_csv, frame.to_parquet, frame.to_excel), strict=True):
+        write(path, index=False)
+    script = f"""import io, sys; sys.path[:] = {sys.path}
+class NoPandas:
+    def find_spec(name, *_):
+        if name == "pandas":
+            raise ModuleNotFoundError(name)
+sys.meta_path.insert(0, NoPandas)
+from gpukmeans import files
+for data in map(files.read, sys.argv[1:]):
+    files.labels_writer("out.csv", data.X[:, 0].astype(int), data)(out := io.BytesIO())
+    assert data.columns == ["size", "mass"] and data.y.tolist() == ["cat", "dog"] * 6
+    assert out.getvalue().startswith(b"row,when,") and b"2024-02-11" in out.getvalue()"""
+    assert subprocess.run([sys.executable, "-c", script, *paths]).returncode == 0
+
+
 @pytest.mark.parametrize(
     ("text", "kept"),
     [
