@@ -39,7 +39,8 @@ def run(
 
     It is called a second time if a GPU lets ``auto`` down, or if it outlasts a ``deferral``.
     ``work`` is roughly the number of terms in the distances that the job will take. A job that
-    ``reads`` the rows in passes, "once" or "often", may have them in shards.
+    ``reads`` the rows "at random" needs them all on one device. One that reads them in passes,
+    "once" or "often", may have them in shards.
     """
     kind, cards = parse_device(device)
 

@@ -30,6 +30,8 @@ _FEWEST_FOR_HIERARCHY, _TERMS_FOR_HIERARCHY = 256, 10**10
 
 _STARTS_FOR_A_SEARCH = 20
 """A refined fit restarts as if a run took this many times as long, so only tiny jobs do."""
+_FEW_CLUSTERS = 5
+"""Up to this many, restarts find a better optimum than moving centres does."""
 
 
 class Starts:
@@ -61,8 +63,9 @@ class Starts:
         )
 
         if isinstance(model.n_init, str) and model.n_init == "auto":
+            replaces_restarts = self._refines_quickly and k > _FEW_CLUSTERS
             self.count = automatic_starts(
-                shape, k * (_STARTS_FOR_A_SEARCH if self._refines_quickly else 1)
+                shape, k * _STARTS_FOR_A_SEARCH if replaces_restarts else k
             )
         else:
             self.count = positive_integer("n_init", model.n_init, "'auto'")

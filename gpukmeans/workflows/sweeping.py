@@ -16,6 +16,7 @@ from gpukmeans import metrics, progress
 from gpukmeans.backends.deferral import plain_or_tuned
 from gpukmeans.core.arrays import to_host
 from gpukmeans.errors import ClusteringWarning, InputError, Message, Parameter
+from gpukmeans.estimators.kmeans import TYPICAL_ITERATIONS
 from gpukmeans.estimators.preparation import Preparation
 from gpukmeans.estimators.starts import PLAIN_LLOYD
 from gpukmeans.files import Dataset
@@ -31,7 +32,6 @@ Result = TypeVar("Result")
 _MOST_RUNS = 1_000_000
 _WARM_UP_ROWS = 200
 _BRIEF_SECONDS = 1.0
-_TYPICAL_ITERATIONS = 30
 
 
 class Run(NamedTuple):
@@ -142,7 +142,7 @@ def sweep(
     _warn_of_missing_classes(codes[: counts[0]], len(classes))
     # As one job, so that every run is timed on the same backend.
     cells = sum(counts) * math.prod(np.shape(rows)[1:])
-    work = cells * k * len(chosen) * repeats * _TYPICAL_ITERATIONS
+    work = cells * k * len(chosen) * repeats * TYPICAL_ITERATIONS
     return plain_or_tuned(run_all, run_all, work)
 
 
