@@ -27,6 +27,10 @@ def main() -> None:
     baseline = results.read([options.baseline]) if options.baseline else None
     found = results.read(options.report) if options.report else _measure(options)
     report.print_report(found)
+    if options.plot:
+        from bench.plot import plot_indexes  # It loads NumPy, which must wait for --avx2.
+
+        plot_indexes(found, options.plot)
     if baseline:
         report.print_changes(found, baseline)
     sys.exit(any(row.ours.problem for row in found.rows))
@@ -80,6 +84,7 @@ def _parse() -> argparse.Namespace:
     )
     add("--json", type=lambda text: Path(text).resolve(), metavar="FILE", help="save the results")
     add("--report", type=_existing, nargs="+", metavar="FILE", help="print saved results instead")
+    add("--plot", type=Path, metavar="FILE", help="draw cost against time for the index rows")
     add("--baseline", type=_existing, metavar="FILE", help="compare ours with saved results")
     return parser.parse_args()
 
