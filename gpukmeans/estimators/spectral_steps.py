@@ -37,11 +37,12 @@ class SpectralSteps:
         firsts, places = distinct_rows(self.points)
         if len(firsts) <= self.k:
             return self._kmeans(xp.asarray(places[:, None].astype(np.float64))), True
-        rows = self._coordinates(firsts, width)
-        embedding = self._embed(rows[:, :width])
+        rows, copies = self._coordinates(firsts, width), np.bincount(places)
+        embedding = self._embed(rows[:, :width], copies)
         if embedding.cuts_edges and rows.shape[1] > width:
-            embedding = self._embed(self._with_discriminants(rows, width, embedding))
-        return self._kmeans(embedding.points[xp.asarray(places)]), embedding.converged
+            embedding = self._embed(self._with_discriminants(rows, width, embedding), copies)
+        weights = None if embedding.weights is None else embedding.weights[places]
+        return self._kmeans(embedding.points[xp.asarray(places)], weights), embedding.converged
 
     def _coordinates(self, chosen: np.ndarray, width: int) -> Array:
         """Some rows in float64: as they are if narrow, and otherwise their principal components.
@@ -63,7 +64,7 @@ class SpectralSteps:
     def _with_discriminants(self, rows: Array, width: int, first: Embedding) -> Array:
         """The leading columns, beside the directions that separate the first round's clusters."""
         with progress.muted():
-            labels = to_host(self._kmeans(first.points).labels_)
+            labels = to_host(self._kmeans(first.points, first.weights).labels_)
         separating = LDA(device=self.points.device).fit_transform(rows, labels)
         leading = rows[:, :width]
         weight = (
@@ -71,15 +72,15 @@ class SpectralSteps:
         )
         return self.points.xp.hstack([leading, weight * separating])
 
-    def _embed(self, rows: Array) -> Embedding:
+    def _embed(self, rows: Array, copies: np.ndarray) -> Embedding:
         # A list longer than a cluster would have to reach into the next.
         count = min(self.n_neighbors, len(rows) - 1, max(len(rows) // self.k - 1, 1))
         neighbors = nearest_neighbors(rows, count, self._quantize, self.rng)
-        return embed(rows, neighbors, self.k, self.rng)
+        return embed(rows, neighbors, copies, self.k, self.rng)
 
-    def _kmeans(self, embedding: Array) -> KMeans:
+    def _kmeans(self, embedding: Array, weights: np.ndarray | None = None) -> KMeans:
         model = KMeans(self.k, n_init=_STARTS, random_state=self.rng, device=self.points.device)
-        return model.fit(embedding)
+        return model.fit(embedding, sample_weight=weights)
 
     def _quantize(self, rows: Array, n_cells: int) -> Array:
         model = KMeans(n_cells, init="random", n_init=1, max_iter=_INDEX_ITERATIONS)

@@ -113,6 +113,54 @@ def test_a_stray_clump_does_not_take_a_cluster():
     assert metrics.accuracy(np.r_[y, [1] * 12], labels) == 1
 
 
+@pytest.mark.parametrize(
+    ("sizes", "d", "width"),
+    [
+        ([400, 7], 2, 1),
+        ([400, 2], 1, 1),
+        ([400, 6], 3, 0),
+        ([400, 6], 3, 20),
+        ([400, 9, 4, 3], 2, 1),
+        ([400, 7, 6, 5, 4], 2, 1),
+        ([5000, 10, 14], 12, 1),
+        ([700, 5], 70, 1),
+    ],
+)
+def test_small_distant_groups_get_clusters(sizes, d, width):
+    rng, y = np.random.default_rng(0), np.arange(len(sizes)).repeat(sizes)
+    X = rng.normal(size=(len(y), d)) * np.where(y > 0, width, 1)[:, None] + 900 * y[:, None] ** 2
+    assert metrics.accuracy(y, cluster(X, len(sizes))) == 1
+
+
+@pytest.mark.parametrize("size", [6, 15])
+def test_a_small_group_keeps_its_cluster_while_a_large_piece_is_cut(size):
+    y = np.repeat([0, 1, 2], [2000, 2000, size])
+    X = np.random.default_rng(0).normal(size=(len(y), 2)) + np.c_[[0, 5, 700], [0, 0, 0]][y]
+    labels = cluster(X, 3)
+    assert np.count_nonzero(labels == labels[-1]) == size
+    assert metrics.accuracy(y, labels) > 0.98
+
+
+def test_a_nearby_clump_leaves_touching_clusters_their_centres():
+    rng, y = np.random.default_rng(0), np.arange(1200) % 3
+    X = np.r_[rng.normal(size=(1200, 2)) + np.c_[5 * y, 0 * y], rng.normal(12, 0.1, (12, 2))]
+    assert metrics.accuracy(y, cluster(X, 3)[:1200]) > 0.97
+
+
+def test_an_outlier_does_not_tie_a_distant_group_to_the_rest():
+    y = np.repeat([0, 1], [400, 7])
+    X = np.random.default_rng(0).normal(size=(407, 2)) + 900 * y[:, None]
+    assert metrics.accuracy(y, cluster(np.r_[X, [[600, 500]]], 2)[:-1]) == 1
+
+
+@pytest.mark.parametrize("n_outliers", [1, 4, 20])
+def test_scattered_outliers_take_no_cluster(n_outliers):
+    for seed in range(5):
+        rng, y = np.random.default_rng(seed), np.arange(800) % 2
+        X = np.r_[rng.normal(size=(800, 2)) + 3.5 * y[:, None], rng.normal(0, 500, (n_outliers, 2))]
+        assert metrics.accuracy(y, cluster(X, 2)[:800]) > 0.97
+
+
 def test_copies_of_a_row_share_its_cluster():
     rng = np.random.default_rng(0)
     X, y = disc_in_ring(rng)

@@ -7,6 +7,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from gpukmeans.core.arrays import Array, namespace, to_host
+from gpukmeans.estimators.graphs import distant
 from gpukmeans.estimators.graphs.affinity import affinities
 from gpukmeans.estimators.graphs.brute_force import closest
 from gpukmeans.estimators.graphs.spectrum import lowest_eigenvectors
@@ -18,28 +19,48 @@ _MOST_LANDMARKS = 10_000
 class Embedding(NamedTuple):
     points: Array
     """One for each row."""
+    weights: np.ndarray | None = None
+    """What each point should weigh in k-means, unless all weigh the same."""
     cuts_edges: bool = False
     """False if the graph was in enough pieces already."""
     converged: bool = True
 
 
-def embed(rows: Array, neighbors: np.ndarray, n_parts: int, rng: np.random.Generator) -> Embedding:
-    """The rows of the lowest eigenvectors, brought to length 1 (Ng, Jordan and Weiss)."""
-    xp, graph = namespace(rows), affinities(neighbors)
-    # In a symmetric graph the strong components are the components, and are quicker to find.
-    n_components, components = connected_components(graph, connection="strong")
+def embed(
+    rows: Array, neighbors: np.ndarray, copies: np.ndarray, n_parts: int, rng: np.random.Generator
+) -> Embedding:
+    """The rows of the lowest eigenvectors, brought to length 1 (Ng, Jordan and Weiss).
+
+    ``copies`` says how many equal rows each row stands for.
+    """
+    xp, on_host = namespace(rows), to_host(rows)
+    graph, n_components, components = _graph(neighbors)
+    if n_components < n_parts:
+        spread = distant.typical_spread(on_host, neighbors)
+        leaders = distant.group_leaders(on_host, neighbors, copies, spread)
+        if (leaders >= 0).any():
+            spare = n_parts - max(len(np.unique(components[leaders < 0])), 1)
+            neighbors = distant.detach_distant_groups(on_host, neighbors, leaders, copies, spare)
+            graph, n_components, components = _graph(neighbors)
     if n_components >= n_parts:
-        places = _place_components(to_host(rows), components, n_parts)
-        return Embedding(xp.asarray(places[components]))
+        return Embedding(xp.asarray(_place_components(on_host, components, n_parts)[components]))
     vectors, converged = lowest_eigenvectors(graph, n_parts, xp, rng)
     lengths = xp.sqrt(xp.einsum("ij,ij->i", vectors, vectors))
-    return Embedding(vectors / xp.where(lengths > 0, lengths, 1.0)[:, None], True, converged)
+    points = vectors / xp.where(lengths > 0, lengths, 1.0)[:, None]
+    weights = distant.weights_for_distant_components(on_host, components, copies, spread, n_parts)
+    return Embedding(points, weights, True, converged)
+
+
+def _graph(neighbors: np.ndarray) -> tuple[sparse.csr_array, int, np.ndarray]:
+    """The weighted graph, the number of its components, and each row's component."""
+    graph = affinities(neighbors)
+    # In a symmetric graph the strong components are the components, and are quicker to find.
+    return graph, *connected_components(graph, connection="strong")
 
 
 def _place_components(rows: np.ndarray, components: np.ndarray, n_parts: int) -> np.ndarray:
     """Any grouping of whole components cuts no edge, so it is left to where they lie."""
-    sizes = np.bincount(components)
-    means = sparse.csr_array((1 / sizes[components], (components, np.arange(len(rows))))) @ rows
+    sizes, means = np.bincount(components), distant.component_means(rows, components)
     largest, small = np.split(np.argsort(-sizes, kind="stable"), [n_parts])
     if sizes[small].sum() > _MOST_SHARE_IN_SMALL_COMPONENTS * sizes[largest].mean():
         return means

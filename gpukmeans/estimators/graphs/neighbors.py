@@ -30,9 +30,9 @@ def nearest_neighbors(
     it, and searches the candidates of its own cell.
     """
     xp, (n_rows, n_columns) = namespace(rows), rows.shape
-    if xp is np and n_columns <= _TREE_COLUMNS:
-        return _without_self(_by_tree(rows, count + 1))
     all_rows = np.arange(n_rows)
+    if xp is np and n_columns <= _TREE_COLUMNS:
+        return without_self(_by_tree(rows, count + 1), all_rows)
     cell_rows = max(_CELL_ROWS, 2 * count, math.isqrt(n_rows) // 2)
     cells = [(all_rows, all_rows)]
     if n_rows > max(_EXACT_ROWS, 2 * _PROBES * cell_rows):
@@ -47,7 +47,7 @@ def nearest_neighbors(
         found[members] = candidates[places]
 
     run_stage("neighbors", xp, search, cells)
-    return _without_self(found)
+    return without_self(found, all_rows)
 
 
 def _by_tree(rows: np.ndarray, count: int) -> np.ndarray:
@@ -77,8 +77,8 @@ def _cells(probes: np.ndarray, count: int) -> Iterator[tuple[np.ndarray, np.ndar
             yield listed[:n_members], kept if len(listed) > count else np.arange(n_rows)
 
 
-def _without_self(found: np.ndarray) -> np.ndarray:
+def without_self(found: np.ndarray, owners: np.ndarray) -> np.ndarray:
     """Drop each row from its own list, or the farthest if rounding left the row out."""
-    dropped = found == np.arange(len(found))[:, None]
+    dropped = found == owners[:, None]
     dropped[:, -1] |= ~dropped.any(axis=1)
     return found[~dropped].reshape(len(found), -1)

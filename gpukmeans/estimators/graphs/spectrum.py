@@ -35,7 +35,7 @@ class Spectrum(NamedTuple):
 def lowest_eigenvectors(
     graph: sparse.csr_array, count: int, xp: Namespace, rng: np.random.Generator
 ) -> Spectrum:
-    """``graph`` is symmetric, has no loops, and has at most ``count`` components."""
+    """``graph`` is symmetric, and has at most ``count`` components."""
     width = count + max(_SPARE_VECTORS, count // 4)
     # A node's volume is the total degree of the original nodes that were merged into it.
     volumes, finer = graph.sum(axis=1), []
