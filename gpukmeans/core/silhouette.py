@@ -29,8 +29,8 @@ class _Tile(NamedTuple):
 def silhouettes(points: Points, labellings: Sequence[np.ndarray], cosine: bool) -> np.ndarray:
     """Each row's silhouette under each labelling, on the host, of shape (labellings, n).
 
-    A labelling numbers its clusters from 0, with no gaps. Distances are those of the points'
-    metric, or 1 - cosine.
+    A labelling numbers its clusters from 1, with no gaps. Rows that it gives 0 are left out, and
+    their scores mean nothing. Distances are those of the points' metric, or 1 - cosine.
     """
     xp, n_rows = points.xp, points.shape[0]
     # In this order a tile holds few clusters, and rows that are near each other.
@@ -86,6 +86,6 @@ def _scores(totals: np.ndarray, sizes: np.ndarray, codes: np.ndarray) -> np.ndar
     own, mates = (codes, np.arange(len(codes))), sizes[codes] - 1
     within = totals[own] / np.maximum(mates, 1)
     totals[own] = np.inf
-    nearest = (totals / sizes[:, None]).min(axis=0)
+    nearest = (totals[1:] / sizes[1:, None]).min(axis=0)
     larger = np.maximum(within, nearest)
     return (nearest - within) / np.where((mates > 0) & (larger > 0), larger, np.inf)

@@ -11,7 +11,7 @@ import numpy as np
 
 from gpukmeans import metrics, progress
 from gpukmeans.backends.deferral import defer_kernels
-from gpukmeans.core.arrays import namespace, on_card_of, to_host
+from gpukmeans.core.arrays import to_host
 from gpukmeans.errors import ClusteringWarning, InputError, InputTypeError, Message, Parameter
 from gpukmeans.estimators.kmeans import LloydModel
 from gpukmeans.inputs.arrays import as_rows
@@ -24,6 +24,7 @@ from gpukmeans.inputs.parameters import (
     positive_integer,
 )
 from gpukmeans.methods import ALGORITHMS
+from gpukmeans.metrics.separation import mean_silhouettes
 from gpukmeans.support.wording import count
 
 MOST_KS = 1000
@@ -130,11 +131,7 @@ def choose_k(
 
     tried = np.array([k for k in wanted if k in models])
     labellings = [to_host(models[k].labels_) for k in tried if k > 1]
-    sample = _sample(n_rows, size, labellings, rng)
-    with on_card_of(rows):
-        sampled = rows if len(sample) == n_rows else rows[namespace(rows).asarray(sample)]
-    sampled_labels = [labels[sample] for labels in labellings]
-    silhouettes = metrics.silhouettes(sampled, sampled_labels, metric=model.metric, device=device)
+    silhouettes, n_scored = mean_silhouettes(rows, labellings, model.metric, device, size, rng)
     ratios = [metrics.calinski_harabasz(rows, labels, device=device) for labels in labellings]
     undefined = [math.nan] * (len(tried) - len(labellings))
     return Choice(
@@ -143,7 +140,7 @@ def choose_k(
         silhouette=np.array(undefined + silhouettes),
         calinski_harabasz=np.array(undefined + ratios),
         elbow=_elbow({k: each.inertia_ for k, each in models.items()}),
-        n_scored=len(sample),
+        n_scored=n_scored,
         models={int(k): models[k] for k in tried},
     )
 
@@ -185,19 +182,6 @@ def _on_perfect_fit(k: int, last: int) -> None:
     if k < last:
         message = f"{k} clusters fit the rows exactly, so no larger k was tried."
         warnings.warn(message, ClusteringWarning, stacklevel=3)
-
-
-def _sample(
-    n_rows: int, size: int, labellings: list[np.ndarray], rng: np.random.Generator
-) -> np.ndarray:
-    """Random rows, and a row of each cluster that they miss, since small ones count too."""
-    if size >= n_rows:
-        return np.arange(n_rows)
-    sample = rng.choice(n_rows, size, replace=False)
-    for labels in labellings:
-        missed = np.setdiff1d(np.flatnonzero(np.bincount(labels)), labels[sample])
-        sample = np.append(sample, np.array([(labels == each).argmax() for each in missed], int))
-    return np.sort(sample)
 
 
 def _elbow(inertias: dict[int, float]) -> int | None:

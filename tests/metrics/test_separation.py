@@ -78,6 +78,24 @@ def test_several_labellings_share_a_sample(sample_size):
     assert (scores == pytest.approx(exact)) == (sample_size != 50)
 
 
+def test_a_sample_keeps_a_tiny_cluster():
+    labels = np.repeat([0, 1], [900, 3])
+    X = np.random.default_rng(0).normal(size=(903, 2)) + 150 * labels[:, None]
+    scores = [metrics.silhouette(X, labels, sample_size=30, random_state=s) for s in range(20)]
+    np.testing.assert_allclose(scores, brute_force(X, labels).mean(), atol=0.003)
+
+
+def test_the_rows_added_for_small_clusters_do_not_bias_the_mean():
+    """Two large clusters overlap, and eight tiny ones, which each score nearly 1, lie far off."""
+    rng, labels = np.random.default_rng(0), np.repeat(np.arange(10), [400] * 2 + [3] * 8)
+    X = rng.normal(size=(824, 2)) + np.r_[0, 2, 100 * np.arange(1, 9)][labels, None]
+    labellings = [labels, np.minimum(labels, 1)]
+    scores = [metrics.silhouettes(X, labellings, sample_size=40, random_state=s) for s in range(40)]
+    assert np.mean(scores, axis=0)[0] == pytest.approx(brute_force(X, labels).mean(), abs=0.03)
+    alone = metrics.silhouette(X, labellings[1], sample_size=40, random_state=0)
+    assert scores[0][1] == pytest.approx(alone)
+
+
 @pytest.mark.parametrize("store", [np.asarray, sparse.csr_array])
 @pytest.mark.parametrize("kind", ["bytes", "float32", "far float64"])
 def test_calinski_harabasz(kind, store):

@@ -74,6 +74,14 @@ def test_a_sample_takes_in_a_cluster_that_it_missed():
     assert choice.silhouette[0] > 0.8
 
 
+def test_a_sample_weighs_each_cluster_by_its_full_size():
+    X = np.vstack([blobs([(0, 0)], 2000), blobs([(50, 0), (0, 50), (50, 50)], 1)])
+    choice = choose_k(X, [4], sample_size=10)
+    assert choice.silhouette[0] == pytest.approx(
+        silhouette_score(X, choice.models[4].labels_), abs=0.005
+    )
+
+
 def test_sparse_rows():
     assert choose_k(scipy.sparse.csr_array(FOUR), [3, 4, 5], sample_size=60, refine=False).best == 4
 
