@@ -22,6 +22,9 @@ _BATCHES_AT_ONCE = 16
 _SAMPLE_TOL = 1e-4
 _FADING = 3
 _NEGLIGIBLE_GAIN = 5e-5
+# In rows for each centre. With the most, no stream adds over 1/400 to the cost of an ideal start.
+_LEAST_WORTH, _MOST_WORTH = 10, 100
+_ROWS_TO_JUDGE = 16
 
 
 class Stream(NamedTuple):
@@ -50,6 +53,30 @@ class Stream(NamedTuple):
         return points.partition(to_namespace(points.xp, self.centers))
 
 
+def worth_in_rows(batch: Points, centers: np.ndarray, evenness: float = 1.0) -> float:
+    """How many rows a mean would need, to be as good as one of these centres. 0 if they are poor.
+
+    The mean of n rows lies 1/n of their cost from an ideal centre, by chance alone. Only a clear
+    excess over that is the centre's own error, as in James and Stein's estimator. ``evenness`` is
+    the share of the batch's rows that its weights leave in effect.
+    """
+    metric, partition = batch.metric, batch.partition(to_namespace(batch.xp, centers))
+    tally, counts = partition.tally(), to_host(partition.counts())
+    shared = counts > 1  # A row that is alone is its own mean, however good the centre.
+    mates = (counts[shared] - 1) * evenness
+    costs = to_host(partition.labelling().costs)[shared] / to_host(join(tally.weights))[shared]
+    if mates.sum() < _ROWS_TO_JUDGE or not costs.any():
+        return 0.0
+    shifts = (to_host(tally.means()[0]) - centers)[shared]
+    if metric.unit_rows:  # Means lie inside the sphere, so only what runs along it counts.
+        shifts, costs = shifts + costs[:, None] * centers[shared], costs * (1 - costs / 2)
+    gaps = metric.cost(metric.terms(shifts).sum(axis=1))
+    gaps, costs = (np.stack([gaps, costs]) / costs.max()) ** (1 if metric.is_l2 else 2)
+    deviation = np.sqrt(2 * (costs**2 * mates / (mates + 1)).sum())
+    error = (((mates + 1) * gaps - costs).sum() - 2 * deviation) / (mates * costs).sum()
+    return 0.0 if error > 1 / _LEAST_WORTH else 1 / max(float(error), 1 / _MOST_WORTH)
+
+
 class Schedule(NamedTuple):
     n_rows: int
     """Those that have any weight."""
@@ -75,25 +102,38 @@ def fit_in_batches(
     rule: Rule,
     schedule: Schedule,
     rng: np.random.Generator,
+    given: np.ndarray | None,
 ) -> Outcome:
-    """Fit a sample, go on in batches, and label every row. ``rule`` is for the sample."""
+    """Fit a sample, go on in batches, and label every row. ``rule`` is for the sample.
+
+    ``given`` centres take the place of that fit, if they are better than the sample could give.
+    """
     n_rows, n_columns = schedule.n_rows, points.shape[1]
     whole = schedule.sample_size >= n_rows
     sample = points if whole else _draw(points, schedule.sample_size, rng)
     variance = sample.variance()
     tol = schedule.tol if whole and schedule.tol else _SAMPLE_TOL
     rule = replace(rule, tolerance=Tolerance.of(tol * variance))
-    first = fit_sample(sample, rule)
-    weights = to_host(join(sample.partition(first.centers).tally().weights)).copy()
-    if whole:
-        return Outcome(first, weights, first.n_iter)
+    worth = 0.0 if whole or given is None else worth_in_rows(sample, given)
+    if given is not None and worth >= min(schedule.sample_size / len(given), _MOST_WORTH):
+        stream = Stream(given, np.full(len(given), worth))
+        inertia = stream.partition(sample).labelling().inertia
+        age = (_FADING + 1) * worth * len(given) / schedule.batch_size  # In steps of equal weight.
+    else:
+        first = fit_sample(sample, rule)
+        weights = to_host(join(sample.partition(first.centers).tally().weights)).copy()
+        if whole:
+            return Outcome(first, weights, first.n_iter)
+        stream, inertia, age = Stream(to_host(first.centers), weights), first.labelling.inertia, 0
 
-    cost = first.labelling.inertia / schedule.sample_size
+    cost = inertia / schedule.sample_size
     spread = cost if points.metric.is_l2 else cost**2 / n_columns
-    stream, idle, converged = Stream(to_host(first.centers), weights), 0, False
+    idle, converged = 0, False
     for n_steps, batch in enumerate(_batches(points, schedule, rng), start=1):
         # Early batches were assigned to poor centres, so their say fades.
-        faded = stream._replace(weights=stream.weights * (n_steps / (n_steps + 1)) ** _FADING)
+        faded = stream._replace(
+            weights=stream.weights * ((age + n_steps) / (age + n_steps + 1)) ** _FADING
+        )
         stream = faded.absorb(batch, schedule.starved_share)
         progress.report("iterating", n_steps, schedule.max_steps)
         # A batch's own cost is far too noisy to show a small gain. The centres' shift is not.

@@ -9,7 +9,7 @@ from numpy.random import Generator
 
 from gpukmeans.core.arrays import Array, to_host
 from gpukmeans.core.lloyd import Solution
-from gpukmeans.core.minibatch import Outcome, Schedule, Stream, fit_in_batches
+from gpukmeans.core.minibatch import Outcome, Schedule, Stream, fit_in_batches, worth_in_rows
 from gpukmeans.core.points import Points
 from gpukmeans.core.step import Rule, Tolerance
 from gpukmeans.errors import InputError, Parameter
@@ -87,7 +87,8 @@ class MiniBatchKMeans(LloydModel):
         def job(points: Points, rng: Generator) -> Outcome:
             check_fittable(points, weights)
             search = functools.partial(starts.search, rng=rng)
-            outcome = fit_in_batches(points, search, rule, schedule, rng)
+            given = None if starts.are_random else to_host(starts.next(points, rule, rng))
+            outcome = fit_in_batches(points, search, rule, schedule, rng, given)
             if whole or weights is None:
                 return outcome
             # Batches count drawn rows, whereas partial_fit counts weight.
@@ -119,7 +120,9 @@ class MiniBatchKMeans(LloydModel):
             else:
                 check_fittable(points, weights)
                 rule = Rule(self._variant().update, Tolerance.of(0), 1, self._variant().may_cycle)
-                stream = Stream(to_host(starts.next(points, rule, rng)), np.zeros(k))
+                centers = to_host(starts.next(points, rule, rng))
+                weight = 0.0 if starts.are_random else _weight_of_given(centers, points, weights)
+                stream = Stream(centers, np.full(k, weight))
             stream = stream.absorb(points, starved_share)
             partition = stream.partition(points)
             solution = Solution(partition.centers, partition.labelling(), 1, converged=False)
@@ -157,3 +160,10 @@ class MiniBatchKMeans(LloydModel):
         outcome, device = self._run_fit(job, rows, weights, 2 * k, is_random)
         self._keep(outcome.solution, device, rows)
         self.center_weights_, self.n_steps_ = outcome.weights, outcome.n_steps
+
+
+def _weight_of_given(centers: np.ndarray, batch: Points, weights: np.ndarray | None) -> float:
+    """The weight behind each given centre, without which one batch would undo a good start."""
+    held = np.ones(1) if weights is None else weights[weights > 0]
+    evenness = 1 / ((held / held.mean()) ** 2).mean()
+    return worth_in_rows(batch, centers, evenness) * held.mean()

@@ -74,6 +74,30 @@ def test_partial_fit_is_scikit_learns_and_resumes_from_a_file(tmp_path):
     assert ours.n_steps_ == 4
 
 
+@pytest.mark.parametrize("metric", ["euclidean", "manhattan", "cosine"])
+@pytest.mark.parametrize(("d", "k"), [(3, 4), (3, 60), (40, 60)])
+def test_one_batch_leaves_converged_centres_within_one_percent(metric, d, k):
+    X, rng = blobs(6000, d, k), np.random.default_rng(0)
+    full = KMeans(k, metric=metric, n_init=1, random_state=0).fit(X)
+    for seed in range(3):
+        batch, weights = X[rng.choice(6000, 256)], rng.uniform(0, 1000, 256)
+        settings = {"init": full.cluster_centers_, "metric": metric, "random_state": seed}
+        for model in (
+            MiniBatchKMeans(k, **settings).partial_fit(batch),
+            MiniBatchKMeans(k, **settings).partial_fit(batch, sample_weight=weights),
+            MiniBatchKMeans(k, **settings, batch_size=256, tol=1e9).fit(X),
+            MiniBatchKMeans(k, **settings, batch_size=256).fit(X),
+        ):
+            assert -model.score(X) < 1.01 * full.inertia_
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "manhattan", "cosine"])
+def test_a_poor_start_has_no_weight_of_its_own(metric):
+    X = blobs(300, 40, 20)
+    model = MiniBatchKMeans(20, init=X[:20], metric=metric).partial_fit(X[20:])
+    assert model.center_weights_.sum() == 280
+
+
 def test_a_centre_that_never_had_a_row_takes_the_farthest():
     model = MiniBatchKMeans(2, init=column([0, 1e9])).partial_fit(column([0, 1, 7]))
     assert model.cluster_centers_[:, 0].tolist() == [0.5, 7]
