@@ -16,9 +16,10 @@ from gpukmeans.core.metric import unit_length
 from gpukmeans.core.partition import Partition
 from gpukmeans.core.points import Points
 from gpukmeans.core.step import Rule, Tolerance
-from gpukmeans.core.sums import join
+from gpukmeans.core.sums import Tally, join
 
 _BATCHES_AT_ONCE = 16
+_CELLS_IN_CACHE = 1 << 15
 _SAMPLE_TOL = 1e-4
 _FADING = 3
 _NEGLIGIBLE_GAIN = 5e-5
@@ -27,27 +28,36 @@ _LEAST_WORTH, _MOST_WORTH = 10, 100
 _ROWS_TO_JUDGE = 16
 
 
-class Stream(NamedTuple):
+class Stream:
     """Centres, each the mean of the rows that it has been given, and the weight of those rows."""
 
-    centers: np.ndarray
-    weights: np.ndarray
+    def __init__(self, centers: np.ndarray, weights: np.ndarray) -> None:
+        self.centers, self.weights = centers.copy(), weights.copy()
 
-    def absorb(self, batch: Points, starved_share: float) -> "Stream":
-        """A centre with no more than ``starved_share`` of the largest weight starts afresh."""
+    def absorb(self, batch: Points, starved_share: float) -> np.ndarray:
+        """Move the centres that the batch has rows for. Returns each centre's squared shift.
+
+        A centre with no more than ``starved_share`` of the largest weight starts afresh.
+        """
         partition = self.partition(batch)
-        earlier = self.weights
-        if (starved := earlier <= starved_share * earlier.max()).any():
+        if (starved := self.weights <= starved_share * self.weights.max()).any():
             starved &= to_host(partition.counts()) == 0
             refill(partition, np.flatnonzero(starved).tolist())
-            earlier = np.where(starved, 0.0, earlier)
-        tally = partition.tally()
-        means, added = to_host(tally.means()[0]), to_host(join(tally.weights))
-        rates = (added / np.where(added > 0, earlier + added, 1.0))[:, None]
-        centers = np.where(rates == 1, means, self.centers + rates * (means - self.centers))
-        if batch.metric.unit_rows:
-            centers = unit_length(centers, otherwise=self.centers)
-        return Stream(centers, earlier + added)
+            self.weights[starved] = 0
+        tally, shifts = partition.tally(), np.zeros(len(self.weights))
+        added = to_host(join(tally.weights))
+        self.weights += added
+        touched = np.flatnonzero(added)
+        for part in slices(len(touched), _CELLS_IN_CACHE // batch.shape[1]):
+            some = touched[part]
+            places, before = batch.xp.asarray(some), self.centers[some]
+            means = to_host(Tally(tally.sums[:, places], tally.weights[:, places]).means()[0])
+            rates = (added[some] / self.weights[some])[:, None]
+            after = np.where(rates == 1, means, before + rates * (means - before))
+            if batch.metric.unit_rows:
+                after = unit_length(after, otherwise=before)
+            self.centers[some], shifts[some] = after, ((after - before) ** 2).sum(axis=1)
+        return shifts
 
     def partition(self, points: Points) -> Partition:
         return points.partition(to_namespace(points.xp, self.centers))
@@ -121,9 +131,9 @@ def fit_in_batches(
         age = (_FADING + 1) * worth * len(given) / schedule.batch_size  # In steps of equal weight.
     else:
         first = fit_sample(sample, rule)
-        weights = to_host(join(sample.partition(first.centers).tally().weights)).copy()
+        weights = to_host(join(sample.partition(first.centers).tally().weights))
         if whole:
-            return Outcome(first, weights, first.n_iter)
+            return Outcome(first, weights.copy(), first.n_iter)
         stream, inertia, age = Stream(to_host(first.centers), weights), first.labelling.inertia, 0
 
     cost = inertia / schedule.sample_size
@@ -131,13 +141,10 @@ def fit_in_batches(
     idle, converged = 0, False
     for n_steps, batch in enumerate(_batches(points, schedule, rng), start=1):
         # Early batches were assigned to poor centres, so their say fades.
-        faded = stream._replace(
-            weights=stream.weights * ((age + n_steps) / (age + n_steps + 1)) ** _FADING
-        )
-        stream = faded.absorb(batch, schedule.starved_share)
+        stream.weights *= ((age + n_steps) / (age + n_steps + 1)) ** _FADING
+        shifts = stream.absorb(batch, schedule.starved_share)
         progress.report("iterating", n_steps, schedule.max_steps)
         # A batch's own cost is far too noisy to show a small gain. The centres' shift is not.
-        shifts = ((stream.centers - faded.centers) ** 2).sum(axis=1)
         gain = (shifts * stream.weights).sum() / stream.weights.sum()
         idle = idle + 1 if gain <= _NEGLIGIBLE_GAIN * spread else 0
         if converged := bool(idle == schedule.patience or shifts.sum() < schedule.tol * variance):

@@ -123,7 +123,7 @@ class MiniBatchKMeans(LloydModel):
                 centers = to_host(starts.next(points, rule, rng))
                 weight = 0.0 if starts.are_random else _weight_of_given(centers, points, weights)
                 stream = Stream(centers, np.full(k, weight))
-            stream = stream.absorb(points, starved_share)
+            stream.absorb(points, starved_share)
             partition = stream.partition(points)
             solution = Solution(partition.centers, partition.labelling(), 1, converged=False)
             return Outcome(solution, stream.weights, 1 if starts else self.n_steps_ + 1)
