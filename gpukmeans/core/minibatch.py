@@ -22,7 +22,7 @@ _BATCHES_AT_ONCE = 16
 _CELLS_IN_CACHE = 1 << 15
 _SAMPLE_TOL = 1e-4
 _FADING = 3
-_NEGLIGIBLE_GAIN = 5e-5
+_NEGLIGIBLE_GAIN, _NEGLIGIBLE_GAIN_OF_A_PASS = 5e-5, 0.01
 # In rows for each centre. With the most, no stream adds over 1/400 to the cost of an ideal start.
 _LEAST_WORTH, _MOST_WORTH = 10, 100
 _ROWS_TO_JUDGE = 16
@@ -52,8 +52,9 @@ class Stream:
             some = touched[part]
             places, before = batch.xp.asarray(some), self.centers[some]
             means = to_host(Tally(tally.sums[:, places], tally.weights[:, places]).means()[0])
-            rates = (added[some] / self.weights[some])[:, None]
-            after = np.where(rates == 1, means, before + rates * (means - before))
+            rates = added[some] / self.weights[some]
+            after = before + rates[:, None] * (means - before)
+            after[rates == 1] = means[rates == 1]  # The old centre must leave no rounding behind.
             if batch.metric.unit_rows:
                 after = unit_length(after, otherwise=before)
             self.centers[some], shifts[some] = after, ((after - before) ** 2).sum(axis=1)
@@ -118,9 +119,8 @@ def fit_in_batches(
 
     ``given`` centres take the place of that fit, if they are better than the sample could give.
     """
-    n_rows, n_columns = schedule.n_rows, points.shape[1]
-    whole = schedule.sample_size >= n_rows
-    sample = points if whole else _draw(points, schedule.sample_size, rng)
+    whole = schedule.sample_size >= schedule.n_rows
+    sample = points if whole else draw(points, schedule.sample_size, rng)
     variance = sample.variance()
     tol = schedule.tol if whole and schedule.tol else _SAMPLE_TOL
     rule = replace(rule, tolerance=Tolerance.of(tol * variance))
@@ -136,9 +136,7 @@ def fit_in_batches(
             return Outcome(first, weights.copy(), first.n_iter)
         stream, inertia, age = Stream(to_host(first.centers), weights), first.labelling.inertia, 0
 
-    cost = inertia / schedule.sample_size
-    spread = cost if points.metric.is_l2 else cost**2 / n_columns
-    idle, converged = 0, False
+    spread, idle, converged = _spread(points, inertia / schedule.sample_size), 0, False
     for n_steps, batch in enumerate(_batches(points, schedule, rng), start=1):
         # Early batches were assigned to poor centres, so their say fades.
         stream.weights *= ((age + n_steps) / (age + n_steps + 1)) ** _FADING
@@ -152,14 +150,45 @@ def fit_in_batches(
 
     partition = stream.partition(points)
     if bool(partition.counts().all()):
-        n_iter = -(-n_steps * schedule.batch_size // n_rows)
+        n_iter = -(-n_steps * schedule.batch_size // schedule.n_rows)
         solution = Solution(partition.centers, partition.labelling(), n_iter, converged)
     else:  # Only a look at every row can find one to fill the gap, or show that there is none.
         solution = lloyd(points, partition.centers, rule)
     return Outcome(solution, stream.weights, n_steps)
 
 
-def _draw(points: Points, count: int, rng: np.random.Generator) -> Points:
+def fit_in_passes(
+    points: Points, fit_first: Callable[[Points, Rule], Solution], rule: Rule
+) -> Outcome:
+    """Take all the rows as each step's batch, until the next step would gain little.
+
+    Where clusters have few rows, random batches only add noise to a good start. A whole pass also
+    costs less for each row, since the bounds of the last one spare most distances.
+    """
+    one_step = replace(rule, max_iter=1)
+    with progress.muted():
+        solution = fit_first(points, one_step)
+    for n_steps in range(1, rule.max_iter + 1):
+        progress.report("iterating", n_steps, rule.max_iter)
+        partition = points.partition(solution.centers)
+        weights = to_host(join(partition.tally().weights)).copy()
+        shifts = (to_host(rule.update(partition)[0] - solution.centers) ** 2).sum(axis=1)
+        spread = _spread(points, solution.labelling.inertia / weights.sum())
+        is_idle = np.average(shifts, weights=weights) <= _NEGLIGIBLE_GAIN_OF_A_PASS * spread
+        converged = solution.converged or bool(is_idle and weights.all())
+        if converged or n_steps == rule.max_iter:
+            break
+        with progress.muted():
+            solution = lloyd(points, solution.centers, one_step)
+    return Outcome(solution._replace(n_iter=n_steps, converged=converged), weights, n_steps)
+
+
+def _spread(points: Points, cost: float) -> float:
+    """About the squared distance of a row from its centre, from its mean cost."""
+    return cost if points.metric.is_l2 else cost**2 / points.shape[1]
+
+
+def draw(points: Points, count: int, rng: np.random.Generator) -> Points:
     """Rows drawn by weight, with replacement, which therefore need no weights of their own."""
     return points.subset(points.xp.asarray(points.sample(count, rng, replace=True)))
 
@@ -169,6 +198,6 @@ def _batches(points: Points, schedule: Schedule, rng: np.random.Generator) -> It
     size = schedule.batch_size
     at_once = min(_BATCHES_AT_ONCE, schedule.n_rows // size // 8)
     for steps in slices(schedule.max_steps, at_once):
-        drawn = _draw(points, (steps.stop - steps.start) * size, rng)
+        drawn = draw(points, (steps.stop - steps.start) * size, rng)
         for batch in slices(drawn.shape[0], size):
             yield drawn.subset(batch)

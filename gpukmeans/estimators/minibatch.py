@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -9,7 +10,15 @@ from numpy.random import Generator
 
 from gpukmeans.core.arrays import Array, to_host
 from gpukmeans.core.lloyd import Solution
-from gpukmeans.core.minibatch import Outcome, Schedule, Stream, fit_in_batches, worth_in_rows
+from gpukmeans.core.minibatch import (
+    Outcome,
+    Schedule,
+    Stream,
+    draw,
+    fit_in_batches,
+    fit_in_passes,
+    worth_in_rows,
+)
 from gpukmeans.core.points import Points
 from gpukmeans.core.step import Rule, Tolerance
 from gpukmeans.errors import InputError, Parameter
@@ -20,13 +29,19 @@ from gpukmeans.inputs.parameters import Seed, non_negative, positive_integer
 from gpukmeans.inputs.ranges import check_finite, check_fittable
 
 _SAMPLE_ITERATIONS = 20
+# In rows for each cluster: the most that are fitted in whole passes, and the sample beyond that.
+_ROWS_FOR_PASSES, _ROWS_FOR_HIERARCHY = 256, 64
 
 
 class MiniBatchKMeans(LloydModel):
     """K-means that looks at only as many rows as it needs, for a slightly higher cost.
 
-    ``fit`` clusters a sample, improves the centres batch by batch, and then labels every row. It
-    takes the parameters of ``KMeans``, of which ``n_init`` and ``refine`` apply to the sample, and:
+    ``fit`` clusters a sample, improves the centres batch by batch, and then labels every row. A
+    hierarchical start takes the place of the sample's fit, and with up to 256 rows for each cluster
+    it is followed by a whole pass or a few, in place of batches.
+
+    It takes the parameters of ``KMeans``, of which ``n_init`` and ``refine`` apply to the sample,
+    and:
 
     Args:
         batch_size: the rows in each step.
@@ -57,12 +72,12 @@ class MiniBatchKMeans(LloydModel):
         self,
         n_clusters: int = 8,
         *,
-        init: Any = "k-means++",
+        init: Any = "auto",
         n_init: int | str = "auto",
         max_iter: int = 100,
         tol: float = 0.0,
         metric: str = "euclidean",
-        refine: bool = False,
+        refine: bool | str = False,
         random_state: Seed = None,
         device: str = "auto",
         batch_size: int = 1024,
@@ -83,11 +98,22 @@ class MiniBatchKMeans(LloydModel):
         whole = schedule.sample_size >= schedule.n_rows
         max_iter = self.max_iter if whole else min(self.max_iter, _SAMPLE_ITERATIONS)
         rule = Rule(variant.update, Tolerance.of(0), max_iter, variant.may_cycle)
+        # A hierarchical start is already a fit, unless the caller asks for more of the sample.
+        has_own_sample = whole or self.init_size is not None or self.refine or starts.count > 1
+        is_fitted_start = starts.are_hierarchical and not has_own_sample
+        stops_when_idle = schedule.patience is not None and not schedule.tol
 
         def job(points: Points, rng: Generator) -> Outcome:
             check_fittable(points, weights)
             search = functools.partial(starts.search, rng=rng)
-            given = None if starts.are_random else to_host(starts.next(points, rule, rng))
+            given = None
+            if is_fitted_start:
+                if stops_when_idle and schedule.n_rows <= _ROWS_FOR_PASSES * starts.k:
+                    return fit_in_passes(points, search, replace(rule, max_iter=self.max_iter))
+                size = min(_ROWS_FOR_HIERARCHY * starts.k, schedule.n_rows)
+                given = to_host(starts.next(draw(points, size, rng), rule, rng))
+            elif not starts.are_random:
+                given = to_host(starts.next(points, rule, rng))
             outcome = fit_in_batches(points, search, rule, schedule, rng, given)
             if whole or weights is None:
                 return outcome

@@ -49,6 +49,7 @@ class Starts:
         if name == "auto":
             is_large = n_rows * (n_columns + 2) * k > _TERMS_FOR_HIERARCHY
             self._init = "hierarchical" if is_large and k >= _FEWEST_FOR_HIERARCHY else "k-means++"
+        self.are_hierarchical = name is not None and self._init == "hierarchical"
 
         refine = flag_or_auto("refine", model.refine)
         sample_size = refinement.coreset_size(n_columns, k)

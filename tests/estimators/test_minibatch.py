@@ -4,7 +4,8 @@ import sklearn.cluster
 from scipy import sparse
 
 from gpukmeans import ClusteringWarning, KMeans, MiniBatchKMeans, datasets, load_model
-from tests import reference
+from gpukmeans.backends.cuda.faults import SWITCH
+from tests import fake_gpu, reference
 from tests.samples import blobs, column
 
 
@@ -96,6 +97,37 @@ def test_a_poor_start_has_no_weight_of_its_own(metric):
     X = blobs(300, 40, 20)
     model = MiniBatchKMeans(20, init=X[:20], metric=metric).partial_fit(X[20:])
     assert model.center_weights_.sum() == 280
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "manhattan", "cosine"])
+@pytest.mark.parametrize(("n", "k"), [(6000, 150), (12_000, 30)], ids=["passes", "batches"])
+def test_a_hierarchical_start_ends_near_the_full_fit(metric, n, k):
+    X, weights = np.random.default_rng(0).normal(size=(n, 24)), np.arange(n) % 3 + 1
+    settings = {"init": "hierarchical", "metric": metric, "random_state": 0}
+    model = MiniBatchKMeans(k, **settings).fit(X, sample_weight=weights)
+    full = KMeans(k, refine=False, **settings).fit(X, sample_weight=weights)
+    assert (model.labels_ == reference.labels(X, model.cluster_centers_, metric)).all()
+    assert model.converged_
+    assert model.n_iter_ < full.n_iter_
+    assert model.inertia_ < 1.04 * full.inertia_
+    assert -model.partial_fit(X[:256]).score(X, sample_weight=weights) < 1.05 * full.inertia_
+
+
+def test_a_hierarchical_start_keeps_to_the_limits_on_the_steps():
+    X, settings = blobs(4000, 2, 3), {"init": "hierarchical", "batch_size": 100}
+    endless = MiniBatchKMeans(90, max_iter=2, max_no_improvement=None, **settings).fit(X)
+    assert (endless.n_steps_, endless.converged_) == (80, False)
+    assert MiniBatchKMeans(90, max_iter=1, **settings).fit(X).n_iter_ == 1
+
+
+@pytest.mark.parametrize("k", [3, 12], ids=["batches", "passes"])
+def test_cuda_gives_the_cpus_bits(monkeypatch, k):
+    X = blobs(900, 3, 4)
+    model = MiniBatchKMeans(k, init="hierarchical", batch_size=64, max_iter=1)
+    expected = model.set_params(random_state=0, device="cpu").fit(X).cluster_centers_
+    monkeypatch.setenv(SWITCH, "plain")
+    with fake_gpu.installed():
+        assert (model.set_params(device="cuda").fit(X).cluster_centers_ == expected).all()
 
 
 def test_a_centre_that_never_had_a_row_takes_the_farthest():
