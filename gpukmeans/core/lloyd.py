@@ -26,24 +26,26 @@ class Solution(NamedTuple):
         return self.labelling.inertia < other.labelling.inertia * (1 - _REAL_GAIN)
 
 
-def lloyd(points: Points, start: Array, rule: Rule) -> Solution:
-    """Iterate from ``start``, and label the rows by the centres that result."""
-    centers, n_iter, converged, n_distinct = _run(points, start, rule)
+def lloyd(points: Points, start: Array, rule: Rule, n_done: int = 0) -> Solution:
+    """Iterate from ``start``, counting on from ``n_done``, and label the rows."""
+    centers, n_iter, converged, n_distinct = _run(points, start, rule, n_done)
     return Solution(centers, points.partition(centers).labelling(), n_iter, converged, n_distinct)
 
 
 def iterate(points: Points, start: Array, rule: Rule) -> Array:
     """The centres alone, which spares a pass over the rows."""
-    return _run(points, start, rule)[0]
+    return _run(points, start, rule, 0)[0]
 
 
 # A start far from the data overflows the count of quanta, which rightly reads as "still moving".
 @np.errstate(over="ignore")
-def _run(points: Points, start: Array, rule: Rule) -> tuple[Array, int, bool, int | None]:
+def _run(
+    points: Points, start: Array, rule: Rule, n_iter: int
+) -> tuple[Array, int, bool, int | None]:
     """The centres, and the last three fields of a ``Solution``."""
-    if rule.max_iter == 0:
-        return start, 0, False, None
-    state, n_iter = State.at(start), 0
+    if n_iter >= rule.max_iter:
+        return start, n_iter, False, None
+    state = State.at(start, n_iter)
     cycle, traced = _CycleWatch(start), progress.wants_costs()
     while True:
         limit = 1 if rule.may_cycle or traced else rule.max_iter - n_iter

@@ -69,7 +69,12 @@ def refine(points: Points, best: Solution, rule: Rule, rng: np.random.Generator)
 def refine_quickly(
     points: Points, first: Solution, rule: Rule, rng: np.random.Generator
 ) -> Solution:
-    """Deep breaths with short runs, while they gain much. It never ends above ``first``."""
+    """Deep breaths with short runs, while they gain much. It never ends above ``first``.
+
+    The ``first`` run then goes on from the best centres, so it must have iterations left.
+    """
+    if first.n_iter >= rule.max_iter:
+        return first
     k, best, failures = len(first.centers), first, 0
     depth = min(max(_DEEPEST_BREATH, k // _CENTERS_FOR_A_MOVE), k - 1, points.shape[0] - k)
     short = replace(rule, max_iter=min(rule.max_iter, _QUICK_ITERATIONS))
@@ -85,18 +90,17 @@ def refine_quickly(
             best = found
     if best is first:
         return first
-    with progress.muted():
-        found = lloyd(points, best.centers, rule)
+    found = lloyd(points, best.centers, rule, first.n_iter)
     return found if found.beats(first) else first
 
 
 def refined_start(points: Points, start: Array, rule: Rule, rng: np.random.Generator) -> Array:
     """Where the quick search takes ``start``, on a coreset. The fit then has little left to do."""
     size = coreset_size(points.shape[1], len(start))
+    progress.report("refining")
     with progress.muted():
         coreset = AssignedRows.of(points, start, rng).coreset(points, size, rng)
-        first = lloyd(coreset, start, rule)
-    return refine_quickly(coreset, first, rule, rng).centers
+        return refine_quickly(coreset, lloyd(coreset, start, rule), rule, rng).centers
 
 
 def coreset_size(n_columns: int, k: int) -> int:

@@ -13,6 +13,7 @@ from gpukmeans.estimators.graphs.neighbors import nearest_neighbors
 from gpukmeans.estimators.kmeans import KMeans
 from gpukmeans.estimators.lda import LDA
 from gpukmeans.estimators.pca import PCA
+from gpukmeans.estimators.starts import PLAIN_LLOYD
 
 _SEARCH_COLUMNS = 64
 _LDA_WIDTH = 4  # The second round's LDA draws on this many times the first round's components.
@@ -79,7 +80,9 @@ class SpectralSteps:
         return embed(rows, neighbors, copies, self.k, self.rng)
 
     def _kmeans(self, embedding: Array, weights: np.ndarray | None = None) -> KMeans:
-        model = KMeans(self.k, n_init=_STARTS, random_state=self.rng, device=self.points.device)
+        model = KMeans(
+            self.k, n_init=_STARTS, random_state=self.rng, device=self.points.device, **PLAIN_LLOYD
+        )
         return model.fit(embedding, sample_weight=weights)
 
     def _quantize(self, rows: Array, n_cells: int) -> Array:

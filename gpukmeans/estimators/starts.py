@@ -22,8 +22,8 @@ from gpukmeans.inputs.ranges import usable_centers
 
 INIT_NAMES = ("auto", "hierarchical", *SEEDINGS)
 
-PLAIN_LLOYD = {"init": "k-means++", "refine": False}
-"""The parameters for studies of the algorithm itself, where no "auto" may change it."""
+PLAIN_LLOYD: dict[str, Any] = {"init": "k-means++", "refine": False}
+"""For studies of the algorithm itself, and for fits that were tuned with it."""
 
 # K-means++ ends a little lower, but takes a pass over the rows for each centre.
 _FEWEST_FOR_HIERARCHY, _TERMS_FOR_HIERARCHY = 256, 10**10

@@ -1,5 +1,6 @@
 """The cost after each iteration."""
 
+import math
 from collections.abc import Iterable
 from typing import Any
 
@@ -26,12 +27,12 @@ def convergence(clustering: Clustering) -> Figure:
 
 
 def traces(events: Iterable[Event]) -> list[Trace]:
-    """Each start's cost by iteration. The trials of a refinement are not starts."""
+    """Each start's cost by iteration. Iterations after a refinement go on with the best start."""
     found: list[Trace] = [{}]
     for event in events:
-        if event.stage == "refining":
-            break
-        if event.stage == "start":
+        if event.stage == "refining" and found[-1]:
+            found.sort(key=lambda trace: -trace[max(trace)] if trace else -math.inf)
+        elif event.stage == "start":
             found.append({})
         elif event.cost is not None:
             found[-1][event.done] = event.cost

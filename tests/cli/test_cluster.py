@@ -32,6 +32,8 @@ def test_with_no_arguments_it_clusters_all_of_mnist(cli):
     [
         ("", {}),
         ("-k 4 --seed 7 --init random", {"n_clusters": 4, "random_state": 7, "init": "random"}),
+        ("--init hierarchical --max-iter 0", {"init": "hierarchical", "max_iter": 0}),
+        ("--no-refine", {"refine": False}),
         ("--n-init 3 --max-iter 2", {"n_init": 3, "max_iter": 2}),
         ("--tol 5", {"tol": 5}),
     ],
@@ -151,7 +153,7 @@ def test_a_driver_without_cupy_gives_one_line(cli, monkeypatch):
         ("pairs.npy -k 2 --init tol", "--init must .*'tol'"),
         ("pairs.npy -k 2 --init pairs.npy", "--init has shape"),
         ("pairs.npy -k 2 --n-init many", "--n-init must"),
-        ("pairs.npy -k 2 --max-iter 0", "--max-iter must"),
+        ("pairs.npy -k 2 --max-iter -1", "--max-iter must"),
         ("pairs.npy -k 2 --tol nan", "--tol must"),
         ("pairs.npy -k 2 --device gpu", "--device must"),
         ("gap.npy -k 2", r"gap\.npy has infinity at row 2, column 0"),

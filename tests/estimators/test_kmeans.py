@@ -104,7 +104,7 @@ def test_seeding_alone_gives_a_fits_start():
     assert (centers == X[indices]).all()
     assert (
         KMeans(7, init=centers).fit(X).inertia_
-        == KMeans(7, n_init=1, random_state=2).fit(X).inertia_
+        == KMeans(7, n_init=1, refine=False, random_state=2).fit(X).inertia_
     )
 
 

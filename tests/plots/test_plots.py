@@ -92,6 +92,17 @@ def test_the_table_counts_each_class_in_each_cluster():
     ]
 
 
+@pytest.mark.parametrize("n", [2000, 60_000])  # The larger is refined on a coreset.
+def test_a_refined_fits_curve_ends_at_its_inertia(n):
+    X, events = np.random.default_rng(0).random((n, 2)), []
+    with progress.follow(events.append, costs=True):
+        model = KMeans(30, n_init=2, random_state=0).fit(X)
+    assert any(event.stage == "refining" for event in events)
+    lines = plots.convergence(plots.Clustering(X, model.labels_, events=events)).axes[0].lines
+    assert len(lines) == 2
+    assert lines[-1].get_xydata()[-1] == pytest.approx([model.n_iter_, model.inertia_])
+
+
 def test_convergence_ends_at_the_inertia(digits):
     model, clustering = digits
     lines = plots.convergence(clustering).axes[0].lines
