@@ -19,9 +19,13 @@ from gpukmeans.backends.cpu.simd.vectors import (
     lanes_differ,
     load,
     lowest_bit,
+    store,
 )
 
 _LANE_NUMBERS = np.arange(2 * DOUBLES)
+_SET_BITS = (~np.arange(256)[:, None] >> np.arange(8) & 1).argsort(kind="stable")
+"""For each byte, the places of its set bits, followed by the others."""
+_FEW_BITS = 6
 
 
 @inline
@@ -33,18 +37,25 @@ def low_bits(count: int) -> int:
 def append_set_bits(bits: int, first: int, stop: int, indices: np.ndarray, count: int) -> int:
     """Append ``first + i`` to ``count`` indices for each set bit i, if it is below ``stop``.
 
-    Returns the new count.
+    Returns the new count. ``indices`` must have room for 64 more: some are written beyond the new
+    count, since a loop of just the right length would end in a branch that cannot be predicted.
     """
     bits &= low_bits(stop - first)
-    if bits == -1:
-        following = indices[count:]
-        for i in range(min(64, stop - first)):  # With a fixed count, LLVM would use no vectors.
-            following[i] = first + i
-        return count + 64
-    while bits:
-        indices[np.uintp(count)] = first + lowest_bit(bits)
-        count, bits = count + 1, bits & bits - 1
-    return count
+    new_count = count + _count_bits(bits)
+    if new_count - count > _FEW_BITS:
+        for shift in range(0, 64, 8):
+            byte = bits >> shift & 255
+            store(indices, count, load(_SET_BITS, byte * 8) + (first + shift))
+            count += _count_bits(byte)
+    elif bits:
+        for i in range(_FEW_BITS):
+            indices[np.uintp(count + i)], bits = first + lowest_bit(bits), bits & bits - 1
+    return new_count
+
+
+@intrinsic
+def _count_bits(typing: Any, bits: Any) -> Any:
+    return types.int64(types.int64), lambda context, builder, _, values: builder.ctpop(values[0])
 
 
 @inline
