@@ -17,7 +17,7 @@ from gpukmeans.backends.cpu.jit import inline
 from gpukmeans.backends.cpu.search.error_bounds import error_bound_of, upper_bound
 from gpukmeans.backends.cpu.search.filter import ALL_LANES, EPSILON, INFINITY, LANES, ZERO, Filter
 from gpukmeans.backends.cpu.search.filter_dispatch import score_slot
-from gpukmeans.backends.cpu.simd.columns import one_column
+from gpukmeans.backends.cpu.simd.columns import look_up, one_column
 from gpukmeans.backends.cpu.simd.indices import append_set_bits, are_adjacent, low_bits, scatter
 from gpukmeans.backends.cpu.simd.vectors import keep_rolled, lanes_less, load, minimum, splat, store
 
@@ -40,7 +40,7 @@ class Bounds(NamedTuple):
     centers: np.ndarray
     """Shape (k, d), float64: the centres of the current pass."""
     drift: np.ndarray
-    """Shape (k,): at least how far each centre has moved since the pass before."""
+    """Shape (k, or LANES if more): at least how far each centre has moved since the pass before."""
     group_drift: np.ndarray
     """Shape (groups,): the largest drift in each group."""
     whole_vectors: bool
@@ -59,7 +59,10 @@ def loosen(bounds: Bounds, start: int, stop: int, active: np.ndarray, count: int
         apart = 0
         for first in range(block, block + 64, LANES):
             keep_rolled()
-            upper = one_column(bounds.drift[:, None], bounds.labels, first, 0, ZERO)
+            if len(bounds.drift) == LANES:
+                upper = look_up(load(bounds.drift, 0), load(bounds.labels, first))
+            else:
+                upper = one_column(bounds.drift[:, None], bounds.labels, first, 0, ZERO)
             if bounds.upper.size:
                 upper, nearest_other = (load(bounds.upper, first) + upper) * GROW, splat(INFINITY)
                 store(bounds.upper, first, upper)

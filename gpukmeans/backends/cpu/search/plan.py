@@ -144,7 +144,7 @@ def new_bounds(plan: Plan, filter_: Filter, rows: np.ndarray) -> Bounds:
         # An odd number of cache lines apart, so that a row's bounds do not evict each other.
         lower=np.zeros((n_groups, n_rows + LANES), np.float32),
         centers=np.full((k, len(filter_.origin)), np.inf),
-        drift=np.zeros(k, np.float32),
+        drift=np.zeros(max(k, LANES), np.float32),
         group_drift=np.zeros(n_groups, np.float32),
         whole_vectors=lies_by_columns(rows) and k <= _MOST_FOR_WHOLE_VECTORS,
     )

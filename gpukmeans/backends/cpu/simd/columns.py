@@ -3,16 +3,25 @@
 from typing import Any
 
 import numpy as np
+from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.extending import intrinsic
 
 from gpukmeans.backends.cpu.jit import by_type, inline
 from gpukmeans.backends.cpu.simd import lowering
 from gpukmeans.backends.cpu.simd.indices import are_adjacent, indexed_rows
-from gpukmeans.backends.cpu.simd.lowering import Value, shuffle
+from gpukmeans.backends.cpu.simd.lowering import INT32, Value, shuffle
 from gpukmeans.backends.cpu.simd.prefetching import prefetch_cell
 from gpukmeans.backends.cpu.simd.table import Table
-from gpukmeans.backends.cpu.simd.vectors import DOUBLES, Vector, lanes_of, splat, store
+from gpukmeans.backends.cpu.simd.vectors import (
+    DOUBLES,
+    VECTOR_BYTES,
+    Vector,
+    lanes_of,
+    splat,
+    store,
+)
 
 
 @intrinsic
@@ -54,6 +63,21 @@ def four_columns(typing: Any, rows: Any, indices: Any, first: Any, column: Any, 
         return context.make_tuple(builder, signature.return_type, columns)
 
     return types.UniTuple(vector, 4)(rows, indices, types.intp, types.intp, like), generate
+
+
+@intrinsic
+def look_up(typing: Any, table: Any, lanes: Any) -> Any:
+    """``table[lanes]``, for vectors of float32 and int32. AVX-512 has an instruction for it."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        if lowering.REGISTER_BYTES == VECTOR_BYTES:
+            kind = ir.FunctionType(values[0].type, [each.type for each in values])
+            name = "llvm.x86.avx512.permvar.sf.512"
+            return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), values)
+        places = (builder.extract_element(values[1], INT32(i)) for i in range(lanes.lanes))
+        return lowering.assemble(builder, [builder.extract_element(values[0], i) for i in places])
+
+    return table(table, lanes), generate
 
 
 @inline
