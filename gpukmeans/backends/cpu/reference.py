@@ -7,14 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from gpukmeans.backends.cpu.jit import inline, kernel, unordered
-from gpukmeans.backends.cpu.simd.cells import cell, factor
+from gpukmeans.backends.cpu.jit import inline, kernel, subroutine, unordered
+from gpukmeans.backends.cpu.simd.cells import cell, factor, row_cells
 from gpukmeans.backends.cpu.simd.columns import (
     columns_in_fours,
     factors_at,
     four_columns,
     one_column,
 )
+from gpukmeans.backends.cpu.simd.indices import low_bits
 from gpukmeans.backends.cpu.simd.panel_tiles import (
     PANEL_ROWS,
     panel_magnitudes,
@@ -23,10 +24,20 @@ from gpukmeans.backends.cpu.simd.panel_tiles import (
     store_tile,
 )
 from gpukmeans.backends.cpu.simd.prefetching import prefetch_block
-from gpukmeans.backends.cpu.simd.vectors import DOUBLES, keep_rolled, magnitude, splat, store
+from gpukmeans.backends.cpu.simd.vectors import (
+    DOUBLES,
+    keep_rolled,
+    lanes_less,
+    load,
+    lowest_bit,
+    magnitude,
+    splat,
+    store,
+)
 from gpukmeans.backends.cpu.storage import round_up
 
 _SURELY_FINITE = 1e100
+_LEAST_FLOAT = 5e-324
 
 
 @inline
@@ -55,6 +66,26 @@ unordered_reference = unordered(_distance)
 """The same terms, added in whatever order is fastest."""
 
 
+@subroutine
+def reference_skipping_zeros(
+    rows: np.ndarray, row: int, scale: float, centers: np.ndarray, center: int, is_l2: bool
+) -> float:
+    """The bits of ``reference``, sooner where most terms are zero, as they are where many tie."""
+    distance, n_columns = 0.0, rows.shape[1]
+    for first in range(0, n_columns, DOUBLES):
+        if first + DOUBLES <= columns_in_fours(centers):
+            theirs = load(centers[center], first)
+            differences = magnitude(row_cells(rows, row, first) * scale - theirs)
+            differing = lanes_less(differences, _LEAST_FLOAT) ^ low_bits(DOUBLES)
+        else:
+            differing = low_bits(min(DOUBLES, n_columns - first))
+        while differing:
+            j, differing = first + lowest_bit(differing), differing & differing - 1
+            x = np.float64(cell(rows, row, j))
+            distance += _term(x, scale, cell(centers, center, j), is_l2)
+    return distance
+
+
 @inline
 def is_nearer(
     rows: np.ndarray, row: int, scale: float, centers: np.ndarray, is_l2: bool, this: Any, that: Any
@@ -67,8 +98,8 @@ def is_nearer(
     slack = 1 + (rows.shape[1] + 1) * 2.0**-51
     if this[1] * slack < that[1] or that[1] * slack < this[1]:
         return this[1] < that[1]
-    ours = reference(rows, row, scale, centers, this[0], is_l2)
-    theirs = reference(rows, row, scale, centers, that[0], is_l2)
+    ours = reference_skipping_zeros(rows, row, scale, centers, this[0], is_l2)
+    theirs = reference_skipping_zeros(rows, row, scale, centers, that[0], is_l2)
     return ours < theirs or (ours == theirs and this[0] < that[0])
 
 
