@@ -15,7 +15,7 @@ from gpukmeans.backends.cpu.reference import all_distances, own_distances
 from gpukmeans.backends.cpu.search import ranking
 from gpukmeans.backends.cpu.search.assigner import Assigner
 from gpukmeans.backends.cpu.search.brute_force import BruteForceAssigner
-from gpukmeans.backends.cpu.seeding.costs import CpuCosts, Workspace
+from gpukmeans.backends.cpu.seeding.costs import CpuCosts, SeedingCache
 from gpukmeans.backends.cpu.steps import AnyAssigner
 from gpukmeans.backends.cpu.storage import ABSENT, KernelData, for_kernels
 from gpukmeans.backends.cpu.sums import NO_ACCUMULATORS, RunningSums
@@ -49,9 +49,8 @@ class CpuPoints(ArrayPoints):
         return for_kernels(self.rows), scales, weights
 
     @cached_property
-    def _workspaces(self) -> dict[int, Workspace]:
-        """Seeding's workspace for each number of candidates, which every start uses again."""
-        return {}
+    def _seeding_cache(self) -> SeedingCache:
+        return SeedingCache(self, self.kernel_data)
 
     def measure(self) -> Extent:
         rows = self.rows
@@ -119,7 +118,7 @@ class CpuPoints(ArrayPoints):
         return low if low == high else super().variance()
 
     def costs(self) -> CpuCosts:
-        return CpuCosts(self, self.kernel_data, self._workspaces)
+        return CpuCosts(self, self._seeding_cache)
 
     def each(self, task: Callable[[slice], None], blocks: Iterator[slice]) -> None:
         for_each(task, blocks)

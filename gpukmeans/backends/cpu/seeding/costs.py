@@ -39,12 +39,18 @@ class Workspace:
         )
 
 
+class SeedingCache:
+    """What every start on the same rows uses again."""
+
+    def __init__(self, points: ArrayPasses, data: KernelData) -> None:
+        self.data = data
+        self.workspaces: dict[int, Workspace] = {}
+
+
 class CpuCosts(SegmentedCosts):
-    def __init__(
-        self, points: ArrayPasses, data: KernelData, workspaces: dict[int, Workspace]
-    ) -> None:
+    def __init__(self, points: ArrayPasses, cache: SeedingCache) -> None:
         super().__init__(points)
-        self._data, self._workspaces, self._metric = data, workspaces, points.metric
+        self._data, self._workspaces, self._metric = cache.data, cache.workspaces, points.metric
 
     def add(self, centers: np.ndarray) -> None:
         if len(centers) > 1 or not self._unseeded:
