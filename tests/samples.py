@@ -37,6 +37,16 @@ KINDS = {
     "far-apart groups": _far_apart_groups,
 }
 
+TYING = {
+    "one-hot": lambda rng, n, d: np.eye(d)[rng.integers(d, size=n)],
+    "flags": lambda rng, n, d: rng.random((n, d)) < 0.1,
+    "small integers": lambda rng, n, d: rng.integers(-2, 3, size=(n, d)),
+    "large integers": lambda rng, n, d: rng.integers(2, size=(n, d)) * 4096 + np.eye(n, d),
+    "halves": lambda rng, n, d: rng.integers(3, size=(n, d)) / 2,
+    "duplicates": lambda rng, n, d: rng.normal(size=(4, d))[rng.integers(4, size=n)],
+}
+"""Rows with many equal distances, most of which lie right where seeding cuts a cost short."""
+
 
 def awkward(kind, n, d, seed=0):
     return KINDS[kind](np.random.default_rng(seed), n, d)

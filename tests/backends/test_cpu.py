@@ -25,10 +25,11 @@ from gpukmeans.backends.cpu.search import assigner
 from gpukmeans.backends.cpu.storage import ABSENT
 from gpukmeans.core.centred import Centred
 from gpukmeans.core.metric import SQUARED_EUCLIDEAN
+from gpukmeans.core.seeding import kmeans_plus_plus
 from gpukmeans.core.step import RUNNING, Rule, State, Tolerance, means
 from tests import reference
 from tests.backends.searching import as_if_large
-from tests.samples import blobs
+from tests.samples import TYING, blobs
 
 ROOT = Path(gpukmeans.__file__).parents[1]
 
@@ -62,6 +63,27 @@ def test_bounds_skip_most_distances(k, most):
         state = points.advance(state, rule, 1)
     assert (search.labels == points.nearest_labels(state.centers)).all()
     assert 0 < n_scores < most * len(X) * k * state.n_iter
+
+
+@pytest.mark.parametrize("kind", ["one-hot", "flags", "small integers", "duplicates"])
+@pytest.mark.parametrize("dtype", [np.float16, np.float32, np.float64])
+@pytest.mark.parametrize("d", [12, 100])
+def test_seeding_soon_stops_rechecking_distances_that_tie(kind, dtype, d):
+    X = TYING[kind](np.random.default_rng(0), 6000, d).astype(dtype)
+    points, counts = CpuPoints(X, None, SQUARED_EUCLIDEAN), []
+    for seed in range(2):
+        kmeans_plus_plus(points, 30, np.random.default_rng(seed))
+        counts.append(points._seeding_cache.n_rechecks[0])
+    assert 0 < counts[0] == counts[1] <= len(X)
+
+
+def test_seeding_prunes_most_distances_of_narrow_rows():
+    points = CpuPoints(blobs(6400, 2, 50) + 1e9, None, SQUARED_EUCLIDEAN)
+    costs = points.costs()
+    costs.add(points.take(slice(50)))
+    costs.grow(np.random.default_rng(0).random((1, 16)))
+    measured = np.unpackbits(points._seeding_cache.workspace(16).may_lower.view(np.uint8))
+    assert 0 < measured.mean() < 0.05
 
 
 @pytest.mark.parametrize(

@@ -20,11 +20,11 @@ from gpukmeans.core.metric import (
     Conversion,
     Metric,
 )
-from gpukmeans.core.seeding import SEEDINGS
+from gpukmeans.core.seeding import SEEDINGS, grow_by_each
 from gpukmeans.core.step import Rule, Tolerance, means
 from tests import reference
 from tests.backends.searching import METRICS, as_if_large, wandering_centers
-from tests.samples import KINDS, awkward, blobs
+from tests.samples import KINDS, TYING, awkward, blobs
 
 # Between them, these reach each of the CPU's searches and filters.
 SHAPES = [
@@ -110,6 +110,14 @@ def test_a_few_rows_get_the_references_labels_at_once(kind, metric):
             assert (labels == reference.labels(X[:20], centers, metric)).all()
 
 
+def test_ties_among_mostly_zero_terms_go_by_the_reference():
+    X = 0.1 * TYING["flags"](np.random.default_rng(0), 60, 45) * np.arange(45) ** 0.5
+    centers = np.array([np.roll(X[0], shift) for shift in range(45)])
+    rows = np.vstack([np.zeros(45), np.full(45, 0.3), X[1:5]])
+    labels = dispatch.label_at_once(rows, centers, SQUARED_EUCLIDEAN, "auto")
+    assert (labels == reference.labels(rows, centers, "euclidean")).all()
+
+
 @pytest.mark.parametrize("dtype", [np.uint8, np.float32, np.float64])
 @pytest.mark.parametrize(("d", "k"), [(4, 10), (13, 20), (130, 6), (100, 200)])
 def test_any_number_of_rows_may_be_active(dtype, d, k):
@@ -125,8 +133,9 @@ def test_any_number_of_rows_may_be_active(dtype, d, k):
 @every_backend
 @every_kind
 @pytest.mark.parametrize("weighted", [False, True])
-def test_sums_are_exact_whatever_their_history(backend, kind, weighted):
-    rng, X = np.random.default_rng(1), awkward(kind, 300, 5)
+@pytest.mark.parametrize("d", [5, 9])
+def test_sums_are_exact_whatever_their_history(backend, kind, weighted, d):
+    rng, X = np.random.default_rng(1), awkward(kind, 300, d)
     weights = rng.exponential(size=300) ** 8 * (rng.random(300) < 0.9) if weighted else None
     points = backend(X, weights, SQUARED_EUCLIDEAN)
     weights = np.ones(300) if weights is None else weights
@@ -134,7 +143,7 @@ def test_sums_are_exact_whatever_their_history(backend, kind, weighted):
         labels = rng.integers(4, size=300, dtype=np.int32)
         tally = points.sum_rows(labels, 4)
     terms = X.astype(np.float64) * weights[:, None]
-    for cluster, j in np.ndindex(4, 5):
+    for cluster, j in np.ndindex(4, d):
         members = labels == cluster
         assert math.fsum([*tally.sums[:, cluster, j], *-terms[members, j]]) == 0
         assert math.fsum([*tally.weights[:, cluster], *-weights[members]]) == 0
@@ -161,6 +170,7 @@ def test_medians_are_numpys(backend, kind, weighted):
 @pytest.mark.parametrize("metric", [*METRICS.values(), EUCLIDEAN])
 def test_backends_draw_the_same_seeds(kind, metric):
     for d, weights in (
+        (2, np.arange(700) % 5 / 3),
         (3, None),
         (9, np.arange(700) % 5 / 3),
         (70, None),
@@ -173,6 +183,38 @@ def test_backends_draw_the_same_seeds(kind, metric):
                 for backend in (ArrayPoints, CpuPoints)
             )
             assert (plain == tuned).all()
+
+
+def assert_same_costs(X, weights, metric):
+    """Some rounds from one row, and then some from several centres that are not rows."""
+    found = []
+    for backend in ArrayPoints, CpuPoints:
+        points, rng = backend(X, weights, metric), np.random.default_rng(0)
+        costs = points.costs()
+        costs.add(points.take(np.array([1])))
+        first = np.concatenate(list(grow_by_each(costs, rng.random((9, 3)))))
+        costs.add(points.take(first) * 0.75)
+        then = np.concatenate(list(grow_by_each(costs, rng.random((2, 16)))))
+        gains = costs.gains(points.take(slice(5)))
+        found.append([each.tolist() for each in (first, then, gains, costs.costs)])
+    assert found[0] == found[1]
+
+
+@pytest.mark.parametrize("metric", [*METRICS.values(), EUCLIDEAN])
+@pytest.mark.parametrize("kind", TYING)
+def test_costs_are_the_same_where_distances_tie(kind, metric):
+    for d, dtype in (3, np.float32), (21, np.float32), (21, np.float64), (70, np.float32):
+        X = TYING[kind](np.random.default_rng(0), 700, d).astype(dtype)
+        for weights in None, np.arange(700) % 5 / 3:
+            assert_same_costs(X, weights, metric)
+
+
+@pytest.mark.parametrize("metric", [SQUARED_EUCLIDEAN, MANHATTAN])
+@pytest.mark.parametrize("offset", [1e5, 1e7, 1e9])
+def test_pruning_allows_for_rows_that_float32_cannot_tell_apart(metric, offset):
+    X = np.random.default_rng(0).normal(size=(2000, 2))
+    X[::3] += offset
+    assert_same_costs(X, None, metric)
 
 
 @every_backend

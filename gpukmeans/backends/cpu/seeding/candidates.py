@@ -4,15 +4,21 @@ A cost uses only a distance's first 8 binary digits. So a fast sum serves, unles
 straddles a change in those digits, and then the reference rechecks it. Candidates are rows, so they
 are packed with no rounding. The only error is the sum's: at most an epsilon of the total for each
 addition in its longest chain, and none for bytes in integers.
+
+Small whole numbers and duplicates give distances that lie right on such a change, so every one
+would be rechecked. But their sums do not round at all: see ``exact_limit``.
 """
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from gpukmeans.backends.array.passes import ArrayPasses
 from gpukmeans.backends.cpu.jit import by_type, inline
-from gpukmeans.backends.cpu.reference import reference
+from gpukmeans.backends.cpu.reference import reference_skipping_zeros
 from gpukmeans.backends.cpu.seeding.conversion import coarse
+from gpukmeans.backends.cpu.seeding.state import BLOCK, State
 from gpukmeans.backends.cpu.simd.alignment import aligned
 from gpukmeans.backends.cpu.simd.cells import cell, factor
 from gpukmeans.backends.cpu.simd.columns import copy_columns, scaled
@@ -26,12 +32,11 @@ from gpukmeans.backends.cpu.simd.panel_tiles import (
     panel_distances,
 )
 from gpukmeans.backends.cpu.simd.prefetching import prefetch_rows
-from gpukmeans.backends.cpu.simd.vectors import VECTOR_BYTES, lanes_of, splat, store
+from gpukmeans.backends.cpu.simd.vectors import VECTOR_BYTES, lanes_of, splat, store, where_less
 from gpukmeans.backends.cpu.storage import fits_float32, lies_by_columns, round_up
+from gpukmeans.backends.cpu.work_queue import add_atomically
 
-BLOCK = 64
-"""Rows that are measured together."""
-
+_WHOLE_SUMS = 2.0**23
 _WIDE = 64
 _WIDEST_FOR_BYTES = (2**31 - 1) // 255**2
 _AT_ONCE = 4
@@ -98,6 +103,22 @@ def new_buffers(candidates: Candidates) -> NarrowBuffers | WideBuffers:
             distances, aligned((DOT_ROWS, width), dtype), np.zeros(DOT_ROWS + 1, np.intp)
         )
     return NarrowBuffers(distances, aligned((candidates.rows.shape[1], BLOCK), dtype))
+
+
+def exact_limit(points: ArrayPasses) -> float:
+    """A fast sum below this is the reference distance itself. It may take a pass to find out."""
+    scales, blocks = points.scales, map(points.stored, points.blocks())
+    if (scales is None or _are_whole(scales)) and all(map(_are_whole, blocks)):
+        return _WHOLE_SUMS  # No term is negative, so no partial sum was larger.
+    # Unless the square of some difference can underflow, only equal rows give a sum of zero.
+    smallest = points.extent.smallest * (
+        1 if scales is None else scales.min(initial=1, where=scales > 0)
+    )
+    return math.ulp(0.0) if smallest > 2.0**-30 else 0.0
+
+
+def _are_whole(cells: np.ndarray) -> bool:
+    return cells.dtype.kind != "f" or bool((np.rint(cells) == cells).all())
 
 
 def _is_wide(rows: np.ndarray) -> bool:
@@ -172,16 +193,19 @@ measure = by_type(
 
 
 @inline
-def at_most(candidates: Candidates, distance: Any) -> Any:
-    """The most that could be measured, in any rounding, where the reference gives a distance."""
-    return distance * (1 + 2 * candidates.error) + 2 * candidates.underflow
+def at_most(candidates: Candidates, state: State, limit: Any) -> Any:
+    """The most that could be measured, in any rounding, where the reference is below a limit."""
+    with_error = limit * (1 + 2 * candidates.error) + 2 * candidates.underflow
+    return where_less(limit, state.exact_below, limit * (1 - 1 / _WHOLE_SUMS), with_error)
 
 
 @inline
-def rechecked(candidates: Candidates, measured: float, row: int, candidate: int) -> float:
-    """A distance with the reference's first 8 binary digits: ``measured``, if it has them."""
+def rechecked(candidates: Candidates, state: State, measured: float, row: int, c: int) -> float:
+    """A distance to candidate c with the reference's first 8 binary digits."""
     error = measured * candidates.error + candidates.underflow
-    if coarse(measured - error) == coarse(measured + error):  # Never so for infinity.
+    # Neither holds for infinity.
+    if coarse(measured - error) == coarse(measured + error) or measured < state.exact_below:
         return measured
-    scale = factor(candidates.scales, row)
-    return reference(candidates.rows, row, scale, candidates.centers, candidate, candidates.is_l2)
+    add_atomically(state.n_rechecks, 0, 1)
+    rows, scale = candidates.rows, factor(candidates.scales, row)
+    return reference_skipping_zeros(rows, row, scale, candidates.centers, c, candidates.is_l2)

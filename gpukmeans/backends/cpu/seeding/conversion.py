@@ -25,7 +25,8 @@ def cost_of(conversion: int, distance: float) -> float:
 
 
 @inline
-def distance_limit(conversion: int, cost: Any) -> Any:
-    """A distance beyond which every cost is above ``cost``. ``coarse`` takes off less than 2^-7."""
+def distance_limit(conversion: int, cost: Any, weighted: bool) -> Any:
+    """Only a centre nearer than this can lower a row's ``cost``, given for a weight of 1."""
     distance = cost * cost if conversion == _ROOT else cost * (2.0 if conversion == _HALF else 1.0)
-    return distance * (1 + 2.0**-6) + 1e-307
+    # Weights and roots round, so allow one step of ``coarse``, which is at most 2^-7.
+    return distance * (1 + 2.0**-6 if weighted or conversion == _ROOT else 1.0) + 1e-307

@@ -1,24 +1,29 @@
 """Each row's cost at the seeds so far."""
 
+from functools import partial
+
 import numpy as np
 
 from gpukmeans.backends.array.costs import units_in_largest
 from gpukmeans.backends.array.passes import ArrayPasses
 from gpukmeans.backends.cpu import work_queue
-from gpukmeans.backends.cpu.seeding.candidates import BLOCK, new_buffers, new_candidates
+from gpukmeans.backends.cpu.seeding import exhaustive, pruned
+from gpukmeans.backends.cpu.seeding.candidates import exact_limit, new_candidates
 from gpukmeans.backends.cpu.seeding.draws import SEGMENT, SegmentedCosts
-from gpukmeans.backends.cpu.seeding.greedy import LOWER, TOTAL, TRY, Scratch, State, run_passes
+from gpukmeans.backends.cpu.seeding.greedy import LOWER, TOTAL, TRY, run_passes
+from gpukmeans.backends.cpu.seeding.state import BLOCK, State
 from gpukmeans.backends.cpu.storage import KernelData, round_up
 from gpukmeans.backends.cpu.tasks import MOST_WORK, chunk_for, threads_for
 
 _LONGEST_CHUNK = 1 << 13
+_MANY_RECHECKS = 1 / 8
 _NO_FRACTIONS = np.empty((1, 0))
 
 
 class Workspace:
-    """The arrays for trying ``count`` candidates. ``greedy.State`` describes the shared ones."""
+    """The arrays for trying ``count`` candidates. ``State`` describes the shared ones."""
 
-    def __init__(self, data: KernelData, is_l2: bool, count: int) -> None:
+    def __init__(self, data: KernelData, is_l2: bool, count: int, copy: pruned.Copy | None) -> None:
         rows, scales, _ = data
         n_rows, n_columns = rows.shape
         self.candidates = new_candidates(rows, scales, is_l2, count)
@@ -30,27 +35,31 @@ class Workspace:
         self.work = n_rows * (count + 4) * (n_columns + 8)
         n_threads = threads_for(count * self.work)  # Threads are woken once for several centres.
         self.chunk = round_up(chunk_for(n_rows, n_threads, _LONGEST_CHUNK), SEGMENT)
-        self.scratches = [self._new_scratch() for _ in range(n_threads)]
-
-    def _new_scratch(self) -> Scratch:
-        buffers, gains = new_buffers(self.candidates), np.zeros(len(self.may_lower), np.int64)
-        return Scratch(
-            buffers, np.empty(self.chunk, np.intp), np.zeros_like(buffers.distances[0]), gains
-        )
+        new_scratch = partial(pruned.new_scratch, copy) if copy else exhaustive.new_scratch
+        self.scratches = [new_scratch(self.candidates, self.chunk) for _ in range(n_threads)]
 
 
 class SeedingCache:
     """What every start on the same rows uses again."""
 
     def __init__(self, points: ArrayPasses, data: KernelData) -> None:
-        self.data = data
-        self.workspaces: dict[int, Workspace] = {}
+        self.data, self._is_l2 = data, points.metric.is_l2
+        self._copy = pruned.new_copy(points, data) if pruned.suits(points) else None
+        self._workspaces: dict[int, Workspace] = {}
+        self.n_rechecks = np.zeros(1, np.int64)
+        self.exact_below: float | None = None
+        """See ``exact_limit``. Found only once so many rechecks make it worth a pass."""
+
+    def workspace(self, count: int) -> Workspace:
+        if count not in self._workspaces:
+            self._workspaces[count] = Workspace(self.data, self._is_l2, count, self._copy)
+        return self._workspaces[count]
 
 
 class CpuCosts(SegmentedCosts):
     def __init__(self, points: ArrayPasses, cache: SeedingCache) -> None:
         super().__init__(points)
-        self._data, self._workspaces, self._metric = cache.data, cache.workspaces, points.metric
+        self._cache = cache
 
     def add(self, centers: np.ndarray) -> None:
         if len(centers) > 1 or not self._unseeded:
@@ -74,24 +83,25 @@ class CpuCosts(SegmentedCosts):
         return self._run(TOTAL, 3 * count, fractions[:count])[1]
 
     def _use_workspace(self, n_candidates: int) -> Workspace:
-        workspaces = self._workspaces
-        if n_candidates not in workspaces:
-            workspaces[n_candidates] = Workspace(self._data, self._metric.is_l2, n_candidates)
-        self._workspace = workspaces[n_candidates]
+        self._workspace = self._cache.workspace(n_candidates)
         return self._workspace
 
     def _run(
         self, pass_index: int, last: int, fractions: np.ndarray = _NO_FRACTIONS, choice: int = 0
     ) -> tuple[State, np.ndarray]:
         """Make passes ``pass_index`` up to ``last``. Returns the state and the rows added."""
-        workspace, n_rows = self._workspace, len(self.costs)
+        cache, workspace, n_rows = self._cache, self._workspace, len(self.costs)
+        if cache.exact_below is None and cache.n_rechecks[0] > n_rows * _MANY_RECHECKS:
+            cache.exact_below = exact_limit(self.points)
         count, added = len(workspace.may_lower), np.empty(len(fractions), np.intp)
         n_segments = -(-n_rows // SEGMENT)
         state = State(
-            conversion=int(self._metric.cost),
-            weights=self._data[2],
+            conversion=int(self.points.metric.cost),
+            weights=cache.data[2],
             first_held=int(self.first_held),
             units_in_largest=units_in_largest(n_rows),
+            exact_below=cache.exact_below or 0.0,
+            n_rechecks=cache.n_rechecks,
             costs=self.costs,
             units_per_cost=np.array([self.units_per_cost]),
             choice=np.array([choice]),
