@@ -41,7 +41,6 @@ TYING = {
     "one-hot": lambda rng, n, d: np.eye(d)[rng.integers(d, size=n)],
     "flags": lambda rng, n, d: rng.random((n, d)) < 0.1,
     "small integers": lambda rng, n, d: rng.integers(-2, 3, size=(n, d)),
-    "large integers": lambda rng, n, d: rng.integers(2, size=(n, d)) * 4096 + np.eye(n, d),
     "halves": lambda rng, n, d: rng.integers(3, size=(n, d)) / 2,
     "duplicates": lambda rng, n, d: rng.normal(size=(4, d))[rng.integers(4, size=n)],
 }

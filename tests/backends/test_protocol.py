@@ -217,6 +217,18 @@ def test_pruning_allows_for_rows_that_float32_cannot_tell_apart(metric, offset):
     assert_same_costs(X, None, metric)
 
 
+def test_large_sums_of_whole_numbers_are_still_rechecked():
+    """The last row's squares add up to 2^26 - 1, which float32 rounds up, over a cut."""
+    X = np.eye(9, k=-1, dtype=np.float32)
+    X[-1, :8] = 0, 1, 1, 1, 5, 15, 127, 8191
+    points = CpuPoints(X, None, SQUARED_EUCLIDEAN)
+    for _ in range(2):  # The first pass shows that it is worth looking for whole numbers.
+        costs = points.costs()
+        costs.add(points.take(slice(1)))
+        assert costs.costs[-1] == 2**26 - 2**18
+    assert points._seeding_cache.exact_below > 1
+
+
 @every_backend
 def test_a_cost_is_cut_from_the_references_own_sum(backend):
     """Added in order, the small terms vanish. Added in lanes, they carry the sum over a cut."""

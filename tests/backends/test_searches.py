@@ -116,7 +116,9 @@ def test_ranks_are_exact(metric, monkeypatch):
 
 
 @pytest.mark.parametrize("metric", ["euclidean", "manhattan"])
-@pytest.mark.parametrize(("kind", "d"), [("float32", 9), ("float32", 70), ("bytes", 70)])
+@pytest.mark.parametrize(
+    ("kind", "d"), [("float32", 3), ("float32", 9), ("float32", 70), ("bytes", 70)]
+)
 def test_seeds_are_the_array_backends(kind, d, metric):
     X = rows_of(kind, 700, d)
     plain, tuned = (
