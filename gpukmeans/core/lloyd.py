@@ -26,25 +26,32 @@ class Solution(NamedTuple):
         return self.labelling.inertia < other.labelling.inertia * (1 - _REAL_GAIN)
 
 
+class _Ending(NamedTuple):
+    centers: Array
+    n_iter: int
+    converged: bool = False
+    n_distinct: int | None = None
+    partition: Partition | None = None
+    """By the centres, if the run had to make it anyway."""
+
+
 def lloyd(points: Points, start: Array, rule: Rule, n_done: int = 0) -> Solution:
     """Iterate from ``start``, counting on from ``n_done``, and label the rows."""
-    centers, n_iter, converged, n_distinct = _run(points, start, rule, n_done)
-    return Solution(centers, points.partition(centers).labelling(), n_iter, converged, n_distinct)
+    end = _run(points, start, rule, n_done)
+    labelling = (end.partition or points.partition(end.centers)).labelling()
+    return Solution(end.centers, labelling, end.n_iter, end.converged, end.n_distinct)
 
 
 def iterate(points: Points, start: Array, rule: Rule) -> Array:
     """The centres alone, which spares a pass over the rows."""
-    return _run(points, start, rule, 0)[0]
+    return _run(points, start, rule, 0).centers
 
 
 # A start far from the data overflows the count of quanta, which rightly reads as "still moving".
 @np.errstate(over="ignore")
-def _run(
-    points: Points, start: Array, rule: Rule, n_iter: int
-) -> tuple[Array, int, bool, int | None]:
-    """The centres, and the last three fields of a ``Solution``."""
+def _run(points: Points, start: Array, rule: Rule, n_iter: int) -> _Ending:
     if n_iter >= rule.max_iter:
-        return start, n_iter, False, None
+        return _Ending(start, n_iter)
     state = State.at(start, n_iter)
     cycle, traced = _CycleWatch(start), progress.wants_costs()
     while True:
@@ -64,8 +71,11 @@ def _run(
         spent = n_iter >= rule.max_iter or (watched and cycle.closes(state.centers))
         if not (converged or spent):
             continue
-        if spent or n_distinct is not None or bool(points.partition(state.centers).counts().all()):
-            return state.centers, n_iter, converged, n_distinct
+        if spent or n_distinct is not None:
+            return _Ending(state.centers, n_iter, converged, n_distinct)
+        partition = points.partition(state.centers)
+        if bool(partition.counts().all()):
+            return _Ending(state.centers, n_iter, converged, partition=partition)
         # The last shift was within tolerance, yet it emptied a cluster.
         state = State.at(state.centers, n_iter)
 

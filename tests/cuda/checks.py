@@ -114,6 +114,16 @@ def fit(kind: str, model: str, shape: tuple[int, int, int], weighted: bool) -> N
     same_fit(gpu, cpu)
 
 
+def many_clusters(kind: str, model: str, shape: tuple[int, int, int], weighted: bool) -> None:
+    """Hierarchical seeding with several groups, and no iteration to hide a difference."""
+    n, d, k = shape
+    rows, weights = awkward(kind, n, d), uneven_weights(n) if weighted else None
+    quick = functools.partial(
+        MODELS[model], k, init="hierarchical", max_iter=0, n_init=1, random_state=0
+    )
+    same_fit(*(quick(device=device).fit(rows, None, weights) for device in ("cuda", "cpu")))
+
+
 def in_place(dtype: str, layout: str, n: int) -> None:
     """Device rows of any dtype and strides, on a stream of their own."""
     cupy, cells = load_cupy(), awkward("bytes", n, 48) // 2
@@ -180,6 +190,9 @@ def every_check(n: int) -> Iterator[Callable[[], None]]:
     """One of each sort first, in case time runs out. ``n`` is the usual number of rows."""
     check, shapes = functools.partial, [(n, 3, 40), (n, 48, 7), (n, 77, 35), (n // 3, 784, 131)]
     yield from (check(fit, "bytes", model, (n, 48, 6), False) for model in MODELS)
+    yield check(many_clusters, "float32", "k-means", (20 * n, 48, 300), False)
+    yield check(many_clusters, "bytes", "k-medians", (n, 48, 40), True)
+    yield check(fit, "float32", "k-means", (40 * n, 3, 12), True)  # It is refined on a coreset.
     yield from (check(in_place, "float32", layout, n) for layout in LAYOUTS)
     for kind in KINDS:
         for metric in METRICS:

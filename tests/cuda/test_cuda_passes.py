@@ -5,6 +5,7 @@ import pytest
 
 from gpukmeans import KMeans
 from gpukmeans.backends.cuda import assigner
+from gpukmeans.core import refinement
 from gpukmeans.core.metric import MANHATTAN, SQUARED_EUCLIDEAN
 from tests import fake_gpu
 from tests.cuda import checks
@@ -103,6 +104,16 @@ def test_the_fused_update_is_the_step(kind, metric):
 
 def test_the_fused_update_of_wide_centres():
     checks.steps("float32", "cosine", (8, 1104, 2))
+
+
+@pytest.mark.parametrize(("model", "weighted"), [("k-means", True), ("cosine", False)])
+def test_hierarchical_seeding(model, weighted):
+    checks.many_clusters("float32", model, (50, 3, 6), weighted)
+
+
+def test_a_start_that_is_refined_on_a_coreset(monkeypatch):
+    monkeypatch.setattr(refinement, "coreset_size", lambda n_columns, k: 20)
+    checks.fit("float32", "k-means", (60, 3, 3), True)
 
 
 def test_a_refined_fit():

@@ -8,6 +8,7 @@ import pytest
 
 from gpukmeans import LDA, PCA, ClusteringWarning, InputError, KMeans, KMedians, MiniBatchKMeans
 from gpukmeans.backends.sharded import dask_array, dask_session
+from gpukmeans.core import refinement
 from tests.agreement import MODELS, same, same_fit, uneven_weights
 from tests.samples import KINDS, awkward, blobs, column
 
@@ -108,3 +109,17 @@ def test_a_saved_model_holds_its_labels(tmp_path):
     model.save(tmp_path / "model.npz")
     with np.load(tmp_path / "model.npz") as archive:
         same(archive["labels_"], model.labels_, "labels")
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+@pytest.mark.parametrize("params", [{"init": "hierarchical", "max_iter": 0}, {"max_iter": 20}])
+def test_fits_that_fetch_samples(params, metric, monkeypatch):
+    monkeypatch.setattr(refinement, "coreset_size", lambda n_columns, k: 100)
+    X = awkward("float32", 600, 5)
+    X[7] = 0
+    both(
+        lambda: KMeans(10, metric=metric, n_init=1, random_state=0, **params),
+        X,
+        (250, 5),
+        uneven_weights(600),
+    )
