@@ -12,9 +12,9 @@ from scipy.sparse import csr_array
 from gpukmeans.backends.array import ArrayPoints
 from gpukmeans.backends.cpu import CpuPoints
 from gpukmeans.backends.cpu.centred import CpuCentred
-from gpukmeans.backends.cpu.search import elkan, hamerly, plan, yinyang
+from gpukmeans.backends.cpu.search import elkan, hamerly, plan, yinyang, yinyang_int8
 from gpukmeans.backends.cpu.search.brute_force import BruteForceAssigner
-from gpukmeans.backends.cpu.simd.lowering import MULTIPLIES_PAIRS, REGISTER_BYTES
+from gpukmeans.backends.cpu.simd.lowering import MULTIPLIES_BYTES, MULTIPLIES_PAIRS, REGISTER_BYTES
 from gpukmeans.backends.cpu.sparse import CpuSparsePoints
 from gpukmeans.backends.sparse import SparsePoints, SparseRows
 from gpukmeans.core.lloyd import lloyd
@@ -85,6 +85,39 @@ def test_each_search_and_filter_is_exact(
         assert type(scratch) is search.Scratch
         assert filter_.centers.dtype == (np.int32 if quantized else np.float32)
         assert len(bounds.lower) == n_groups
+
+
+@pytest.mark.skipif(not MULTIPLIES_BYTES, reason="this target has no 8-bit products")
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+@pytest.mark.parametrize(("cache_bytes", "most_groups"), [(0, 2), (1 << 20, 4)])
+def test_the_int8_stage_is_exact(cache_bytes, most_groups, metric, monkeypatch):
+    as_if_large(monkeypatch)
+    monkeypatch.setattr(plan, "_FEWEST_TERMS_FOR_INT8", 0)
+    monkeypatch.setattr(plan, "_CACHE_BYTES", cache_bytes)
+    monkeypatch.setattr(plan, "_INT8_GROUPS", most_groups)
+    for kind in FLOATS + BYTES:
+        points = CpuPoints(rows_of(kind, 411, 171), None, METRICS[metric])
+        assert_exact(points, 100, metric)
+        filter_, bounds, scratch = points._assigner.workspace(0)
+        assert type(scratch) is yinyang_int8.Scratch
+        assert len(bounds.lower) == most_groups
+        assert filter_.int8.cached_rows["step"].any() == (cache_bytes > 0)
+
+
+def test_int8_allows_for_the_worst_rounding(monkeypatch):
+    """Rounding moves each row and its nearest centre straight apart. A rival is 0.1% farther."""
+    as_if_large(monkeypatch)
+    rng, n, d = np.random.default_rng(0), 150, 400
+    whole, signs = rng.integers(-100, 100, (n, d)), rng.choice([-1, 1], (n, d))
+    whole[:, 0], signs[:, 0] = 127, 0  # So every step is 1.
+    X, nearest = whole + 0.49 * signs, whole + 2.51 * signs
+    rivals = X - 2.022 * signs
+    # Rows of zeros put the filter's origin there.
+    X = np.concatenate([X, np.zeros((2 * n, d))]).astype(np.float32)
+    points = CpuPoints(X, None, METRICS["euclidean"])
+    labels = points.partition(np.concatenate([rivals, nearest])).labels
+    assert (labels[:n] == n + np.arange(n)).all()
+    assert (points._assigner.workspace(0)[0].int8 is not None) == MULTIPLIES_BYTES
 
 
 @every_metric

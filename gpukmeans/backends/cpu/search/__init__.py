@@ -19,5 +19,8 @@ A search runs the last two stages, and leaves new bounds. ``plan`` picks one by 
     elkan        wide rows, up to 32 centres    one for each centre      part of a row
     yinyang      wide rows, more centres        one for each group       16 centres
 
+``yinyang_int8`` takes Yinyang's place for long rows and very many centres, on CPUs that multiply
+bytes. It rules out most centres in int8 before the filter scores the rest.
+
 A small job skips all this, and uses ``brute_force``. ``ranking`` finds several nearest centres.
 """

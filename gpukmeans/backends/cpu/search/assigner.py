@@ -7,17 +7,17 @@ import numpy as np
 
 from gpukmeans.backends.cpu.jit import by_type
 from gpukmeans.backends.cpu.reference import unordered_reference
-from gpukmeans.backends.cpu.search import elkan, hamerly, yinyang
+from gpukmeans.backends.cpu.search import elkan, hamerly, yinyang, yinyang_int8
 from gpukmeans.backends.cpu.search.bounds import BLOCK, GROW, Bounds, loosen
-from gpukmeans.backends.cpu.search.filter import LANES, Filter
-from gpukmeans.backends.cpu.search.filter_dispatch import pack_center
+from gpukmeans.backends.cpu.search.filter import Filter
+from gpukmeans.backends.cpu.search.filter_dispatch import pack_center, pack_panel
 from gpukmeans.backends.cpu.search.neighbors import sort_lists
 from gpukmeans.backends.cpu.search.plan import new_bounds, new_filter, plan_for
 from gpukmeans.backends.cpu.search.recheck import filter_length
 from gpukmeans.backends.cpu.storage import round_up
 from gpukmeans.backends.cpu.tasks import MOST_WORK, threads_for
 
-_SEARCHES = {each.Scratch: each.search for each in (hamerly, elkan, yinyang)}
+_SEARCHES = {each.Scratch: each.search for each in (hamerly, elkan, yinyang, yinyang_int8)}
 _MANY_NEIGHBORS = 192
 
 _search = by_type(
@@ -42,14 +42,15 @@ class Assigner:
         self._plan = plan_for(rows, scales, is_l2, self.k, once)
         self._filter = new_filter(self._plan, rows, scales, is_l2, sample, centers)
         self._bounds = new_bounds(self._plan, self._filter, rows)
-        self.is_for_one_call = once and self._plan.search is yinyang
+        self.is_for_one_call = once and self._plan.search in (yinyang, yinyang_int8)
         """Whether it was planned for one set of centres, so that later ones deserve another."""
         self._scratch: dict[int, Any] = {}
         self.labels = self._bounds.labels[:n_rows]
         row_work = (self.k + 16) * (n_columns + 4)
         self.n_threads = threads_for(n_rows * row_work)
         capacity = len(self.workspace(0)[2].active)
-        interruptible = round_up(MOST_WORK // row_work + 1, 64)
+        speed_up = yinyang_int8.SPEED_UP if self._plan.search is yinyang_int8 else 1
+        interruptible = round_up(speed_up * MOST_WORK // row_work + 1, 64)
         self.longest_chunk = capacity if self._plan.neighbors else min(4 * capacity, interruptible)
 
     @property
@@ -89,8 +90,7 @@ def update_centers(centers: np.ndarray, workspace: Any) -> None:
             bounds.centers[center, j] = centers[center, j]
         if changed:
             pack_center(filter_, centers, center)
-            for j in range(filter_.panels.shape[1] if filter_.panels.size else 0):
-                filter_.panels[slot // LANES, j, slot % LANES] = filter_.centers[slot, j]
+            pack_panel(filter_, slot)
 
 
 def assign(

@@ -108,3 +108,13 @@ def score_own_center(filter_: Filter, bounds: Bounds, state: Any, packed_row: np
 @inline
 def may_hold_nearest(bounds: Bounds, state: Any, group: int) -> bool:
     return bounds.lower[np.uintp(group), np.uintp(state.row)] <= state.upper
+
+
+@inline
+def list_open(bounds: Bounds, states: np.ndarray, group: int, indices: np.ndarray) -> int:
+    """Write to ``indices`` which ``states`` may have their nearest in a group. Returns how many."""
+    count = 0
+    for i in range(len(states)):
+        indices[np.uintp(count)] = i
+        count += may_hold_nearest(bounds, states[i], group)
+    return count

@@ -12,7 +12,7 @@ itself. From a sum of products, the score is ``sum * multiplier * step + offset 
 step and the norm are the row's. That is |x|^2 + |c|^2 - 2 x.c.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -61,6 +61,8 @@ class Filter(NamedTuple):
     """Shape (k, slots + 1), or empty. See ``neighbors``."""
     buffer: np.ndarray
     """Scratch space for one centre in float32, before it is quantised."""
+    int8: Any
+    """A ``filter_int8.Int8Stage``, or None, which leaves its code out of the kernels."""
 
 
 ROW_STATE = np.dtype(

@@ -7,9 +7,9 @@ import numpy as np
 from numba import types
 
 from gpukmeans.backends.cpu.jit import by_type, inline
-from gpukmeans.backends.cpu.search import filter_float32, filter_int16
+from gpukmeans.backends.cpu.search import filter_float32, filter_int8, filter_int16
 from gpukmeans.backends.cpu.search.error_bounds import error_bound_for, length
-from gpukmeans.backends.cpu.search.filter import FAR, ZERO, Filter
+from gpukmeans.backends.cpu.search.filter import FAR, LANES, ZERO, Filter
 from gpukmeans.backends.cpu.simd.cells import factor
 
 
@@ -21,8 +21,21 @@ def _either(for_floats: Callable[..., Any], for_integers: Callable[..., Any]) ->
     return by_type(choose)
 
 
+def _copy_to_panel(filter_: Filter, slot: int) -> None:
+    for j in range(filter_.panels.shape[1] if filter_.panels.size else 0):
+        filter_.panels[slot // LANES, j, slot % LANES] = filter_.centers[slot, j]
+
+
+def _panel_packer(filter_: Any, _: Any) -> Any:
+    has_int8 = filter_[Filter._fields.index("int8")] != types.none
+    return filter_int8.pack_panel if has_int8 else _copy_to_panel
+
+
 pack_center = _either(filter_float32.pack_center, filter_int16.pack_center)
 """``(filter_, centers, center)``: write one centre to its slot, with its multiplier and offset."""
+
+pack_panel = by_type(_panel_packer)
+"""``(filter_, slot)``: write a packed centre to its panel, if there are panels."""
 
 pack_row = _either(filter_float32.pack_row, filter_int16.pack_row)
 """``(filter_, rows, row, scale, packed, buffer)``: fill ``packed``. Returns the norm and step."""

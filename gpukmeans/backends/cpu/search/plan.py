@@ -10,15 +10,18 @@ import numpy as np
 from gpukmeans.backends.cpu.search import (
     elkan,
     filter_float32,
+    filter_int8,
     filter_int16,
     hamerly,
     neighbors,
     yinyang,
+    yinyang_int8,
 )
 from gpukmeans.backends.cpu.search.bounds import Bounds
 from gpukmeans.backends.cpu.search.filter import LANES, LARGEST_CELL, Filter
 from gpukmeans.backends.cpu.simd.alignment import aligned
-from gpukmeans.backends.cpu.simd.lowering import MULTIPLIES_PAIRS, REGISTER_BYTES
+from gpukmeans.backends.cpu.simd.byte_tiles import BYTE_PANEL
+from gpukmeans.backends.cpu.simd.lowering import MULTIPLIES_BYTES, MULTIPLIES_PAIRS, REGISTER_BYTES
 from gpukmeans.backends.cpu.storage import fits_float32, lies_by_columns, round_up
 
 _MOST_GROUPS = 32
@@ -31,6 +34,12 @@ _NARROW, _WIDEST_FOR_HAMERLY = 16, 96
 _MOST_FOR_COLUMNS = 64
 _MOST_FOR_WHOLE_VECTORS = 32
 
+# With fewer columns or terms, an int8 stage saves less than its second scores cost.
+_NARROWEST_FOR_INT8, _FEWEST_TERMS_FOR_INT8 = 96, 96_000
+# A search that is used once has groups only to narrow its recheck.
+_INT8_GROUPS, _INT8_GROUPS_ONCE = 128, 16
+_CACHE_BYTES = 1 << 28
+
 # Lists of neighbours take k^2 to make at each step, and a sort of the rows to use.
 _FEWEST_NEIGHBORS, _ROWS_FOR_A_LIST, _ROWS_FOR_LISTS = 48, 128, 50_000
 
@@ -40,7 +49,7 @@ _LEAST_EXPONENT = -440  # The filter must not see differences that underflow in 
 
 class Plan(NamedTuple):
     search: ModuleType
-    """``hamerly``, ``elkan`` or ``yinyang``."""
+    """``hamerly``, ``elkan``, ``yinyang`` or ``yinyang_int8``."""
     group_size: int
     quantized: bool
     """Whether the filter is int16, and not float32."""
@@ -49,6 +58,8 @@ class Plan(NamedTuple):
     neighbors: bool = False
     compact_groups: bool = False
     """Whether to put near centres in the same group."""
+    caches_rows: bool = False
+    """Whether to keep the rows in int8."""
 
 
 def plan_for(rows: np.ndarray, scales: np.ndarray, is_l2: bool, k: int, once: bool) -> Plan:
@@ -56,7 +67,7 @@ def plan_for(rows: np.ndarray, scales: np.ndarray, is_l2: bool, k: int, once: bo
     n_rows, n_columns = rows.shape
     of_bytes = rows.dtype == np.uint8 and not scales.size
     may_quantize = _may_quantize(n_columns, is_l2)
-    most_groups = min(_MOST_GROUPS, max(_BOUNDS_BYTES, rows.nbytes // 16) // (4 * n_rows))
+    affordable_groups = max(_BOUNDS_BYTES, rows.nbytes // 16) // (4 * n_rows)
     # Hamerly's search spends least on each row, and reads columns well. It counts slots in float32.
     narrow = n_columns < _NARROW and k < 1 << 23
     middling = n_columns <= _WIDEST_FOR_HAMERLY and k * n_columns <= 4 * _TERMS_FOR_A_BOUND
@@ -65,11 +76,19 @@ def plan_for(rows: np.ndarray, scales: np.ndarray, is_l2: bool, k: int, once: bo
         listed = narrow and many_rows and _FEWEST_NEIGHBORS <= k <= neighbors.MOST_SLOTS
         return plan_for_hamerly(n_columns, is_l2, k)._replace(neighbors=listed)
     # A bound must save more than it costs, so narrow rows get fewer.
-    if k <= min(most_groups, rows[0].nbytes // 8):
+    if k <= min(_MOST_GROUPS, affordable_groups, rows[0].nbytes // 8):
         # With so few scores, quantising a row of floats pays only if the row is long.
         return Plan(elkan, 1, may_quantize and (of_bytes or n_columns >= 128), of_bytes)
     n_groups = k * n_columns // (_TERMS_IN_CACHE if once else _TERMS_FOR_A_BOUND)
-    group_size = round_up(-(-k // max(1, min(most_groups, n_columns // 4, n_groups))), LANES)
+    n_groups = max(1, min(n_groups, affordable_groups, n_columns // 4))
+    if _suits_int8(n_columns, is_l2, k):
+        n_groups = min(n_groups, _INT8_GROUPS_ONCE if once else _INT8_GROUPS)
+        group_size = round_up(-(-k // n_groups), BYTE_PANEL)
+        caches_rows = not once and rows.size <= _CACHE_BYTES
+        return Plan(
+            yinyang_int8, group_size, False, compact_groups=not once, caches_rows=caches_rows
+        )
+    group_size = round_up(-(-k // min(n_groups, _MOST_GROUPS)), LANES)
     return Plan(yinyang, group_size, may_quantize, of_bytes, compact_groups=not once)
 
 
@@ -80,6 +99,11 @@ def plan_for_hamerly(n_columns: int, is_l2: bool, k: int) -> Plan:
 
 def _may_quantize(n_columns: int, is_l2: bool) -> bool:
     return MULTIPLIES_PAIRS and is_l2 and n_columns <= filter_int16.MOST_COLUMNS
+
+
+def _suits_int8(n_columns: int, is_l2: bool, k: int) -> bool:
+    is_wide = _NARROWEST_FOR_INT8 <= n_columns <= filter_int8.MOST_COLUMNS
+    return MULTIPLIES_BYTES and is_l2 and is_wide and k * n_columns >= _FEWEST_TERMS_FOR_INT8
 
 
 def new_filter(
@@ -105,7 +129,8 @@ def new_filter(
         error_rates = filter_int16.error_rates_for(n_columns, plan.of_bytes)
         n_cells = -(-n_columns // 2)
     else:
-        longest_sum = 4 * n_columns // REGISTER_BYTES + 8 if plan.search is elkan else n_columns
+        in_dots = plan.search in (elkan, yinyang_int8)
+        longest_sum = 4 * n_columns // REGISTER_BYTES + 8 if in_dots else n_columns
         error_rates = filter_float32.error_rates_for(longest_sum, in_panels and is_l2)
         n_cells = n_columns
     caches_norms = plan.quantized and plan.search is not hamerly
@@ -113,6 +138,9 @@ def new_filter(
     width = n_cells if plan.search is hamerly else round_up(n_cells, 2 * LANES)
     packed = aligned((n_slots, width), dtype)
     packed[k:, :n_cells] = 0 if plan.quantized else LARGEST_CELL
+    int8 = None
+    if plan.search is yinyang_int8:
+        int8 = filter_int8.Int8Stage.of(n_slots, n_columns, len(rows) * plan.caches_rows)
     return Filter(
         is_l2=is_l2,
         group_size=plan.group_size,
@@ -131,6 +159,7 @@ def new_filter(
         slot_numbers=np.arange(n_slots, dtype=np.float32),
         neighbors=neighbors.new_lists(k, n_slots) if plan.neighbors else neighbors.NO_LISTS,
         buffer=np.zeros(min(round_up(n_columns, 2 * LANES), 2 * width), np.float32),
+        int8=int8,
     )
 
 

@@ -9,7 +9,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpukmeans.backends.cpu.jit import inline
-from gpukmeans.backends.cpu.search.bounds import BLOCK, Bounds, may_hold_nearest, score_own_center
+from gpukmeans.backends.cpu.search.bounds import (
+    BLOCK,
+    Bounds,
+    list_open,
+    may_hold_nearest,
+    score_own_center,
+)
 from gpukmeans.backends.cpu.search.error_bounds import error_bound_of, lower_bound, upper_bound
 from gpukmeans.backends.cpu.search.filter import INFINITY, LANES, ROW_STATE, ZERO, Filter
 from gpukmeans.backends.cpu.search.filter_dispatch import pack_with_error, sum_panel
@@ -87,10 +93,8 @@ def _search_group(
     filter_: Filter, bounds: Bounds, scratch: Scratch, n_packed: int, group: int
 ) -> int:
     """Score one group against the packed rows that need it. Returns how many did."""
-    indices, n_indices, first = scratch.indices, 0, group * filter_.group_size
-    for i in range(n_packed):
-        indices[np.uintp(n_indices)] = i
-        n_indices += may_hold_nearest(bounds, scratch.states[i], group)
+    indices, first = scratch.indices, group * filter_.group_size
+    n_indices = list_open(bounds, scratch.states[:n_packed], group, indices)
     for done in range(0, n_indices, PANEL_ROWS):
         # Past ``n_indices`` lie stale indices, whose sums go unread.
         for offset in range(0, filter_.group_size, LANES):

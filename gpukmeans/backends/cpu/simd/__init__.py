@@ -5,5 +5,5 @@
 
 A *tile* is a small block of sums over the columns, for a few rows and a few others, that stays in
 registers as in a matrix product. ``panel_tiles`` have one of the others in each lane of a vector,
-and ``dot_tiles`` have one column in each lane.
+and ``dot_tiles`` have one column in each lane. ``byte_tiles`` are panel tiles for int8.
 """

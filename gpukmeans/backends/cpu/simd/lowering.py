@@ -1,7 +1,7 @@
 """LLVM for arithmetic on scalars, and on vectors of any length.
 
-It is portable, except for products of int32 vectors, which exist only where ``MULTIPLIES_PAIRS``.
-Each lane of such a vector holds two int16.
+It is portable, except for products of int32 vectors. Each of their lanes holds two int16, which
+needs ``MULTIPLIES_PAIRS``, or four bytes, which needs ``MULTIPLIES_BYTES``.
 """
 
 from collections.abc import Callable, Iterable, Sequence
@@ -17,6 +17,11 @@ _TRIPLE, _, _FEATURES = cpu_target.target_context.codegen().magic_tuple()
 _IS_ARM = _TRIPLE.startswith(("aarch64", "arm64"))
 _HAS_AVX512 = "+avx512bw" in _FEATURES.split(",")
 MULTIPLIES_PAIRS = "+avx2" in _FEATURES.split(",")
+MULTIPLIES_BYTES = (
+    "+dotprod" if _IS_ARM else "+avx512vnni" if _HAS_AVX512 else "+avxvnni"
+) in _FEATURES.split(",")
+BYTE_OFFSET = 0 if _IS_ARM else 128
+"""What to add to the first factor of ``add_byte_products``, which x86 takes to be unsigned."""
 REGISTER_BYTES = 64 if _HAS_AVX512 else 32 if MULTIPLIES_PAIRS else 16
 N_REGISTERS = 32 if _HAS_AVX512 or _IS_ARM else 16
 
@@ -180,6 +185,21 @@ def add_product(builder: Any, sums: Value, a: Value, b: Value) -> Value:
         for i in range(0, a.type.count, lanes)
     ]
     return builder.add(sums, concatenate(builder, [builder.call(multiply, p) for p in parts]))
+
+
+def add_byte_products(builder: Any, sums: Value, a: Value, b: Value) -> Value:
+    """Add to each int32 lane the four products of the bytes in that lane of ``a`` and ``b``."""
+    lanes = REGISTER_BYTES // 4
+    words = ir.VectorType(INT32, lanes)
+    cells = ir.VectorType(ir.IntType(8), REGISTER_BYTES) if _IS_ARM else words
+    name = "aarch64.neon.sdot.v4i32.v16i8" if _IS_ARM else f"x86.avx512.vpdpbusd.{32 * lanes}"
+    signature = ir.FunctionType(words, [words, cells, cells])
+    multiply = cgutils.get_or_insert_function(builder.module, signature, f"llvm.{name}")
+    parts = []
+    for i in range(0, sums.type.count, lanes):
+        part, *factors = (shuffle(builder, range(i, i + lanes), each) for each in (sums, a, b))
+        parts.append(builder.call(multiply, [part, *(builder.bitcast(f, cells) for f in factors)]))
+    return concatenate(builder, parts)
 
 
 def _as_pairs(builder: Any, words: Value) -> Value:

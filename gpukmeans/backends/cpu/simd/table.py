@@ -25,7 +25,7 @@ class Table:
         self._is_half = isinstance(kind.dtype, types.Record)
         self.dtype = number_in(kind)
         self._stored = ir.IntType(16) if self._is_half else context.get_data_type(kind.dtype)
-        self.width = builder.extract_value(self._array.shape, 1)
+        self.height, self.width = cgutils.unpack_tuple(builder, self._array.shape)
         self.itemsize = context.get_abi_sizeof(self._stored)
 
     def address(self, row: Value, column: Value) -> Value:
