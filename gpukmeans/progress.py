@@ -17,6 +17,7 @@ Stage = Literal[
     "seeding",
     "iterating",
     "refining",
+    "labelling",
     "features",
     "projecting",
     "neighbors",

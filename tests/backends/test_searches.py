@@ -9,8 +9,9 @@ import numpy as np
 import pytest
 from scipy.sparse import csr_array
 
+from gpukmeans import progress
 from gpukmeans.backends.array import ArrayPoints
-from gpukmeans.backends.cpu import CpuPoints
+from gpukmeans.backends.cpu import CpuPoints, work_queue
 from gpukmeans.backends.cpu.centred import CpuCentred
 from gpukmeans.backends.cpu.search import elkan, hamerly, plan, yinyang, yinyang_int8
 from gpukmeans.backends.cpu.search.brute_force import BruteForceAssigner
@@ -118,6 +119,17 @@ def test_int8_allows_for_the_worst_rounding(monkeypatch):
     labels = points.partition(np.concatenate([rivals, nearest])).labels
     assert (labels[:n] == n + np.arange(n)).all()
     assert (points._assigner.workspace(0)[0].int8 is not None) == MULTIPLIES_BYTES
+
+
+def test_a_long_labelling_reports_its_rows(monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+    monkeypatch.setattr(work_queue, "MOST_WORK", 1)
+    X, events = rows_of("float32", 20_000, 131), []
+    with progress.follow(events.append):
+        CpuPoints(X, None, METRICS["euclidean"]).partition(X[:100].astype(float))
+    done = [event.done for event in events if event.stage == "labelling"]
+    assert done == sorted(set(done))
+    assert 10_000 < done[-1] < 20_000
 
 
 @every_metric

@@ -17,6 +17,7 @@ from gpukmeans.backends.cpu.sums import NO_ACCUMULATORS, Accumulators, merge, mo
 from gpukmeans.backends.cpu.tasks import chunk_for
 from gpukmeans.backends.cpu.work_queue import RESULT, ROUND
 from gpukmeans.core.step import CONVERGED, EMPTY_CLUSTER, RUNNING, Tolerance
+from gpukmeans.progress import Stage
 
 AnyAssigner = assigner.Assigner | brute_force.BruteForceAssigner
 
@@ -47,7 +48,10 @@ def take_steps(
         _run(*data, *arrays, centers, *tolerance, limit, queue, thread)
 
     chunk = chunk_for(n_rows, n_threads, search.longest_chunk)
-    ended = work_queue.run(enter, n_threads, n_rows, chunk).tolist()
+    # Iterations have reports of their own, but a lone pass may take minutes too.
+    is_lone_pass = search.is_for_one_call and accumulators is NO_ACCUMULATORS
+    stage: Stage | None = "labelling" if is_lone_pass else None
+    ended = work_queue.run(enter, n_threads, n_rows, chunk, stage).tolist()
     return ended[ROUND] - (ended[RESULT] == EMPTY_CLUSTER), ended[RESULT]
 
 

@@ -22,6 +22,7 @@ import numpy as np
 from numba import types
 from numba.extending import intrinsic
 
+from gpukmeans import progress
 from gpukmeans.backends.cpu.jit import inline
 from gpukmeans.backends.cpu.simd import lowering
 from gpukmeans.backends.cpu.simd.vectors import address_in
@@ -36,11 +37,17 @@ _UNCLAIMED, _ENDED, _REENTERED, _THREAD_LEFT = range(16, 20)
 _PAUSES = 20_000  # About half a millisecond.
 
 
-def run(enter: Callable[[np.ndarray, int], object], n_threads: int, n_rows: int, chunk: int) -> Any:
+def run(
+    enter: Callable[[np.ndarray, int], object],
+    n_threads: int,
+    n_rows: int,
+    chunk: int,
+    stage: progress.Stage | None = None,
+) -> Any:
     """Call ``enter(queue, thread)`` on each thread until a new queue ends. Returns the queue.
 
     Round 0 has no rows. It is there so that the serial work after it can prepare the first real
-    round.
+    round. With a ``stage``, it reports the rows done in the round whenever the threads come back.
     """
     queue = np.zeros(_THREAD_LEFT + 1, np.int64)
     queue[_CHUNK], queue[_ROWS], queue[_BUDGET] = chunk, n_rows, MOST_WORK
@@ -48,6 +55,8 @@ def run(enter: Callable[[np.ndarray, int], object], n_threads: int, n_rows: int,
     while not queue[_ENDED]:
         for_each(lambda thread: enter(queue, thread), range(n_threads))
         queue[_REENTERED], queue[_THREAD_LEFT] = 1, 0
+        if stage and not queue[_ENDED]:
+            progress.report(stage, max(n_rows - chunk * int(queue[_UNFINISHED]), 0), n_rows)
     return queue
 
 
