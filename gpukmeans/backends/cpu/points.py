@@ -18,7 +18,7 @@ from gpukmeans.backends.cpu.search.brute_force import BruteForceAssigner
 from gpukmeans.backends.cpu.seeding.costs import CpuCosts, SeedingCache
 from gpukmeans.backends.cpu.steps import AnyAssigner
 from gpukmeans.backends.cpu.storage import ABSENT, KernelData, for_kernels
-from gpukmeans.backends.cpu.sums import NO_ACCUMULATORS, RunningSums
+from gpukmeans.backends.cpu.sums import RunningSums
 from gpukmeans.backends.cpu.tasks import row_ranges
 from gpukmeans.backends.cpu.variance import variance_limits
 from gpukmeans.backends.threads import for_each
@@ -26,7 +26,7 @@ from gpukmeans.core.arrays import slices
 from gpukmeans.core.centred import centred_for
 from gpukmeans.core.metric import Metric
 from gpukmeans.core.radix import Question
-from gpukmeans.core.step import Rule, State, means
+from gpukmeans.core.step import EMPTY_CLUSTER, Rule, State, means
 from gpukmeans.core.sums import Extent, Tally
 from gpukmeans.support.caching import cached_property
 
@@ -103,14 +103,17 @@ class CpuPoints(ArrayPoints):
         """Steps to the means run fused, in ``steps``. Other updates use ``core.step``."""
         centers = state.centers.copy()
         search = self._assigner_for(centers, once=False)
-        accumulators = (
-            self._sums_for(len(centers)).accumulators if rule.update is means else NO_ACCUMULATORS
-        )
-        if len(accumulators.sums) < search.n_threads:  # Each thread needs sums of its own.
+        if rule.update is not means:
             return super().advance(state, rule, limit)
-        n_steps, status = steps.take_steps(
-            self.kernel_data, search, accumulators, centers, rule.tolerance, limit
-        )
+        sums = self._sums_for(len(centers))
+        if len(sums.accumulators.sums) >= search.n_threads:
+            n_steps, status = steps.take_steps(
+                self.kernel_data, search, sums.accumulators, centers, rule.tolerance, limit
+            )
+        else:  # Not every thread has sums of its own, so the sums follow the labels.
+            sums.update(steps.label(self.kernel_data, search, centers))
+            status = steps.move_centers(sums.accumulators, centers, *rule.tolerance)
+            n_steps = int(status != EMPTY_CLUSTER)
         return State(centers, state.n_iter + n_steps, status)
 
     def variance(self) -> float:

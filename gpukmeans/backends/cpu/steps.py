@@ -104,7 +104,7 @@ def _run(
             continue
         if queue[ROUND] and accumulators.counted.size:
             merge(accumulators)
-            queue[RESULT] = _move_centers(accumulators, centers, quantum, quanta)
+            queue[RESULT] = _move_centers_inline(accumulators, centers, quantum, quanta)
         done = queue[ROUND] == limit or work_queue.should_stop(queue)
         goes_on = queue[RESULT] == RUNNING and not done
         if goes_on:
@@ -112,11 +112,13 @@ def _run(
         work_queue.end_round(queue, goes_on)
 
 
-@inline
 def _move_centers(
     accumulators: Accumulators, centers: np.ndarray, quantum: float, quanta: int
 ) -> int:
-    """Move the centres to their means, unless a cluster is empty. Returns the status."""
+    """Move the centres to their means, unless a cluster is empty. Returns the status.
+
+    ``centers`` is (k, d), and the ``accumulators`` must be merged.
+    """
     for center in range(len(centers)):
         if not _weight(accumulators, center) > 0:
             return EMPTY_CLUSTER
@@ -131,6 +133,9 @@ def _move_centers(
             store(mean, j, total)
         shift += _replace(centers[center], mean, quantum)
     return CONVERGED if shift <= quanta else RUNNING
+
+
+_move_centers_inline, move_centers = inline(_move_centers), kernel(_move_centers)
 
 
 @inline

@@ -195,8 +195,9 @@ def _near_ones_together(centers: np.ndarray, members: np.ndarray, group_size: in
     """Order centres so that each group is compact: then most groups are far from any one row."""
     if len(members) <= group_size:
         return members
-    spread = centers[members] - centers[members].mean(axis=0)
-    spread /= abs(spread).max() or 1
+    spread = centers[members]
+    spread -= spread.mean(axis=0)
+    spread *= 1 / max(spread.max(), -spread.min(), 1e-300)
     # A few steps of the power method come near enough to the widest direction.
     along = np.einsum("ij,j->i", spread, spread[0])
     for _ in range(2):
