@@ -95,7 +95,7 @@ def test_the_int8_stage_is_exact(cache_bytes, most_groups, metric, monkeypatch):
     as_if_large(monkeypatch)
     monkeypatch.setattr(plan, "_FEWEST_TERMS_FOR_INT8", 0)
     monkeypatch.setattr(plan, "_CACHE_BYTES", cache_bytes)
-    monkeypatch.setattr(plan, "_INT8_GROUPS", most_groups)
+    monkeypatch.setattr(plan, "_MOST_GROUPS", most_groups)
     for kind in FLOATS + BYTES:
         points = CpuPoints(rows_of(kind, 411, 171), None, METRICS[metric])
         assert_exact(points, 100, metric)

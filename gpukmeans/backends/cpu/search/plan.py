@@ -24,7 +24,9 @@ from gpukmeans.backends.cpu.simd.byte_tiles import BYTE_PANEL
 from gpukmeans.backends.cpu.simd.lowering import MULTIPLIES_BYTES, MULTIPLIES_PAIRS, REGISTER_BYTES
 from gpukmeans.backends.cpu.storage import fits_float32, lies_by_columns, round_up
 
-_MOST_GROUPS = 32
+_MOST_FOR_ELKAN = 32
+# One moving centre spoils its whole group's bound, so small groups spare most scores.
+_MOST_GROUPS, _MOST_GROUPS_ONCE = 128, 32
 _BOUNDS_BYTES = 1 << 28  # Or a sixteenth of the rows' size, if that is more.
 _TERMS_FOR_A_BOUND = 4096  # Scoring fewer terms takes less time than keeping a bound on them.
 _TERMS_IN_CACHE = 1 << 15
@@ -36,9 +38,7 @@ _MOST_FOR_WHOLE_VECTORS = 32
 
 # With fewer columns or terms, an int8 stage saves less than its second scores cost.
 _NARROWEST_FOR_INT8, _FEWEST_TERMS_FOR_INT8 = 96, 96_000
-# A search that is used once has groups only to narrow its recheck.
-_INT8_GROUPS, _INT8_GROUPS_ONCE = 128, 16
-_CACHE_BYTES = 1 << 28
+_CACHE_BYTES = 1 << 28  # Larger inputs are rounded to int8 afresh in each pass.
 
 # Lists of neighbours take k^2 to make at each step, and a sort of the rows to use.
 _FEWEST_NEIGHBORS, _ROWS_FOR_A_LIST, _ROWS_FOR_LISTS = 48, 128, 50_000
@@ -76,19 +76,19 @@ def plan_for(rows: np.ndarray, scales: np.ndarray, is_l2: bool, k: int, once: bo
         listed = narrow and many_rows and _FEWEST_NEIGHBORS <= k <= neighbors.MOST_SLOTS
         return plan_for_hamerly(n_columns, is_l2, k)._replace(neighbors=listed)
     # A bound must save more than it costs, so narrow rows get fewer.
-    if k <= min(_MOST_GROUPS, affordable_groups, rows[0].nbytes // 8):
+    if k <= min(_MOST_FOR_ELKAN, affordable_groups, rows[0].nbytes // 8):
         # With so few scores, quantising a row of floats pays only if the row is long.
         return Plan(elkan, 1, may_quantize and (of_bytes or n_columns >= 128), of_bytes)
     n_groups = k * n_columns // (_TERMS_IN_CACHE if once else _TERMS_FOR_A_BOUND)
-    n_groups = max(1, min(n_groups, affordable_groups, n_columns // 4))
+    most_groups = min(_MOST_GROUPS_ONCE if once else _MOST_GROUPS, affordable_groups)
+    group_size = -(-k // max(1, min(n_groups, most_groups, n_columns // 4)))
     if _suits_int8(n_columns, is_l2, k):
-        n_groups = min(n_groups, _INT8_GROUPS_ONCE if once else _INT8_GROUPS)
-        group_size = round_up(-(-k // n_groups), BYTE_PANEL)
+        group_size = round_up(group_size, BYTE_PANEL)
         caches_rows = not once and rows.size <= _CACHE_BYTES
         return Plan(
             yinyang_int8, group_size, False, compact_groups=not once, caches_rows=caches_rows
         )
-    group_size = round_up(-(-k // min(n_groups, _MOST_GROUPS)), LANES)
+    group_size = round_up(group_size, LANES)
     return Plan(yinyang, group_size, may_quantize, of_bytes, compact_groups=not once)
 
 

@@ -181,8 +181,8 @@ def _search_group(
 ) -> None:
     """Score a group against the rows at ``scratch.indices[:n_open]``, and renew its bounds."""
     stage, indices, lower = filter_.int8, scratch.indices, bounds.lower[group]
-    for i in indices[:n_open]:
-        lower[np.uintp(scratch.states[np.uintp(i)].row)] = INFINITY
+    for position in indices[:n_open]:
+        lower[np.uintp(scratch.states[np.uintp(position)].row)] = INFINITY
     for first in range(group * filter_.group_size, (group + 1) * filter_.group_size, BYTE_PANEL):
         panel = stage.panels[np.uintp(first) // np.uintp(BYTE_PANEL)]
         worst = greatest(maximum(load(stage.errors, first), load(stage.errors, first + LANES)))
