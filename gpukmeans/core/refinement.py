@@ -15,7 +15,7 @@ import numpy as np
 
 from gpukmeans import progress
 from gpukmeans.core.arrays import Array, to_host
-from gpukmeans.core.coreset import AssignedRows
+from gpukmeans.core.coreset import AssignedRows, count_held
 from gpukmeans.core.lloyd import Solution, iterate, lloyd
 from gpukmeans.core.points import Points
 from gpukmeans.core.restarts import automatic_starts
@@ -76,7 +76,7 @@ def refine_quickly(
     if first.n_iter >= rule.max_iter:
         return first
     k, best, failures = len(first.centers), first, 0
-    depth = min(max(_DEEPEST_BREATH, k // _CENTERS_FOR_A_MOVE), k - 1, points.shape[0] - k)
+    depth = min(max(_DEEPEST_BREATH, k // _CENTERS_FOR_A_MOVE), k - 1, count_held(points) - k)
     short = replace(rule, max_iter=min(rule.max_iter, _QUICK_ITERATIONS))
     while depth > 0 and failures < _QUICK_BREATHS and (failures or _may_gain(points, best)):
         progress.report("refining", failures, _QUICK_BREATHS)

@@ -83,3 +83,11 @@ def test_a_large_wide_job_stays_plain():
     same_fit(
         *(KMeans(4, max_iter=3, refine=each, random_state=0).fit(X) for each in ("auto", False))
     )
+
+
+def test_rows_of_no_weight_do_not_deepen_the_search():
+    for seed in range(60):
+        X = np.random.default_rng(seed).normal(size=(60, 3))
+        model = KMeans(12, n_init=1, random_state=seed)
+        with_zeros = model.fit(X, sample_weight=np.arange(60) < 14).inertia_
+        assert with_zeros == pytest.approx(model.fit(X[:14]).inertia_)
