@@ -57,7 +57,7 @@ class LloydModel(CentroidModel):
             rule = Rule(variant.update, tolerance, max_iter, variant.may_cycle)
             return starts.search(points, rule, rng)
 
-        passes = starts.k * starts.count * min(max(max_iter, 1), TYPICAL_ITERATIONS)
+        passes = starts.k * starts.typical_runs * min(max(max_iter, 1), TYPICAL_ITERATIONS)
         self._keep(*self._run_fit(job, rows, weights, passes, starts.are_random), rows)
         self._remember_columns(X, rows)
         return self

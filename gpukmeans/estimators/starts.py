@@ -32,6 +32,7 @@ _STARTS_FOR_A_SEARCH = 20
 """A refined fit restarts as if a run took this many times as long, so only tiny jobs do."""
 _FEW_CLUSTERS = 5
 """Up to this many, restarts find a better optimum than moving centres does."""
+_RUNS_IN_A_SEARCH = 3
 
 
 class Starts:
@@ -73,6 +74,12 @@ class Starts:
         if isinstance(self._init, np.ndarray):
             self.count = 1
         self.are_random = not isinstance(self._init, np.ndarray) or self._refines_thoroughly
+
+    @property
+    def typical_runs(self) -> int:
+        """About how many runs over all the rows ``search`` takes, with its quick refinement."""
+        searches_all_rows = self._refines_quickly and not self._uses_coreset
+        return self.count + (_RUNS_IN_A_SEARCH if searches_all_rows else 0)
 
     def search(self, points: Points, rule: Rule, rng: np.random.Generator) -> Solution:
         """Run Lloyd's algorithm from each start, keep the best, and refine it."""

@@ -94,3 +94,12 @@ gpukmeans.KMeans(3, random_state=0).fit(np.random.default_rng(0).normal(size=(20
 sys.exit("numba" not in sys.modules or "scipy.linalg" in sys.modules)"""
     KMeans(3, random_state=0).fit(X)  # Fills the cache.
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
+
+
+def test_the_search_that_follows_a_start_counts_as_work(tuned):
+    rows = np.random.default_rng(0).normal(size=(10_000, 2))
+    deferral.defer_kernels()
+    KMeans(50, n_init=1, refine=False, tol=1).fit(rows)
+    assert not tuned
+    KMeans(50, n_init=1, tol=1).fit(rows)
+    assert len(tuned) == 1
