@@ -69,7 +69,7 @@ def check_kind(
 ) -> None:
     """Raise InputError before a fit if its result could not be drawn as ``kind``.
 
-    ``has_costs`` is false for a method that never measures the cost of all rows as it goes.
+    ``has_costs`` is false for a fit that never measures the cost of all rows as it goes.
     """
     by_clusters = kind == "lda-clusters" or (kind == "lda" and not has_classes)
     if one_of("kind", kind, KINDS) == "mosaic" and not has_images:
@@ -81,6 +81,6 @@ def check_kind(
             ", or plot 'sizes' instead.",
         )
     if kind == "convergence" and not has_costs:
-        raise InputError("This method reports no cost as it goes. Plot 'overview' instead.")
+        raise InputError("This fit reports no cost as it goes. Plot 'overview' instead.")
     if by_clusters and n_clusters < 2:
         raise InputError("An LDA plot needs two clusters or more. Plot 'pca' instead.")

@@ -162,6 +162,7 @@ def test_a_driver_without_cupy_gives_one_line(cli, monkeypatch):
         ("pairs.npy -k 2 --plot a.png --plot-kind mosaic", "needs images"),
         ("pairs.npy -k 2 --plot a.png --plot-kind table", "needs true classes"),
         ("pairs.npy -k 2 --plot a.png --plot-kind convergence --method minibatch", "no cost"),
+        ("pairs.npy -k 2 --plot a.png --plot-kind convergence --max-iter 0", "no cost"),
         ("gap.npy --labels pairs.npy", "4 labels.* 5 rows"),
     ],
 )

@@ -63,7 +63,8 @@ def cluster(
     chosen.estimator(**params)  # Refuses a bad option before the data is read.
     _check_abilities(chosen, save=save, centers=centers, scheduler=scheduler)
 
-    has_costs = chosen.abilities.is_full_batch
+    iterates = params.get("max_iter") != 0
+    has_costs = chosen.abilities.is_full_batch and iterates
     events: list[progress.Event] = []
 
     def record(event: progress.Event) -> None:
@@ -109,7 +110,7 @@ def cluster(
         writers, found, summary.as_text(found, dataset.source, reading.class_noun(data)), as_json
     )
 
-    if not model.converged_ and params.get("max_iter") != 0:
+    if iterates and not model.converged_:
         console.note(_why_not_converged(chosen.abilities, model.model))
     if chosen == Method() and min((dataset.image_shape or [0])[:2]) >= _SMALLEST_SIDE_WITH_SHAPES:
         command = _better_command(data, found["n_clusters"], dataset, reading)
