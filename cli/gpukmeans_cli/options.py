@@ -147,7 +147,8 @@ Refine = Annotated[
     bool | None,
     Option(
         "--refine/--no-refine",
-        help="Search past local optima thoroughly, or not at all. By default, briefly.",
+        help="Search past local optima thoroughly, or not at all. By default, briefly where that "
+        "is cheap, but not for minibatch or in a sweep.",
     ),
 ]
 BatchSize = Annotated[

@@ -48,7 +48,7 @@ def sweep(
     """Repeat runs over sizes and methods, and compare their purity and time.
 
     A run is one start on the first rows of DATA, which needs true classes.
-    Without --sizes, it takes all of the rows.
+    Without --sizes, it takes all of the rows. Without --init, it starts from k-means++.
     """
     counts = options.parse_sizes(sizes)
     if out and out.suffix.lower() not in ("", ".csv", ".txt"):
