@@ -35,10 +35,16 @@ _QUICK_GAIN = 1e-3
 _QUICK_BREATHS = 2
 _CENTERS_FOR_A_MOVE = 10
 _QUICK_ITERATIONS = 10
+_SHALLOWER_AFTER_FAILING = 5
+_CLUSTERS_THAT_A_MOVE_HELPS = 4
 
 # A coreset needs enough rows to place each centre, which takes more in more dimensions.
 _ROWS_FOR_A_CENTER, _ROWS_FOR_A_COLUMN, _FEWEST_CELLS = 100, 10, 100_000
 _MOST_CELLS, _MOST_TERMS = 4_000_000, 4_000_000_000
+
+# Repairing a start: the rows for each centre that are tested and that are searched.
+_ROWS_TO_TEST, _ROWS_TO_REPAIR = 8, 16
+_CENTERS_FOR_A_TEST_ROW, _GAIN_WORTH_A_REPAIR = 20, 0.003
 
 
 def refine(points: Points, best: Solution, rule: Rule, rng: np.random.Generator) -> Solution:
@@ -85,7 +91,7 @@ def refine_quickly(
         if _gain(found, best) > _QUICK_GAIN:
             failures = 0
         else:
-            failures, depth = failures + 1, (depth + 1) // 2
+            failures, depth = failures + 1, -(-depth // _SHALLOWER_AFTER_FAILING)
         if found.beats(best):
             best = found
     if best is first:
@@ -103,6 +109,38 @@ def refined_start(points: Points, start: Array, rule: Rule, rng: np.random.Gener
         return refine_quickly(coreset, lloyd(coreset, start, rule), rule, rng).centers
 
 
+def repaired_start(points: Points, start: Array, rule: Rule, rng: np.random.Generator) -> Array:
+    """A hierarchical start, after a quick search of a small coreset if it has merged clusters.
+
+    Where clusters lie well apart, a group with a centre too few costs much, and no iteration
+    can bring it one from another group.
+    """
+    k = len(start)
+    with progress.muted():
+        if _gain_from_more_centers(points, start, rng) <= _GAIN_WORTH_A_REPAIR:
+            return start
+    progress.report("refining")
+    with progress.muted():
+        coreset = AssignedRows.of(points, start, rng).coreset(points, _ROWS_TO_REPAIR * k, rng)
+        first = lloyd(coreset, start, replace(rule, max_iter=_QUICK_ITERATIONS))
+        longer = replace(rule, max_iter=2 * _QUICK_ITERATIONS)
+        return refine_quickly(coreset, first, longer, rng).centers
+
+
+def _gain_from_more_centers(points: Points, centers: Array, rng: np.random.Generator) -> float:
+    """The share of a sample's cost that a few of its rows, drawn by cost, would save the others."""
+    drawn = points.sample(_ROWS_TO_TEST * len(centers), rng, replace=True)
+    sample = points.subset(points.xp.asarray(np.unique(drawn)))
+    before = AssignedRows.of(sample, centers, rng).costs
+    if not before.any():
+        return 0.0
+    more = rng.choice(
+        len(before), len(centers) // _CENTERS_FOR_A_TEST_ROW + 1, p=before / before.sum()
+    )
+    at_more = AssignedRows.of(sample, sample.take(points.xp.asarray(more)), rng).costs
+    return float(np.delete(np.maximum(before - at_more, 0), more).sum() / before.sum())
+
+
 def coreset_size(n_columns: int, k: int) -> int:
     rows_each = max(_ROWS_FOR_A_CENTER, _ROWS_FOR_A_COLUMN * n_columns)
     return max(k * rows_each, _FEWEST_CELLS // (n_columns + 2))
@@ -115,11 +153,12 @@ def is_affordable(n_rows: int, n_columns: int, k: int) -> bool:
 
 
 def _may_gain(points: Points, solution: Solution) -> bool:
-    """A move cannot gain much if every centre saves more than any whole cluster costs."""
+    """A move cannot gain much if every centre saves more than a few whole clusters cost."""
     if solution.labelling.inertia == 0:
         return False
     utilities = to_host(points.partition(solution.centers).utilities())
-    return bool(utilities.min() <= to_host(solution.labelling.costs).max())
+    costliest = to_host(solution.labelling.costs).max()
+    return bool(utilities.min() <= _CLUSTERS_THAT_A_MOVE_HELPS * costliest)
 
 
 def _breathe(

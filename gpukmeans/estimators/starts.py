@@ -63,6 +63,7 @@ class Starts:
             and k > 1
             and refinement.is_affordable(searched, n_columns, k)
         )
+        self._repairs = name == "auto" and not self._refines_quickly
 
         if isinstance(model.n_init, str) and model.n_init == "auto":
             replaces_restarts = self._refines_quickly and k > _FEW_CLUSTERS
@@ -102,7 +103,9 @@ class Starts:
     def next(self, points: Points, rule: Rule, rng: np.random.Generator) -> Array:
         if isinstance(self._init, str):
             if self._init == "hierarchical":
-                return hierarchical_centers(points, self.k, rule, rng)
+                start = hierarchical_centers(points, self.k, rule, rng)
+                repairs = self._repairs and rule.max_iter > 0
+                return refinement.repaired_start(points, start, rule, rng) if repairs else start
             return points.take(SEEDINGS[self._init](points, self.k, rng))
         centers = self._init
         if callable(centers):

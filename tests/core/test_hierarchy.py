@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.sparse import csr_array
 
-from gpukmeans import ClusteringWarning, KMeans, KMedians, progress
+from gpukmeans import ClusteringWarning, KMeans, KMedians, MiniBatchKMeans, progress
 from gpukmeans.backends.array import ArrayPoints
 from gpukmeans.backends.cpu import CpuPoints
 from gpukmeans.core import coreset, hierarchy
@@ -141,3 +141,14 @@ def test_no_iterations_adopt_the_given_centres(model, refine):
     assert not np.shares_memory(fitted.cluster_centers_, centers)
     assert (fitted.labels_ == reference.distances(X, centers, fitted.metric).argmin(axis=1)).all()
     assert (fitted.n_iter_, fitted.converged_, fitted.cluster_sizes_[4]) == (0, False, 0)
+
+
+@pytest.mark.parametrize("model", [KMeans, MiniBatchKMeans])
+@pytest.mark.parametrize("n_columns", [2, 64])
+def test_auto_finds_clusters_that_lie_well_apart(model, n_columns, monkeypatch):
+    monkeypatch.setattr(starts, "_TERMS_FOR_HIERARCHY", 0)
+    rng = np.random.default_rng(0)
+    truth = rng.random((300, n_columns))
+    noise = 0.001 * rng.normal(size=(30_000, n_columns))
+    fitted = model(300, refine=False, random_state=0).fit(truth.repeat(100, axis=0) + noise)
+    assert fitted.inertia_ < 1.05 * (noise**2).sum()
