@@ -6,34 +6,96 @@ called from two threads at once.
 
 import contextvars
 import functools
+import math
 import operator
 import os
+import sys
+import threading
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from typing import TypeVar
 
 Item = TypeVar("Item")
 Total = TypeVar("Total")
 
 _shares_the_cores = contextvars.ContextVar("shares_the_cores", default=False)
+_blas_lock = threading.Lock()
+_limit_before_ours: float | None = None
 
 
 def thread_count() -> int:
-    """The cores that this process may use, or ``OMP_NUM_THREADS`` where that is set.
+    """``OMP_NUM_THREADS``, or else the cores that this process may use, within its CPU quota.
 
-    A task of ``for_each`` gets one thread, since the other tasks have the other cores.
+    A limit from threadpoolctl lowers it. A task of ``for_each`` gets one thread, since the other
+    tasks have the other cores.
     """
     if _shares_the_cores.get():
         return 1
+    count = _asked_for("OMP") or _within_quota(_cores())
+    return int(min(count, _limit_before_ours or _limit_on_native_pools()))
+
+
+@contextmanager
+def blas_threads(most: int) -> Iterator[None]:
+    """Hold BLAS to so many threads: one if our own tasks call it, or else ``thread_count()``.
+
+    BLAS knows no quota, and its idle threads spin against ours. Its limit may hold for the whole
+    process, so only the first of several callers sets it.
+    """
+    from threadpoolctl import get_cached_controller
+
+    global _limit_before_ours
+    if not _blas_lock.acquire(blocking=False):
+        yield
+        return
+    try:
+        _limit_before_ours = _limit_on_native_pools()
+        pools = get_cached_controller().select(user_api="blas")
+        with pools.limit(limits=min([most, *(pool.num_threads for pool in pools.lib_controllers)])):
+            yield
+    finally:
+        _limit_before_ours = None
+        _blas_lock.release()
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@functools.cache
+def _within_quota(cores: int) -> int:
+    try:
+        from joblib import cpu_count  # Small jobs never ask, and so are spared this import.
+    except RuntimeError:  # The interpreter is exiting, and will start no thread.
+        return 1
+    return min(cores, cpu_count())
+
+
+def _asked_for(library: str) -> int:
     # OpenMP allows a list, one count for each level of nesting.
-    asked = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
-    if asked.isdecimal() and int(asked) > 0:
-        return int(asked)
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+    asked = os.environ.get(f"{library}_NUM_THREADS", "").partition(",")[0].strip()
+    return int(asked) if asked.isdecimal() else 0
+
+
+_ASKED_AT_FIRST = _asked_for("OMP")
+"""Native pools read the variable once, as they load."""
+
+
+def _limit_on_native_pools() -> float:
+    """What threadpoolctl holds all BLAS pools to, or all OpenMP pools. It cannot see ours."""
+    if "threadpoolctl" not in sys.modules:
+        return math.inf
+    from threadpoolctl import get_cached_controller
+
+    limits: dict[str, float] = {}
+    for pool in get_cached_controller().lib_controllers:
+        # A variable such as OPENBLAS_NUM_THREADS is meant for that library alone.
+        usual = min(_asked_for(pool.internal_api.upper()) or _ASKED_AT_FIRST or math.inf, _cores())
+        limit = count if (count := pool.num_threads or usual) < usual else math.inf
+        limits[pool.user_api] = max(limit, limits.get(pool.user_api, 1))
+    return min(limits.values(), default=math.inf)
 
 
 def for_each(task: Callable[[Item], object], items: Iterable[Item]) -> None:
@@ -41,8 +103,11 @@ def for_each(task: Callable[[Item], object], items: Iterable[Item]) -> None:
     waiting = deque(items)
     if len(waiting) == 1:
         task(waiting[0])
-        return
+    elif waiting:
+        _share_out(task, waiting)
 
+
+def _share_out(task: Callable[[Item], object], waiting: deque[Item]) -> None:
     def work() -> None:
         _shares_the_cores.set(True)
         try:
