@@ -29,7 +29,8 @@ def would_gain(rows: Array, work: float) -> bool:
     """Whether there seems to be a GPU, and the job would repay starting and loading it."""
     start = _WARM_SECONDS if selftest.passed else _COLD_SECONDS
     on_gpu = start + rows.nbytes / _UPLOAD_BYTES_A_SECOND + work / _GPU_TERMS_A_SECOND
-    if on_gpu >= work / _THREAD_TERMS_A_SECOND / thread_count():
+    on_one_thread = work / _THREAD_TERMS_A_SECOND
+    if on_gpu >= on_one_thread or on_gpu >= on_one_thread / thread_count():
         return False
     hidden = os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1")
     return not hidden and driver.driver_version() is not None
