@@ -22,6 +22,18 @@ def split_off(value: Any, rounder: float) -> Any:
     return piece, value - piece
 
 
+@inline
+def pairwise_sum(terms: np.ndarray, width: int) -> float:
+    """Add the first terms as ``pairwise_row_sums`` does, in place."""
+    while width > 1:
+        half = (width + 1) >> 1
+        upper = terms[half:width]
+        for i in range(len(upper)):
+            terms[i] += upper[i]
+        width = half
+    return terms[0] if width else 0.0
+
+
 def count_labels(labels: np.ndarray, k: int) -> np.ndarray:
     def task(part: slice) -> np.ndarray:
         counts = np.zeros((k, _WAYS), np.int64)

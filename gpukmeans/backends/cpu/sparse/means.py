@@ -6,8 +6,9 @@ With wide centres, that module's array code would cost more than the pass over t
 import numpy as np
 
 from gpukmeans.backends.cpu.jit import kernel, unordered
+from gpukmeans.backends.cpu.limbs import pairwise_sum
 from gpukmeans.backends.cpu.sparse.filter import Filter, refresh
-from gpukmeans.backends.cpu.sparse.reference import fill_center_norm, pairwise_sum
+from gpukmeans.backends.cpu.sparse.reference import fill_center_norm
 from gpukmeans.backends.cpu.tasks import row_ranges
 from gpukmeans.backends.sparse.reference import CenterNorms
 from gpukmeans.backends.threads import for_each

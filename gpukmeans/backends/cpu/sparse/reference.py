@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpukmeans.backends.cpu.jit import inline, kernel, subroutine, unordered
+from gpukmeans.backends.cpu.limbs import pairwise_sum
 from gpukmeans.backends.cpu.reference import term
 from gpukmeans.backends.cpu.simd.cells import factor
 from gpukmeans.backends.cpu.simd.prefetching import prefetch
@@ -136,18 +137,6 @@ def prefetch_row(csr: Csr, row: int) -> None:
     columns, data = row_of(csr, row)
     prefetch(columns[None, :], 0)
     prefetch(data[None, :], 0)
-
-
-@inline
-def pairwise_sum(terms: np.ndarray, width: int) -> float:
-    """Add the first terms as ``pairwise_row_sums`` does, in place."""
-    while width > 1:
-        half = (width + 1) >> 1
-        upper = terms[half:width]
-        for i in range(len(upper)):
-            terms[i] += upper[i]
-        width = half
-    return terms[0] if width else 0.0
 
 
 @inline
