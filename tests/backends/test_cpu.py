@@ -43,12 +43,14 @@ def fingerprint(X):
     return model.cluster_centers_.tobytes(), model.labels_.tobytes(), model.inertia_, model.n_iter_
 
 
-update_centers, assign = inline(assigner.update_centers), inline(assigner.assign)
+pack_slots, finish_packing = inline(assigner.pack_slots), inline(assigner.finish_packing)
+assign = inline(assigner.assign)
 
 
 @njit(_nrt=False)
 def count_scores(rows, scales, centers, workspace, labels):
-    update_centers(centers, workspace)
+    pack_slots(centers, workspace, 0, len(centers))
+    finish_packing(workspace)
     return assign(rows, scales, 0, len(rows), centers, workspace, labels)
 
 

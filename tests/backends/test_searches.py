@@ -82,7 +82,7 @@ def test_each_search_and_filter_is_exact(
     for kind in kinds:
         points = CpuPoints(rows_of(kind, 211, d), None, METRICS[metric])
         assert_exact(points, k, metric)
-        filter_, bounds, scratch = points._assigner.workspace(0)
+        filter_, bounds, scratch, _ = points._assigner.workspace(0)
         assert type(scratch) is search.Scratch
         assert filter_.centers.dtype == (np.int32 if quantized else np.float32)
         assert len(bounds.lower) == n_groups
@@ -99,7 +99,7 @@ def test_the_int8_stage_is_exact(cache_bytes, most_groups, metric, monkeypatch):
     for kind in FLOATS + BYTES:
         points = CpuPoints(rows_of(kind, 411, 171), None, METRICS[metric])
         assert_exact(points, 100, metric)
-        filter_, bounds, scratch = points._assigner.workspace(0)
+        filter_, bounds, scratch, _ = points._assigner.workspace(0)
         assert type(scratch) is yinyang_int8.Scratch
         assert len(bounds.lower) == most_groups
         assert filter_.int8.cached_rows["step"].any() == (cache_bytes > 0)

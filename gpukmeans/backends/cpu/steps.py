@@ -1,7 +1,11 @@
 """Labelling, and whole steps of k-means, in one kernel.
 
-A step gives the very bits of ``core.step.step`` with ``means``. It moves a row's sums while the row
-is still in cache, and leaves Python out of the loop.
+A step gives the very bits of ``core.step.step`` with ``means`` or ``unit_means``, and leaves Python
+out of the loop. It is three rounds of a work queue, which all the threads share:
+
+* ``PACK`` puts the centres into the filter.
+* ``LABEL`` labels the rows, and moves a row's sums while the row is still in cache.
+* ``MOVE`` merges the copies of each cluster's sums, and moves its centre to the mean.
 """
 
 from typing import Any
@@ -9,17 +13,28 @@ from typing import Any
 import numpy as np
 
 from gpukmeans.backends.cpu import work_queue
-from gpukmeans.backends.cpu.jit import by_type, inline, kernel, unordered
+from gpukmeans.backends.cpu.jit import by_type, inline, kernel, subroutine, unordered
+from gpukmeans.backends.cpu.limbs import pairwise_sum
 from gpukmeans.backends.cpu.search import assigner, brute_force
+from gpukmeans.backends.cpu.search.filter import LANES
 from gpukmeans.backends.cpu.simd.vectors import DOUBLES, keep_rolled, load, store
-from gpukmeans.backends.cpu.storage import KernelData
-from gpukmeans.backends.cpu.sums import NO_ACCUMULATORS, Accumulators, merge, move_rows
+from gpukmeans.backends.cpu.storage import KernelData, round_up
+from gpukmeans.backends.cpu.sums import (
+    NO_ACCUMULATORS,
+    Accumulators,
+    merge_sums,
+    merge_weights,
+    move_rows,
+)
 from gpukmeans.backends.cpu.tasks import chunk_for
 from gpukmeans.backends.cpu.work_queue import RESULT, ROUND
 from gpukmeans.core.step import CONVERGED, EMPTY_CLUSTER, RUNNING, Tolerance
 from gpukmeans.progress import Stage
 
 AnyAssigner = assigner.Assigner | brute_force.BruteForceAssigner
+
+_PACK, _LABEL, _MOVE = range(3)
+_CELLS_IN_A_CHUNK = 2048  # With fewer, claiming some centres takes longer than working on them.
 
 
 def label(data: KernelData, search: AnyAssigner, centers: np.ndarray) -> np.ndarray:
@@ -38,21 +53,31 @@ def take_steps(
 ) -> tuple[int, int]:
     """Move ``centers`` in place, by up to ``limit`` steps. Returns how many, and the status.
 
-    It takes at least one step, unless a cluster is empty.
+    It takes at least one step, unless a cluster is empty. If the rows have scales, the centres are
+    brought to length 1.
     """
     limit = limit if search.prepare(centers) else 1
     n_rows, n_threads = len(search.labels), search.n_threads
+    if accumulators is not NO_ACCUMULATORS:
+        n_threads = min(n_threads, len(accumulators.moved))
+    center_chunk = _center_chunk(len(centers), centers.shape[1], n_threads)
 
     def enter(queue: np.ndarray, thread: int) -> None:
         arrays = search.workspace(thread), search.labels, accumulators
-        _run(*data, *arrays, centers, *tolerance, limit, queue, thread)
+        _run(*data, *arrays, centers, *tolerance, limit, center_chunk, queue, thread)
 
     chunk = chunk_for(n_rows, n_threads, search.longest_chunk)
     # Iterations have reports of their own, but a lone pass may take minutes too.
     is_lone_pass = search.is_for_one_call and accumulators is NO_ACCUMULATORS
     stage: Stage | None = "labelling" if is_lone_pass else None
     ended = work_queue.run(enter, n_threads, n_rows, chunk, stage).tolist()
-    return ended[ROUND] - (ended[RESULT] == EMPTY_CLUSTER), ended[RESULT]
+    return ended[ROUND] // 3, ended[RESULT]
+
+
+def _center_chunk(k: int, n_columns: int, n_threads: int) -> int:
+    chunk = max(_CELLS_IN_A_CHUNK // n_columns, -(-k // (4 * n_threads)))
+    # The slots of a panel share its cache lines, so they go to one thread.
+    return round_up(chunk, LANES) if k > 2 * LANES else chunk
 
 
 def _is_brute_force(workspace: Any) -> bool:
@@ -62,9 +87,16 @@ def _is_brute_force(workspace: Any) -> bool:
 _assign = by_type(
     lambda *types: brute_force.assign if _is_brute_force(types[5]) else assigner.assign
 )
-_update_centers = by_type(
-    lambda _, workspace: (
-        brute_force.update_centers if _is_brute_force(workspace) else assigner.update_centers
+_pack_slots = by_type(
+    lambda _, workspace, *span: (
+        (lambda centers, workspace, start, stop: None)
+        if _is_brute_force(workspace)
+        else assigner.pack_slots
+    )
+)
+_finish_packing = by_type(
+    lambda workspace: (
+        (lambda workspace: None) if _is_brute_force(workspace) else assigner.finish_packing
     )
 )
 
@@ -81,61 +113,102 @@ def _run(
     quantum: float,
     quanta: int,
     limit: int,
+    center_chunk: int,
     queue: np.ndarray,
     thread: int,
 ) -> None:
-    """One thread's part in up to ``limit`` Lloyd steps, each of which is a round of the ``queue``.
+    """One thread's part in up to ``limit`` Lloyd steps, which are rounds of the ``queue``.
 
-    For each chunk of ``rows`` (n, d), it updates ``labels`` (n,) with the assigner's ``workspace``,
-    and then the sums. Between rounds it moves ``centers`` (k, d) to their means, and leaves the
-    status in ``queue[RESULT]``. ``quantum`` and ``quanta`` are the ``Tolerance``. With
-    ``NO_ACCUMULATORS`` it only labels.
+    It updates ``labels`` (n,) for ``rows`` (n, d) with the assigner's ``workspace``, moves
+    ``centers`` (k, d) to their means, and leaves the status in ``queue[RESULT]``. ``quantum`` and
+    ``quanta`` are the ``Tolerance``. With ``NO_ACCUMULATORS`` it only labels.
     """
-    work = 0.0
+    work, only_labels = 0.0, accumulators.counted.size == 0
     while True:
         start, stop = work_queue.claim(queue, work)
         if start < 0:
             return
-        n_scores = _assign(rows, scales, start, stop, centers, workspace, labels)
-        if accumulators.counted.size:
-            move_rows(rows, scales, weights, start, stop, labels, accumulators, thread)
-        work += n_scores * (rows.shape[1] + 4) + 20 * (stop - start)
+        phase = (queue[ROUND] + 2) % 3  # The empty round 0 counts as a MOVE.
+        if phase == _PACK:
+            _pack_slots(centers, workspace, start, stop)
+        elif phase == _LABEL:
+            n_scores = _assign(rows, scales, start, stop, centers, workspace, labels)
+            if not only_labels:
+                move_rows(rows, scales, weights, start, stop, labels, accumulators, thread)
+            work += n_scores * (rows.shape[1] + 4) + 20 * (stop - start)
+        else:
+            _move_centers(accumulators, centers, start, stop, scales.size > 0, quantum, thread)
         if not work_queue.finish_chunk(queue):
             continue
-        if queue[ROUND] and accumulators.counted.size:
-            merge(accumulators)
-            queue[RESULT] = _move_centers_inline(accumulators, centers, quantum, quanta)
-        done = queue[ROUND] == limit or work_queue.should_stop(queue)
-        goes_on = queue[RESULT] == RUNNING and not done
-        if goes_on:
-            _update_centers(centers, workspace)
-        work_queue.end_round(queue, goes_on)
+
+        if phase == _PACK:
+            _finish_packing(workspace)
+            goes_on = True
+        elif phase == _LABEL:
+            if not (only_labels or _all_hold_weight(accumulators)):
+                queue[RESULT] = EMPTY_CLUSTER
+            goes_on = queue[RESULT] == RUNNING and not only_labels
+        else:
+            if queue[ROUND] and _total(accumulators.shifts) <= quanta:
+                queue[RESULT] = CONVERGED
+            done = queue[ROUND] // 3 == limit or work_queue.should_stop(queue)
+            goes_on = queue[RESULT] == RUNNING and not done
+        if goes_on and phase != _PACK:
+            work_queue.open_round(queue, len(centers), center_chunk)
+        else:
+            work_queue.end_round(queue, goes_on)
 
 
+@subroutine
+def _all_hold_weight(accumulators: Accumulators) -> bool:
+    """Merge the weights. If a cluster is empty no round follows, so merge the sums as well."""
+    k, n_held = len(accumulators.shifts), 0
+    merge_weights(accumulators, 0, k)
+    for cluster in range(k):
+        n_held += _weight(accumulators, cluster) > 0
+    for cluster in range(k if n_held < k else 0):
+        merge_sums(accumulators, cluster)
+    return n_held == k
+
+
+@subroutine
 def _move_centers(
-    accumulators: Accumulators, centers: np.ndarray, quantum: float, quanta: int
-) -> int:
-    """Move the centres to their means, unless a cluster is empty. Returns the status.
-
-    ``centers`` is (k, d), and the ``accumulators`` must be merged.
-    """
-    for center in range(len(centers)):
-        if not _weight(accumulators, center) > 0:
-            return EMPTY_CLUSTER
-    shift, sums, mean = 0.0, accumulators.sums[0], accumulators.mean
-    for center in range(len(centers)):
+    accumulators: Accumulators,
+    centers: np.ndarray,
+    start: int,
+    stop: int,
+    unit: bool,
+    quantum: float,
+    thread: int,
+) -> None:
+    """Move ``centers[start:stop]`` to their means, at length 1 if ``unit``, and note the shifts."""
+    sums, n_columns = accumulators.sums[0], centers.shape[1]
+    mean, squares = accumulators.means[thread, 0], accumulators.means[thread, 1]
+    for center in range(start, stop):
+        merge_sums(accumulators, center)
         weight = _weight(accumulators, center)
-        for j in range(0, len(mean), DOUBLES):
+        for j in range(0, n_columns, DOUBLES):
             total = load(sums[0, center], j) / weight
             for limb in range(1, len(sums)):
                 keep_rolled()
                 total = total + load(sums[limb, center], j) / weight
             store(mean, j, total)
-        shift += _replace(centers[center], mean, quantum)
-    return CONVERGED if shift <= quanta else RUNNING
+            store(squares, j, total * total)
+        length = np.sqrt(pairwise_sum(squares, n_columns)) if unit else 1.0
+        for j in range(0, n_columns if unit else 0, DOUBLES):
+            keep_rolled()
+            store(mean, j, load(mean, j) / length)
+        # A mean with no direction leaves its centre where it was.
+        accumulators.shifts[center] = _replace(centers[center], mean, quantum) if length else 0.0
 
 
-_move_centers_inline, move_centers = inline(_move_centers), kernel(_move_centers)
+@inline
+def _total(shifts: np.ndarray) -> float:
+    total = 0.0
+    for center in range(len(shifts)):
+        keep_rolled()
+        total += shifts[center]
+    return total
 
 
 @inline

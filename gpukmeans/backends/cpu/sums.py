@@ -20,8 +20,9 @@ from gpukmeans.backends.cpu.simd.vectors import (
     store,
 )
 from gpukmeans.backends.cpu.storage import KernelData, round_up
-from gpukmeans.backends.cpu.tasks import MOST_WORK, threads_for
-from gpukmeans.backends.threads import add_up
+from gpukmeans.backends.cpu.tasks import MOST_WORK, row_ranges, threads_for
+from gpukmeans.backends.cpu.work_queue import lock, unlock
+from gpukmeans.backends.threads import add_up, for_each
 from gpukmeans.core.arrays import slices
 from gpukmeans.core.sums import Grids, Tally
 
@@ -30,11 +31,14 @@ NOWHERE = -1
 
 _BLOCK = 256
 _AHEAD = 3
-_ROWS_FOR_OWN_SUMS = 32
+_ROWS_FOR_A_COPY = 32
 
 
 class Accumulators(NamedTuple):
-    """Each thread's exact sums for each cluster. ``merge`` gathers them in the first thread's."""
+    """Copies of each cluster's exact sums, which are merged into the first after a pass.
+
+    Each thread adds to a copy of its own, or to one that it shares if there are fewer copies.
+    """
 
     grid: np.ndarray
     """Shape (limbs,), for the sums, as ``weight_grid`` is for the weights. See ``core.sums``."""
@@ -42,29 +46,38 @@ class Accumulators(NamedTuple):
     counted: np.ndarray
     """Shape (n,): the cluster whose sums hold each row."""
     sums: np.ndarray
-    """Shape (threads, limbs, k, d), with d padded to whole vectors by cells that mean nothing."""
+    """Shape (copies, limbs, k, d), with d padded to whole vectors by cells that mean nothing."""
     weights: np.ndarray
-    """Shape (threads, limbs, k), with k padded to keep the threads apart."""
+    """Shape (copies, limbs, k), with k padded to keep the threads apart."""
+    locks: np.ndarray
+    """Shape (copies, k), or empty if no copy is shared."""
     moved: np.ndarray
     """Shape (threads, 2 * _BLOCK): scratch space for the indices of rows that change cluster."""
-    mean: np.ndarray
-    """Shape (padded d,): scratch space for one new centre."""
+    means: np.ndarray
+    """Shape (threads, 2, padded d): scratch space for one new centre."""
+    shifts: np.ndarray
+    """Shape (k,): how far each centre last moved, squared and in quanta."""
 
 
 def new_accumulators(
     grids: Grids, counted: np.ndarray, n_threads: int, k: int, n_columns: int
 ) -> Accumulators:
+    # A copy must be merged after each pass, which only many rows for each cluster can repay.
+    n_copies = min(n_threads, max(len(counted) // (_ROWS_FOR_A_COPY * k), 1))
+    width = round_up(n_columns, DOUBLES)
     return Accumulators(
         *grids,
         counted,
-        sums=aligned((n_threads, len(grids.sums), k, round_up(n_columns, DOUBLES)), np.float64),
-        weights=np.zeros((n_threads, len(grids.weights), k + 2 * DOUBLES)),
+        sums=aligned((n_copies, len(grids.sums), k, width), np.float64),
+        weights=np.zeros((n_copies, len(grids.weights), k + 2 * DOUBLES)),
+        locks=np.zeros((n_copies if n_copies < n_threads else 0, k), np.int64),
         moved=np.empty((n_threads, 2 * _BLOCK), np.intp),
-        mean=np.empty(round_up(n_columns, DOUBLES)),
+        means=np.empty((n_threads, 2, width + DOUBLES)),
+        shifts=np.empty(k),
     )
 
 
-NO_ACCUMULATORS = new_accumulators(Grids(np.zeros(1), np.zeros(1)), np.empty(0, np.int32), 0, 0, 0)
+NO_ACCUMULATORS = new_accumulators(Grids(np.zeros(1), np.zeros(1)), np.empty(0, np.int32), 0, 1, 0)
 
 
 class RunningSums:
@@ -73,9 +86,7 @@ class RunningSums:
     def __init__(self, data: KernelData, grids: Grids, k: int) -> None:
         self.k, self._data, (n_rows, n_columns) = k, data, data[0].shape
         self._work = 8 * len(grids.sums) * (n_columns + 16)
-        # Each further thread needs sums of its own, which only many rows can repay.
         n_threads = threads_for(n_rows * (k + 16) * (n_columns + 16))
-        n_threads = max(1, min(n_threads, n_rows // (_ROWS_FOR_OWN_SUMS * k)))
         self.accumulators = new_accumulators(
             grids, np.full(n_rows, NOWHERE, np.int32), n_threads, k, n_columns
         )
@@ -85,7 +96,7 @@ class RunningSums:
         (n_rows, n_columns), accumulators = self._data[0].shape, self.accumulators
         # About as many rows will move as did last time.
         n_threads = min(
-            threads_for(2 * n_rows + self._work * self._n_moved), len(accumulators.sums)
+            threads_for(2 * n_rows + self._work * self._n_moved), len(accumulators.moved)
         )
 
         def task(job: tuple[int, slice], first: int) -> int:
@@ -98,28 +109,42 @@ class RunningSums:
             length = batch.stop - batch.start
             jobs = enumerate(slices(length, -(-length // n_threads)))
             self._n_moved += add_up(partial(task, first=batch.start), jobs)
-        if n_threads > 1:
-            _merge_from_python(accumulators)
+        if (n_copies := len(accumulators.sums)) > 1 and n_threads > 1:
+            parts = row_ranges(self.k, n_copies * self._work)
+            for_each(lambda part: _merge(accumulators, part.start, part.stop), parts)
         return Tally(accumulators.sums[0, :, :, :n_columns], accumulators.weights[0, :, : self.k])
 
 
-def _merge(accumulators: Accumulators) -> None:
-    """Add the other threads' sums and weights to the first thread's, exactly, and clear them."""
-    for thread in range(1, len(accumulators.sums)):
-        for limb in range(len(accumulators.grid)):
-            for cluster in range(accumulators.sums.shape[2]):
-                _move_into(
-                    accumulators.sums[thread, limb, cluster], accumulators.sums[0, limb, cluster]
-                )
-        for limb in range(len(accumulators.weight_grid)):
-            _move_into(accumulators.weights[thread, limb], accumulators.weights[0, limb])
+@kernel
+def _merge(accumulators: Accumulators, start: int, stop: int) -> None:
+    merge_weights(accumulators, start, stop)
+    for cluster in range(start, stop):
+        merge_sums(accumulators, cluster)
 
 
 @inline
-def _move_into(source: np.ndarray, target: np.ndarray) -> None:
-    for j in range(0, len(source) - DOUBLES + 1, DOUBLES):
-        store(target, j, load(target, j) + load(source, j))
-        store(source, j, splat(0.0))
+def merge_weights(accumulators: Accumulators, start: int, stop: int) -> None:
+    """Move the weights of clusters ``start:stop`` into the first copy, exactly."""
+    weights = accumulators.weights
+    for copy in range(1, len(weights)):
+        for limb in range(weights.shape[1]):
+            for cluster in range(start, stop):
+                keep_rolled()
+                weights[0, limb, np.uintp(cluster)] += weights[copy, limb, np.uintp(cluster)]
+                weights[copy, limb, np.uintp(cluster)] = 0
+
+
+@inline
+def merge_sums(accumulators: Accumulators, cluster: int) -> None:
+    """Move one cluster's sums into the first copy, exactly."""
+    sums = accumulators.sums
+    for copy in range(1, len(sums)):
+        for limb in range(sums.shape[1]):
+            source, target = sums[copy, limb, cluster], sums[0, limb, cluster]
+            for j in range(0, len(source), DOUBLES):
+                keep_rolled()
+                store(target, j, load(target, j) + load(source, j))
+                store(source, j, splat(0.0))
 
 
 def _move_rows(
@@ -132,14 +157,16 @@ def _move_rows(
     accumulators: Accumulators,
     thread: int,
 ) -> int:
-    """Bring one thread's accumulators up to date with ``labels`` (n,), for rows ``start:stop``.
+    """Bring one thread's copy of the sums up to date with ``labels`` (n,), for rows ``start:stop``.
 
     A row whose label has changed is taken from one cluster's sums and added to another's, exactly.
     Returns how many rows moved.
     """
     moved, n_moved, count = accumulators.moved[thread], 0, 0
-    sums, totals = accumulators.sums[thread], accumulators.weights[thread]
-    is_plain = rows.shape[1] <= DOUBLES and len(totals) == 1 and not (scales.size or weights.size)
+    copy, locks = thread % len(accumulators.sums), accumulators.locks
+    sums, totals = accumulators.sums[copy], accumulators.weights[copy]
+    is_plain = rows.shape[1] <= DOUBLES and len(totals) == 1
+    is_plain &= not (scales.size or weights.size or locks.size)
     for first in range(start, stop, _BLOCK):
         count = _list_moves(
             labels, accumulators.counted, first, min(first + _BLOCK, stop), moved, count
@@ -147,22 +174,30 @@ def _move_rows(
         if count < _BLOCK and first + _BLOCK < stop:
             continue
         if is_plain:
-            _move_plain_rows(rows, moved[:count], labels, accumulators, thread)
+            _move_plain_rows(rows, moved[:count], labels, accumulators, copy)
         for i in range(0 if is_plain else count):
             if rows.shape[1] > DOUBLES:
                 prefetch(rows, moved[np.uintp(min(i + _AHEAD, count - 1))])
             row = np.uintp(moved[i])
             source, target, weight = accumulators.counted[row], labels[row], factor(weights, row)
-            scale = factor(scales, row)
+            # Taking the lower lock first keeps two threads from waiting for each other.
+            scale, low, high = factor(scales, row), min(source, target), max(source, target)
+            if locks.size:
+                if low != NOWHERE:
+                    lock(locks[copy], low)
+                lock(locks[copy], high)
             _move_cells(rows, moved[i], scale, weight, accumulators.grid, sums, source, target)
             _move_weight(weight, accumulators.weight_grid, totals, source, target)
+            if locks.size:
+                if low != NOWHERE:
+                    unlock(locks[copy], low)
+                unlock(locks[copy], high)
             accumulators.counted[row] = target
         n_moved, count = n_moved + count, 0
     return n_moved
 
 
-merge, move_rows = subroutine(_merge), subroutine(_move_rows)
-_merge_from_python, _move_rows_from_python = kernel(_merge), kernel(_move_rows)
+move_rows, _move_rows_from_python = subroutine(_move_rows), kernel(_move_rows)
 
 
 @inline
@@ -185,10 +220,10 @@ def _list_moves(
 
 @inline
 def _move_plain_rows(
-    rows: np.ndarray, moved: np.ndarray, labels: np.ndarray, accumulators: Accumulators, thread: int
+    rows: np.ndarray, moved: np.ndarray, labels: np.ndarray, accumulators: Accumulators, copy: int
 ) -> None:
     """Move rows that fit one vector and have no weight or scale, in half the usual time."""
-    sums, totals = accumulators.sums[thread], accumulators.weights[thread, 0]
+    sums, totals = accumulators.sums[copy], accumulators.weights[copy, 0]
     grid = accumulators.grid
     for row in moved:
         source, target = accumulators.counted[np.uintp(row)], labels[np.uintp(row)]

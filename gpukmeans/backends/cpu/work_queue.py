@@ -10,6 +10,8 @@ does the serial work between rounds, and opens the next. A kernel's loop is:
         ...                                   # Do the serial work.
         end_round(queue, another_round=... and not should_stop(queue))
 
+A round covers the rows, unless the one before ends with ``open_round``, which takes any range.
+
 Any one thread can finish a round alone, so none waits for long, which keeps cores from spinning
 when there are more threads than cores. When one leaves the kernel, the rest follow, and Python
 sends them all back in to finish the round. The queue then ends, and its user may start another.
@@ -30,11 +32,11 @@ from gpukmeans.backends.cpu.tasks import MOST_WORK
 from gpukmeans.backends.threads import for_each
 
 # A queue is an int64 array with these fields. Its user reads ROUND, and may keep a RESULT.
-ROUND, RESULT, _UNFINISHED, _CHUNK, _ROWS, _BUDGET = range(6)
+ROUND, RESULT, _UNFINISHED, _ITEMS, _CHUNK, _ROWS, _ROW_CHUNK, _BUDGET = range(8)
 # Waiting threads watch these, so they lie in a cache line of their own.
 _UNCLAIMED, _ENDED, _REENTERED, _THREAD_LEFT = range(16, 20)
 
-_PAUSES = 20_000  # About half a millisecond.
+_PAUSES = 50_000  # About a millisecond.
 
 
 def run(
@@ -50,12 +52,13 @@ def run(
     round. With a ``stage``, it reports the rows done in the round whenever the threads come back.
     """
     queue = np.zeros(_THREAD_LEFT + 1, np.int64)
-    queue[_CHUNK], queue[_ROWS], queue[_BUDGET] = chunk, n_rows, MOST_WORK
+    queue[_ROWS], queue[_ROW_CHUNK], queue[_BUDGET] = n_rows, chunk, MOST_WORK
+    queue[_ITEMS] = queue[_CHUNK] = 1
     queue[_UNCLAIMED] = queue[_UNFINISHED] = 1
     while not queue[_ENDED]:
         for_each(lambda thread: enter(queue, thread), range(n_threads))
         queue[_REENTERED], queue[_THREAD_LEFT] = 1, 0
-        if stage and not queue[_ENDED]:
+        if stage and queue[_ITEMS] == n_rows and not queue[_ENDED]:
             progress.report(stage, max(n_rows - chunk * int(queue[_UNFINISHED]), 0), n_rows)
     return queue
 
@@ -67,6 +70,15 @@ def add_atomically(typing: Any, counters: Any, index: Any, amount: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         address = address_in(context, builder, counters, *values[:2])
         return builder.atomic_rmw("add", address, values[2], "acq_rel")
+
+    return types.int64(counters, types.intp, types.int64), generate
+
+
+@intrinsic
+def _swap_atomically(typing: Any, counters: Any, index: Any, value: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        address = address_in(context, builder, counters, *values[:2])
+        return builder.atomic_rmw("xchg", address, values[2], "acquire")
 
     return types.int64(counters, types.intp, types.int64), generate
 
@@ -94,6 +106,18 @@ def _pause(typing: Any) -> Any:
 
 
 @inline
+def lock(locks: np.ndarray, index: int) -> None:
+    """Spin until this thread holds one of the int64 ``locks``. Hold it for very little work."""
+    while _swap_atomically(locks, index, 1):
+        _pause()
+
+
+@inline
+def unlock(locks: np.ndarray, index: int) -> None:
+    _store_atomically(locks, index, 0)
+
+
+@inline
 def claim(queue: np.ndarray, work_done: float) -> tuple[int, int]:
     """The start and stop of a chunk, or a negative start if this thread is to leave.
 
@@ -108,7 +132,7 @@ def claim(queue: np.ndarray, work_done: float) -> tuple[int, int]:
         unclaimed = add_atomically(queue, _UNCLAIMED, -1)
         if unclaimed > 0:
             start = (_n_chunks(queue) - unclaimed) * queue[_CHUNK]
-            return (start, min(start + queue[_CHUNK], queue[_ROWS])) if queue[ROUND] else (0, 0)
+            return (start, min(start + queue[_CHUNK], queue[_ITEMS])) if queue[ROUND] else (0, 0)
     _store_atomically(queue, _THREAD_LEFT, 1)
     return -1, 0
 
@@ -127,15 +151,22 @@ def should_stop(queue: np.ndarray) -> bool:
 
 @inline
 def end_round(queue: np.ndarray, another_round: bool) -> None:
-    """Open the next round to all the threads, or end the queue."""
+    """Open another round over the rows, or end the queue."""
     if another_round:
-        queue[ROUND] += 1
-        queue[_UNFINISHED] = _n_chunks(queue)
-        _store_atomically(queue, _UNCLAIMED, _n_chunks(queue))
+        open_round(queue, queue[_ROWS], queue[_ROW_CHUNK])
     else:
         _store_atomically(queue, _ENDED, 1)
 
 
 @inline
+def open_round(queue: np.ndarray, n_items: int, chunk: int) -> None:
+    """Open the next round to all the threads, with chunks of ``range(n_items)``."""
+    queue[ROUND] += 1
+    queue[_ITEMS], queue[_CHUNK] = n_items, chunk
+    queue[_UNFINISHED] = _n_chunks(queue)
+    _store_atomically(queue, _UNCLAIMED, _n_chunks(queue))
+
+
+@inline
 def _n_chunks(queue: np.ndarray) -> int:
-    return (queue[_ROWS] - 1) // queue[_CHUNK] + 1
+    return (queue[_ITEMS] - 1) // queue[_CHUNK] + 1

@@ -1,7 +1,7 @@
 """The labels and bounds that carry over from one set of k centres to the next."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -9,16 +9,20 @@ from gpukmeans.backends.cpu.jit import by_type
 from gpukmeans.backends.cpu.reference import unordered_reference
 from gpukmeans.backends.cpu.search import elkan, hamerly, yinyang, yinyang_int8
 from gpukmeans.backends.cpu.search.bounds import BLOCK, GROW, Bounds, loosen
-from gpukmeans.backends.cpu.search.filter import Filter
+from gpukmeans.backends.cpu.search.filter import ZERO, Filter
 from gpukmeans.backends.cpu.search.filter_dispatch import pack_center, pack_panel
 from gpukmeans.backends.cpu.search.neighbors import sort_lists
 from gpukmeans.backends.cpu.search.plan import new_bounds, new_filter, plan_for
 from gpukmeans.backends.cpu.search.recheck import filter_length
+from gpukmeans.backends.cpu.simd.vectors import keep_rolled
 from gpukmeans.backends.cpu.storage import round_up
 from gpukmeans.backends.cpu.tasks import MOST_WORK, threads_for
 
 _SEARCHES = {each.Scratch: each.search for each in (hamerly, elkan, yinyang, yinyang_int8)}
 _MANY_NEIGHBORS = 192
+
+Workspace: TypeAlias = tuple[Filter, Bounds, Any, np.ndarray]
+"""One thread's view of the filter, the bounds, its scratch space, and all threads' error rates."""
 
 _search = by_type(
     lambda rows, scales, filter_, bounds, scratch, count: _SEARCHES[scratch.instance_class]
@@ -44,10 +48,11 @@ class Assigner:
         self._bounds = new_bounds(self._plan, self._filter, rows)
         self.is_for_one_call = once and self._plan.search in (yinyang, yinyang_int8)
         """Whether it was planned for one set of centres, so that later ones deserve another."""
-        self._scratch: dict[int, Any] = {}
+        self._workspaces: dict[int, Workspace] = {}
         self.labels = self._bounds.labels[:n_rows]
         row_work = (self.k + 16) * (n_columns + 4)
         self.n_threads = threads_for(n_rows * row_work)
+        self._error_rates = np.tile(self._filter.error_rates, (self.n_threads, 1))
         capacity = len(self.workspace(0)[2].active)
         speed_up = yinyang_int8.SPEED_UP if self._plan.search is yinyang_int8 else 1
         interruptible = round_up(speed_up * MOST_WORK // row_work + 1, 64)
@@ -67,23 +72,28 @@ class Assigner:
             sort_lists(self._filter, centers)
         return not self._plan.neighbors
 
-    def workspace(self, thread: int) -> tuple[Filter, Bounds, Any]:
-        """What one thread passes to ``update_centers`` and ``assign``."""
-        if thread not in self._scratch:
-            self._scratch[thread] = self._plan.search.new_scratch(self._filter)
-        return self._filter, self._bounds, self._scratch[thread]
+    def workspace(self, thread: int) -> Workspace:
+        """What one thread passes to the functions below."""
+        if thread not in self._workspaces:
+            # Packing a centre writes to these two, so each thread has its own.
+            filter_ = self._filter._replace(
+                buffer=np.zeros_like(self._filter.buffer), error_rates=self._error_rates[thread]
+            )
+            scratch = self._plan.search.new_scratch(filter_)
+            self._workspaces[thread] = filter_, self._bounds, scratch, self._error_rates
+        return self._workspaces[thread]
 
 
-def update_centers(centers: np.ndarray, workspace: Any) -> None:
-    """Measure each centre's drift, and pack those that have moved. Call it before each pass."""
-    filter_, bounds, _ = workspace
-    bounds.group_drift[:] = 0
-    for center in range(len(centers)):
+def pack_slots(centers: np.ndarray, workspace: Workspace, start: int, stop: int) -> None:
+    """Measure the drift of the centres in slots ``start:stop``, and pack those that have moved.
+
+    Before each pass, the threads call it for all k slots, and then one calls ``finish_packing``.
+    """
+    filter_, bounds, _, _ = workspace
+    for slot in range(start, stop):
+        center = int(filter_.slot_centers[slot])
         shift = unordered_reference(centers, center, 1.0, bounds.centers, center, filter_.is_l2)
-        slot = filter_.center_slots[center]
-        group = slot // filter_.group_size
         bounds.drift[center] = np.float32(min(filter_length(filter_, shift), 1e38)) * GROW
-        bounds.group_drift[group] = max(bounds.group_drift[group], bounds.drift[center])
         changed = False
         for j in range(centers.shape[1]):
             changed |= bounds.centers[center, j] != centers[center, j]
@@ -93,13 +103,32 @@ def update_centers(centers: np.ndarray, workspace: Any) -> None:
             pack_panel(filter_, slot)
 
 
+def finish_packing(workspace: Workspace) -> None:
+    """Find each group's drift, and give every thread the largest error rates that any has found."""
+    filter_, bounds, _, error_rates = workspace
+    for group in range(len(bounds.group_drift)):
+        first, drift = group * filter_.group_size, ZERO
+        for slot in range(first, min(first + filter_.group_size, len(bounds.centers))):
+            keep_rolled()
+            drift = max(drift, bounds.drift[np.uint32(filter_.slot_centers[np.uintp(slot)])])
+        bounds.group_drift[group] = drift
+    for kind in range(error_rates.shape[1]):
+        rate = ZERO
+        for thread in range(len(error_rates)):
+            keep_rolled()
+            rate = max(rate, error_rates[thread, kind])
+        for thread in range(len(error_rates)):
+            keep_rolled()
+            error_rates[thread, kind] = rate
+
+
 def assign(
     rows: np.ndarray,
     scales: np.ndarray,
     start: int,
     stop: int,
     centers: np.ndarray,
-    workspace: Any,
+    workspace: Workspace,
     labels: np.ndarray,
 ) -> int:
     """Bring the labels and bounds of rows ``start:stop`` up to date. Returns the number of scores.
@@ -107,7 +136,7 @@ def assign(
     ``centers`` and ``labels`` are for ``brute_force.assign``, which is called alike. Here the
     bounds hold both.
     """
-    filter_, bounds, scratch = workspace
+    filter_, bounds, scratch, _ = workspace
     n_scores = n_active = 0
     for first in range(start, stop, BLOCK):
         n_active = loosen(bounds, first, min(first + BLOCK, stop), scratch.active, n_active)
