@@ -26,7 +26,7 @@ from gpukmeans.core.arrays import slices
 from gpukmeans.core.centred import centred_for
 from gpukmeans.core.metric import Metric
 from gpukmeans.core.radix import Question
-from gpukmeans.core.step import EMPTY_CLUSTER, Rule, State, means
+from gpukmeans.core.step import Rule, State, means, unit_means
 from gpukmeans.core.sums import Extent, Tally
 from gpukmeans.support.caching import cached_property
 
@@ -103,17 +103,12 @@ class CpuPoints(ArrayPoints):
         """Steps to the means run fused, in ``steps``. Other updates use ``core.step``."""
         centers = state.centers.copy()
         search = self._assigner_for(centers, once=False)
-        if rule.update is not means:
+        if rule.update is not (unit_means if self.metric.unit_rows else means):
             return super().advance(state, rule, limit)
-        sums = self._sums_for(len(centers))
-        if len(sums.accumulators.sums) >= search.n_threads:
-            n_steps, status = steps.take_steps(
-                self.kernel_data, search, sums.accumulators, centers, rule.tolerance, limit
-            )
-        else:  # Not every thread has sums of its own, so the sums follow the labels.
-            sums.update(steps.label(self.kernel_data, search, centers))
-            status = steps.move_centers(sums.accumulators, centers, *rule.tolerance)
-            n_steps = int(status != EMPTY_CLUSTER)
+        accumulators = self._sums_for(len(centers)).accumulators
+        n_steps, status = steps.take_steps(
+            self.kernel_data, search, accumulators, centers, rule.tolerance, limit
+        )
         return State(centers, state.n_iter + n_steps, status)
 
     def variance(self) -> float:

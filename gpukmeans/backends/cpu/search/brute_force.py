@@ -48,10 +48,6 @@ class BruteForceAssigner:
         return self._scratch
 
 
-def update_centers(centers: np.ndarray, workspace: Scratch) -> None:
-    """This search keeps nothing of the centres."""
-
-
 def assign(
     rows: np.ndarray,
     scales: np.ndarray,
