@@ -57,6 +57,21 @@ def test_the_callers_own_blocks_stay(client):
     assert all(future.status == "finished" for future in client.futures_of(held))
 
 
+@pytest.mark.parametrize("persist", [False, True])
+def test_workers_count_the_rows_once(persist, client):
+    X, counted = noise(600_000).rechunk(100_000), []
+    X = client.persist(X) if persist else X
+
+    def look(event):
+        if event.stage == "iterating":
+            sizes = client.nbytes(summary=False)
+            counted.append(sum(sizes[key] for key, at in client.who_has().items() if at))
+
+    with progress.follow(look):
+        kmeans(init="random").fit(X)
+    assert X.nbytes <= counted[-1] < 1.2 * X.nbytes
+
+
 def test_blocks_that_lie_on_one_worker_are_shared_out(client):
     first, held = next(iter(client.nthreads())), {}
     X = client.persist(noise(), workers=[first])

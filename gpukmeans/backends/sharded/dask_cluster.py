@@ -39,11 +39,13 @@ class ClusterShards(DaskShards):
             return
         held = self._client.persist(self._array)
         blocks = sorted(futures_of(held), key=lambda future: future.key[1])
+        persisted = {future.key for future in futures_of(self._array)}
+        borrowed = all(block.key in persisted for block in blocks)
         try:
             wait(blocks)
             for worker, numbers in self._groups(blocks):
                 members = [self._members[number] for number in numbers]
-                make = partial(WorkerPartition, self._binding, members)
+                make = partial(WorkerPartition, self._binding, members, borrowed=borrowed)
                 own = [blocks[number] for number in numbers]
                 near = {"workers": worker, "allow_other_workers": bool(worker)}
                 partition = self._client.submit(_make_partition, make, *own, pure=False, **near)

@@ -14,6 +14,9 @@ from gpukmeans.core.arrays import Array, namespace
 from gpukmeans.core.metric import Metric
 from gpukmeans.core.real_arrays import real_array
 
+_ROWS_TO_CACHES = 8
+"""About how many times the rows outweigh their labels, costs and bounds."""
+
 
 class Binding(NamedTuple):
     """How a block becomes points."""
@@ -56,20 +59,26 @@ class WorkerPartition:
     afresh, with empty caches, if its worker is lost.
     """
 
-    def __init__(self, binding: Binding, members: list[Member], *blocks: Array) -> None:
+    def __init__(
+        self, binding: Binding, members: list[Member], *blocks: Array, borrowed: bool = False
+    ) -> None:
+        """Blocks are ``borrowed`` if the worker keeps them under keys of their own as well."""
         self._arguments = binding, members, *blocks
         self._binding = binding
         self._members = {m.number: (m, block) for m, block in zip(members, blocks, strict=True)}
         self._shards: dict[int, Shard] = {}
         self._lock = threading.Lock()  # A task that was given up on may still be running.
-        self.nbytes = sum(block.nbytes for block in blocks)
+        self._size = sum(block.nbytes for block in blocks) // (_ROWS_TO_CACHES if borrowed else 1)
 
     def __reduce__(self) -> tuple:
         return type(self), self._arguments
 
     def __sizeof__(self) -> int:
-        """Tells Dask that it is cheaper to send a task here than to send this to a task."""
-        return self.nbytes
+        """Tells Dask when to spill, and that a task is cheaper to send than this is.
+
+        Dask has counted borrowed blocks already, which leaves the caches. A copy owns its blocks.
+        """
+        return self._size
 
     def run(self, tasks: Tasks[Answer], combine: Combine[Answer]) -> Answer:
         with self._lock:
