@@ -1,66 +1,32 @@
-"""scikit-learn's conventions for an estimator, kept without depending on scikit-learn."""
+"""What every model shares: its parameters, and the columns that it was fitted on."""
 
-import functools
-import inspect
 import warnings
-from typing import Any, ClassVar, Self
+from typing import Any
 
 import numpy as np
 
 from gpukmeans.core.arrays import Array
 from gpukmeans.errors import InputError, Parameter
+from gpukmeans.estimators.sklearn_bases import BaseEstimator, defaults_of
 from gpukmeans.inputs.arrays import as_rows, column_names
 
 
-class Estimator:
-    _estimator_kind: ClassVar[str | None] = None
-
+class Estimator(BaseEstimator):
     device: str
     device_: str
     n_features_in_: int
     feature_names_in_: np.ndarray
 
-    def get_params(self, deep: bool = True) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in self._defaults()}
-
-    def set_params(self, **params: Any) -> Self:
-        known = self._defaults()
-        if unknown := params.keys() - known.keys():
-            raise InputError(
-                f"{type(self).__name__} has no parameter {min(unknown)!r}. "
-                f"It has {', '.join(known)}."
-            )
-        vars(self).update(params)
-        return self
-
-    def __repr__(self) -> str:
-        with np.printoptions(threshold=6, edgeitems=1):
-            shown = {name: repr(value) for name, value in self.get_params().items()}
-        defaults = self._defaults()
-        changed = (f"{name}={text}" for name, text in shown.items() if text != repr(defaults[name]))
-        return f"{type(self).__name__}({', '.join(changed)})"
-
     def __sklearn_is_fitted__(self) -> bool:
         return "n_features_in_" in vars(self)
 
-    def __sklearn_tags__(self) -> Any:
-        from sklearn.utils import InputTags, Tags, TargetTags, TransformerTags
-
-        return Tags(
-            estimator_type=self._estimator_kind,
-            target_tags=TargetTags(required=False),
-            transformer_tags=TransformerTags() if hasattr(self, "transform") else None,
-            input_tags=InputTags(sparse=True),
-        )
-
     @classmethod
-    @functools.cache
     def _defaults(cls) -> dict[str, Any]:
-        return {name: each.default for name, each in inspect.signature(cls).parameters.items()}
+        return defaults_of(cls)
 
     def _store_params(self, arguments: dict[str, Any]) -> None:
-        """Keep the constructor's arguments as they are. They are checked when they are used."""
-        vars(self).update({name: arguments[name] for name in self._defaults()})
+        """Keep a constructor's ``locals()`` as they are. They are checked when they are used."""
+        vars(self).update({name: value for name, value in arguments.items() if name != "self"})
 
     def _remember_columns(self, data: Any, rows: Array) -> None:
         """The last step of a fit, so that a failed one leaves the model as it was."""

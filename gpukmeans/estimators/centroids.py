@@ -12,6 +12,7 @@ from gpukmeans.core.lloyd import Solution
 from gpukmeans.core.metric import Metric
 from gpukmeans.core.points import Points
 from gpukmeans.errors import ClusteringWarning, InputError, Parameter
+from gpukmeans.estimators.sklearn_bases import ClusterMixin
 from gpukmeans.estimators.transformer import Transformer
 from gpukmeans.inputs.arrays import as_weights
 from gpukmeans.inputs.parameters import positive_integer
@@ -21,7 +22,7 @@ from gpukmeans.support.wording import count
 Result = TypeVar("Result")
 
 
-class CentroidModel(Transformer):
+class CentroidModel(ClusterMixin, Transformer):
     """
     Attributes:
         cluster_centers_: float64, of shape (k, d).
@@ -34,8 +35,6 @@ class CentroidModel(Transformer):
         metric_: the metric of the fit, which predictions keep to.
         device_: where the fit ran, such as "cpu" or "cuda:0".
     """
-
-    _estimator_kind = "clusterer"
 
     def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> Array:
         return self.fit(X, y, sample_weight=sample_weight).labels_  # type: ignore[call-arg]

@@ -11,6 +11,7 @@ from gpukmeans.core.points import Points
 from gpukmeans.errors import InputError, Parameter
 from gpukmeans.estimators.base import Estimator
 from gpukmeans.estimators.kmeans import KMeans
+from gpukmeans.estimators.sklearn_bases import ClusterMixin
 from gpukmeans.inputs.arrays import as_rows
 from gpukmeans.inputs.parameters import Seed, checked_clusters, draw_seed, positive_integer
 from gpukmeans.inputs.ranges import check_fittable
@@ -19,7 +20,7 @@ _MOST_CELLS = 1 << 28
 _WORK_PER_CELL = 10_000
 
 
-class SpectralClustering(Estimator):
+class SpectralClustering(ClusterMixin, Estimator):
     """Clusters that hold together through chains of near neighbours, whatever their shape.
 
     Args:
@@ -37,8 +38,6 @@ class SpectralClustering(Estimator):
         converged_: whether both the eigenvectors and that k-means converged.
         device_: where the fit ran, such as "cpu" or "cuda:0".
     """
-
-    _estimator_kind = "clusterer"
 
     n_clusters: int
     n_neighbors: int

@@ -1,4 +1,7 @@
-"""Named output columns, and data frames as output."""
+"""Named output columns, and data frames as output.
+
+scikit-learn has both, but these also work without it, and for results on a GPU.
+"""
 
 import importlib
 import sys
@@ -10,11 +13,12 @@ from gpukmeans.core.arrays import Array, to_host
 from gpukmeans.errors import InputError
 from gpukmeans.estimators.base import Estimator
 from gpukmeans.estimators.saving import write_model
+from gpukmeans.estimators.sklearn_bases import TransformerMixin
 from gpukmeans.inputs.parameters import one_of
 from gpukmeans.support.atomic import StrPath, atomic_write
 
 
-class Transformer(Estimator):
+class Transformer(TransformerMixin, Estimator):
     def fit(self, X: Any, y: Any = None) -> Self:
         raise NotImplementedError
 

@@ -7,6 +7,8 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
+import sklearn
+from sklearn.cluster import Birch
 from sklearn.base import clone, is_clusterer
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV
@@ -14,7 +16,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils import estimator_checks
 
-from gpukmeans import InputError, KMeans, KMedians, MiniBatchKMeans
+from gpukmeans import InputError, KMeans, KMedians, MiniBatchKMeans, load_model
 from tests.samples import blobs
 
 every_model = pytest.mark.parametrize("model", [KMeans, KMedians, MiniBatchKMeans])
@@ -102,11 +104,74 @@ def test_an_unfitted_model_says_so(model, tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+def test_weights_are_routed_to_fit_and_score():
+    X = blobs(120, 2, 3)
+    weights = np.random.default_rng(0).uniform(0.1, 9, len(X))
+    alone = KMeans(3, random_state=0).fit(X, sample_weight=weights)
+    with sklearn.config_context(enable_metadata_routing=True):
+        model = KMeans(3, random_state=0)
+        with pytest.raises(sklearn.exceptions.UnsetMetadataPassedError):
+            make_pipeline(model).fit(X, sample_weight=weights)
+        model.set_fit_request(sample_weight=True).set_score_request(sample_weight=True)
+        pipeline = make_pipeline("passthrough", model).fit(X, sample_weight=weights)
+        assert pipeline.score(X, sample_weight=weights) == -alone.inertia_
+        search = GridSearchCV(pipeline, {"kmeans__n_clusters": [1, 3]}, cv=2)
+        assert search.fit(X, sample_weight=weights).best_params_ == {"kmeans__n_clusters": 3}
+
+
+def test_a_subclass_may_have_other_parameters(tmp_path):
+    class Segments(KMeans):
+        def __init__(self, count=2, note=""):
+            super().__init__(count, random_state=0)
+            self.count, self.note = count, note
+
+    X = blobs(60, 2, 3)
+    model = clone(Segments(3)).fit(X)
+    assert (repr(model), model.inertia_) == (
+        "Segments(count=3)",
+        KMeans(3, random_state=0).fit(X).inertia_,
+    )
+    model.save(tmp_path / "model.npz")
+    assert (load_model(tmp_path / "model.npz").predict(X) == model.labels_).all()
+
+
+def test_birch_takes_a_model_for_its_last_step():
+    assert len(set(Birch(n_clusters=KMeans(3)).fit_predict(blobs(200, 2, 3, spread=20)))) == 3
+
+
+@pytest.mark.parametrize(
+    "trigger", ["import sklearn.cluster", "assert 'Mine' in old._repr_html_()"]
+)
+def test_models_made_before_scikit_learn_is_imported_become_its_own(trigger):
+    script = f"""
+import pickle, sys
+from gpukmeans import KMeans
+
+class Mine(KMeans):
+    def fit(self, X, y=None, extra=None): ...
+
+old, kept = Mine(3).set_params(tol=0), pickle.dumps(KMeans(4))
+before = repr(old), old.get_params()
+assert "sklearn" not in sys.modules
+{trigger}
+import inspect, sklearn
+from sklearn.base import BaseEstimator, ClusterMixin, TransformerMixin, clone
+for kind in BaseEstimator, ClusterMixin, TransformerMixin:
+    assert isinstance(old, kind) and isinstance(pickle.loads(kept), kind)
+assert before == (repr(clone(old)), old.get_params())
+assert "class BaseEstimator" in sklearn.base.__loader__.get_source("sklearn.base")
+sklearn.set_config(enable_metadata_routing=True)
+print(old.set_fit_request(extra=True).get_metadata_routing().fit.requests)
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "{'extra': True}\n"
+
+
 def test_it_runs_without_scikit_learn():
     script = """
 import sys
 sys.modules["sklearn"] = None
 from gpukmeans import KMeans
+assert not hasattr(KMeans(), "_repr_html_")
 try:
     KMeans().predict([[0.0]])
 except AttributeError as error:
