@@ -10,7 +10,17 @@ from typing import NamedTuple
 import numpy as np
 
 from bench.data import Data
-from bench.jobs import analyses, commands, defaults, indexes, iterations, queries, scaling, study
+from bench.jobs import (
+    analyses,
+    commands,
+    defaults,
+    indexes,
+    iterations,
+    many,
+    queries,
+    scaling,
+    study,
+)
 from bench.race import Problem, Race
 
 
@@ -111,6 +121,11 @@ GRID = [
     Case(defaults.minibatch, MNIST, 10, 2, quick=True, title="Mini-batch fits of MNIST, k=10"),
     Case(defaults.minibatch, MILLION, 100, 2),
     Case(defaults.refine, Data("blobs", 10_000, 2, "float64"), 50, quick=True),
+    # Many fits in one call.
+    Case(many.many_plain, Data("noise", 2000 * 256, 8), 8, 10, title="2,000 small k-means fits"),
+    Case(many.many_refined, Data("noise", 2000 * 256, 8), 8, 10),
+    Case(many.codebooks, Data("embeddings", 65_536, 384), 256, 3, title="48 codebooks of 256"),
+    Case(many.codebooks_default, Data("embeddings", 65_536, 384), 256, 3),
     # A fitted model.
     Case(queries.predict_one, Data("blobs", 1000, 16), 10, rival="scikit-learn", quick=True),
     Case(queries.predict_one, EMBEDDINGS._replace(n=2000), 1000, rival="scikit-learn", quick=True),

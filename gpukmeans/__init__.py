@@ -11,6 +11,7 @@ from gpukmeans.errors import (
 from gpukmeans.estimators.kmeans import KMeans, KMedians
 from gpukmeans.estimators.lda import LDA
 from gpukmeans.estimators.loading import load_model
+from gpukmeans.estimators.many import fit_many
 from gpukmeans.estimators.minibatch import MiniBatchKMeans
 from gpukmeans.estimators.pca import PCA
 from gpukmeans.estimators.seeding import kmeans_plusplus
@@ -38,6 +39,7 @@ __all__ = [
     "datasets",
     "devices",
     "features",
+    "fit_many",
     "kmeans_plusplus",
     "load_model",
     "metrics",

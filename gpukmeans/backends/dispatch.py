@@ -65,8 +65,7 @@ def run(
 
     if kind == "cuda" or (kind == "auto" and namespace(rows) is not np):
         return on_gpus()
-    # The GPU has only array code for sparse rows, which is not known to beat the CPU's kernels.
-    if kind == "auto" and not is_sparse(rows) and cuda.would_gain(rows, work):
+    if not runs_on_cpu(rows, device, work):
         try:
             return on_gpus()
         except DeviceError as error:
@@ -77,6 +76,15 @@ def run(
         lambda: placed(points_on_cpu(rows, weights, metric)),
         math.inf if is_sparse(rows) else work,
     )
+
+
+def runs_on_cpu(rows: Array, device: str, work: float) -> bool:
+    """Whether ``run`` would give the job to this process's own cores."""
+    kind = parse_device(device)[0]
+    if is_dask(rows) or kind != "auto":
+        return kind == "cpu" and not is_dask(rows)
+    # The GPU has only array code for sparse rows, which is not known to beat the CPU's kernels.
+    return namespace(rows) is np and (is_sparse(rows) or not cuda.would_gain(rows, work))
 
 
 def label_at_once(rows: Array, centers: Array, metric: Metric, device: str) -> np.ndarray | None:

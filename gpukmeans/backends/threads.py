@@ -98,16 +98,19 @@ def _limit_on_native_pools() -> float:
     return min(limits.values(), default=math.inf)
 
 
-def for_each(task: Callable[[Item], object], items: Iterable[Item]) -> None:
-    """Run ``task`` on each item, in any order. Keep tasks short: Ctrl-C is seen between them."""
+def for_each(task: Callable[[Item], object], items: Iterable[Item], most: int = 0) -> None:
+    """Run ``task`` on each item, in any order, on every thread or on ``most`` at most.
+
+    Keep tasks short: Ctrl-C is seen between them.
+    """
     waiting = deque(items)
     if len(waiting) == 1:
         task(waiting[0])
     elif waiting:
-        _share_out(task, waiting)
+        _share_out(task, waiting, min(thread_count(), most or len(waiting), len(waiting)))
 
 
-def _share_out(task: Callable[[Item], object], waiting: deque[Item]) -> None:
+def _share_out(task: Callable[[Item], object], waiting: deque[Item], n_threads: int) -> None:
     def work() -> None:
         _shares_the_cores.set(True)
         try:
@@ -123,7 +126,7 @@ def _share_out(task: Callable[[Item], object], waiting: deque[Item]) -> None:
     helpers = []
     # At interpreter exit the pool takes no more work, and this thread does it all.
     with suppress(RuntimeError):
-        for _ in range(min(thread_count(), len(waiting)) - 1):
+        for _ in range(n_threads - 1):
             helpers.append(_pool.submit(contextvars.copy_context().run, work))
     contextvars.copy_context().run(work)
     for helper in helpers:
@@ -131,14 +134,14 @@ def _share_out(task: Callable[[Item], object], waiting: deque[Item]) -> None:
             helper.result()
 
 
-def gather(task: Callable[[Item], Total], items: Iterable[Item]) -> list[Total]:
+def gather(task: Callable[[Item], Total], items: Iterable[Item], most: int = 0) -> list[Total]:
     """What ``task`` gives for each item, in the items' order."""
     found: dict[int, Total] = {}
 
     def run(numbered: tuple[int, Item]) -> None:
         found[numbered[0]] = task(numbered[1])
 
-    for_each(run, enumerate(items))
+    for_each(run, enumerate(items), most)
     return [found[index] for index in range(len(found))]
 
 

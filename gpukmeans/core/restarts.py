@@ -1,8 +1,7 @@
 """The best of several runs."""
 
-from collections.abc import Callable
+from collections.abc import Iterator
 
-from gpukmeans import progress
 from gpukmeans.core.lloyd import Solution
 
 _MOST_STARTS = 10
@@ -16,13 +15,9 @@ def automatic_starts(shape: tuple[int, int], k: int) -> int:
     return max(1, min(_MOST_STARTS, _WORK_FOR_STARTS // work))
 
 
-def best_of(n_starts: int, run: Callable[[], Solution]) -> Solution:
-    progress.report("start", 0, n_starts)
-    best = run()
-    for done in range(1, n_starts):
-        if best.labelling.inertia == 0:
-            break
-        progress.report("start", done, n_starts)
-        if (solution := run()).beats(best):
+def best_of(solutions: Iterator[Solution]) -> Solution:
+    best = next(solutions)
+    while best.labelling.inertia > 0 and (solution := next(solutions, None)):
+        if solution.beats(best):
             best = solution
     return best

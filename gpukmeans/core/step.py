@@ -37,8 +37,8 @@ def medians(partition: Partition) -> tuple[Array, Array]:
 class Tolerance(NamedTuple):
     """A limit on the centres' total squared shift, in whole quanta, which add in any order."""
 
-    quantum: float
-    quanta: int
+    quantum: float | Array
+    quanta: int | Array
 
     @classmethod
     def of(cls, squared_shift: float) -> "Tolerance":
@@ -46,7 +46,8 @@ class Tolerance(NamedTuple):
         return cls(quantum, 1 << 40) if quantum > 0 else cls(1.0, 0)
 
     def allows(self, shift: Array) -> Array:
-        return namespace(shift).ceil(shift * shift / self.quantum).sum() <= self.quanta
+        quanta = namespace(shift).ceil(shift * shift / self.quantum)
+        return quanta.sum(axis=(-2, -1)) <= self.quanta
 
 
 @dataclass(frozen=True)
@@ -80,12 +81,12 @@ class Partitioner(Protocol):
 def step(points: Partitioner, state: State, rule: Rule) -> State:
     xp = namespace(state.centers)
     centers, occupied = rule.update(points.partition(state.centers))
-    running, full = state.status == RUNNING, occupied.all()
+    running, full = state.status == RUNNING, occupied.all(axis=-1)
     accepted = running & full
     converged = rule.tolerance.allows(centers - state.centers)
     outcome = xp.where(full, xp.where(converged, CONVERGED, RUNNING), EMPTY_CLUSTER)
     return State(
-        xp.where(accepted, centers, state.centers),
+        xp.where(accepted[..., None, None], centers, state.centers),
         state.n_iter + accepted,
         xp.where(running, outcome, state.status),
     )

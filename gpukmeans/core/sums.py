@@ -142,6 +142,6 @@ class Tally:
         """Each cluster's mean, or zeros, and whether it holds any weight."""
         weights = join(self.weights)
         occupied = weights > 0
-        divisors = namespace(weights).where(occupied, weights, 1.0)[:, None]
+        divisors = namespace(weights).where(occupied, weights, 1.0)[..., None]
         # Dividing before joining makes the mean of equal rows that very row.
         return join(self.sums / divisors), occupied

@@ -28,14 +28,13 @@ from gpukmeans.inputs.parameters import (
 )
 from gpukmeans.inputs.ranges import check_fittable
 
-TYPICAL_ITERATIONS = 30
-
 
 class LloydModel(CentroidModel):
     variants: ClassVar[dict[str, Variant]]
     """The variant for each ``metric`` that the estimator takes."""
 
     n_clusters: int
+    init: Any
     max_iter: int
     tol: float
     metric: str
@@ -45,8 +44,7 @@ class LloydModel(CentroidModel):
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Cluster the rows of ``X``. A weight counts as that many copies of its row."""
-        variant, tol = self._variant(), non_negative("tol", self.tol)
-        max_iter = whole_number("max_iter", self.max_iter)
+        variant, (tol, max_iter) = self._variant(), self._stopping()
         rows = as_rows(X, lazy=True)
         weights = as_weights(sample_weight, rows.shape[0])
         starts = Starts(self, rows, weights)
@@ -57,7 +55,7 @@ class LloydModel(CentroidModel):
             rule = Rule(variant.update, tolerance, max_iter, variant.may_cycle)
             return starts.search(points, rule, rng)
 
-        passes = starts.k * starts.typical_runs * min(max(max_iter, 1), TYPICAL_ITERATIONS)
+        passes = starts.typical_passes(max_iter)
         self._keep(*self._run_fit(job, rows, weights, passes, starts.are_random), rows)
         self._remember_columns(X, rows)
         return self
@@ -88,6 +86,14 @@ class LloydModel(CentroidModel):
                 work=rows.shape[0] * rows.shape[1] * passes,
                 reads="often",
             )
+
+    def _stopping(self) -> tuple[float, int]:
+        return non_negative("tol", self.tol), whole_number("max_iter", self.max_iter)
+
+    def _work(self, rows: Array) -> float:
+        """Roughly the number of terms in the distances that a fit takes."""
+        passes = Starts(self, rows, None).typical_passes(self._stopping()[1])
+        return rows.shape[0] * rows.shape[1] * passes
 
     def _variant(self) -> Variant:
         return self.variants[one_of("metric", self.metric, self.variants)]

@@ -3,12 +3,15 @@
 Every "auto" goes by the job's shape alone, so that a seed means the same on every device.
 """
 
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from gpukmeans.backends.scheduling import fits_at_once, run_fits
 from gpukmeans.core import refinement
-from gpukmeans.core.arrays import Array, is_sparse, to_host, to_namespace
+from gpukmeans.core.arrays import Array, is_dask, is_sparse, to_host, to_namespace
 from gpukmeans.core.hierarchy import hierarchical_centers
 from gpukmeans.core.lloyd import Solution, lloyd
 from gpukmeans.core.points import Points
@@ -34,13 +37,15 @@ _FEW_CLUSTERS = 5
 """Up to this many, restarts find a better optimum than moving centres does."""
 _RUNS_IN_A_SEARCH = 3
 
+TYPICAL_ITERATIONS = 30
+
 
 class Starts:
     """The ``count`` starts of a fit, each of ``k`` centres, and the search that follows them."""
 
     def __init__(self, model: Any, rows: Array, weights: np.ndarray | None) -> None:
         self.k = k = checked_clusters(model.n_clusters, rows.shape[0])
-        self._init, self._rows = model.init, rows
+        self._init, self._rows, self._weights = model.init, rows, weights
         shape = n_rows, n_columns = count_weighted(rows, weights), rows.shape[1]
         if isinstance(self._init, str) or self._init is None:
             one_of("init", self._init, INIT_NAMES, "an array of centres")
@@ -63,7 +68,7 @@ class Starts:
             and k > 1
             and refinement.is_affordable(searched, n_columns, k)
         )
-        self._repairs = name == "auto" and not self._refines_quickly
+        self._repairs = name == "auto" and self.are_hierarchical and not self._refines_quickly
 
         if isinstance(model.n_init, str) and model.n_init == "auto":
             replaces_restarts = self._refines_quickly and k > _FEW_CLUSTERS
@@ -77,23 +82,34 @@ class Starts:
         self.are_random = not isinstance(self._init, np.ndarray) or self._refines_thoroughly
 
     @property
-    def typical_runs(self) -> int:
-        """About how many runs over all the rows ``search`` takes, with its quick refinement."""
+    def are_plain(self) -> bool:
+        """Whether the fit is Lloyd's algorithm alone, from starts that a stack can draw too."""
+        is_fixed = isinstance(self._init, np.ndarray) or self._init in ("k-means++", "random")
+        return is_fixed and not (self._refines_quickly or self._refines_thoroughly or self._repairs)
+
+    def typical_passes(self, max_iter: int) -> int:
+        """About how many distances ``search`` takes for each row, with its quick refinement."""
         searches_all_rows = self._refines_quickly and not self._uses_coreset
-        return self.count + (_RUNS_IN_A_SEARCH if searches_all_rows else 0)
+        runs = self.count + (_RUNS_IN_A_SEARCH if searches_all_rows else 0)
+        return self.k * runs * min(max(max_iter, 1), TYPICAL_ITERATIONS)
 
     def search(self, points: Points, rule: Rule, rng: np.random.Generator) -> Solution:
         """Run Lloyd's algorithm from each start, keep the best, and refine it."""
         iterates = rule.max_iter > 0
         quickly = self._refines_quickly and iterates
 
-        def run() -> Solution:
-            start = self.next(points, rule, rng)
-            if quickly and self._uses_coreset:
-                start = refinement.refined_start(points, start, rule, rng)
-            return lloyd(points, start, rule)
+        at_once = self._runs_at_once(points, rule)
 
-        best = best_of(self.count, run)
+        def runs() -> Iterator[Callable[[], Solution]]:
+            for _ in range(self.count):
+                start = self.next(points, rule, rng)
+                if quickly and self._uses_coreset:
+                    start = refinement.refined_start(points, start, rule, rng)
+                # Points keep the labels and sums of one run.
+                own = points if at_once == 1 else points.subset(slice(None), self._weights)
+                yield partial(lloyd, own, start, rule)
+
+        best = best_of(run_fits(runs(), self.count, at_once))
         if quickly and not self._uses_coreset:
             return refinement.refine_quickly(points, best, rule, rng)
         if self._refines_thoroughly and iterates:
@@ -112,6 +128,12 @@ class Starts:
             legacy_rng = np.random.RandomState(rng.integers(1 << 32))
             centers = self._given(centers(self._rows, self.k, random_state=legacy_rng))
         return to_namespace(points.xp, usable_centers(centers, points, "init"))
+
+    def _runs_at_once(self, points: Points, rule: Rule) -> int:
+        if self.count == 1 or points.device != "cpu" or is_dask(self._rows):
+            return 1
+        terms = points.shape[0] * points.shape[1] * self.k
+        return fits_at_once(self.count, terms * min(rule.max_iter, TYPICAL_ITERATIONS))
 
     def _given(self, init: Any) -> np.ndarray:
         centers = as_rows(init, "init")

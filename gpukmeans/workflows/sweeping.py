@@ -16,9 +16,8 @@ from gpukmeans import metrics, progress
 from gpukmeans.backends.deferral import plain_or_tuned
 from gpukmeans.core.arrays import to_host
 from gpukmeans.errors import ClusteringWarning, InputError, Message, Parameter
-from gpukmeans.estimators.kmeans import TYPICAL_ITERATIONS
 from gpukmeans.estimators.preparation import Preparation
-from gpukmeans.estimators.starts import PLAIN_LLOYD
+from gpukmeans.estimators.starts import PLAIN_LLOYD, TYPICAL_ITERATIONS
 from gpukmeans.files import Dataset
 from gpukmeans.files.records import records_writer
 from gpukmeans.inputs.parameters import Seed, generator, positive_integer

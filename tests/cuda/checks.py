@@ -8,11 +8,11 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from gpukmeans import KMeans
+from gpukmeans import KMeans, fit_many
 from gpukmeans.backends.array import ArrayPoints
 from gpukmeans.backends.cuda.driver import load_cupy
 from gpukmeans.backends.cuda.points import CudaPoints
-from gpukmeans.core.arrays import to_host
+from gpukmeans.core.arrays import namespace, to_host
 from gpukmeans.core.metric import COSINE, EUCLIDEAN, MANHATTAN, SQUARED_EUCLIDEAN
 from gpukmeans.core.seeding import SEEDINGS
 from gpukmeans.core.step import Rule, State, Tolerance, means, step, unit_means
@@ -124,6 +124,17 @@ def many_clusters(kind: str, model: str, shape: tuple[int, int, int], weighted: 
     same_fit(*(quick(device=device).fit(rows, None, weights) for device in ("cuda", "cpu")))
 
 
+def stacked(init: str, shape: tuple[int, int, int], on_card: bool) -> None:
+    """Eight small problems in one call."""
+    n, d, k = shape
+    tables = np.random.default_rng(n).uniform(-3, 3, (8, n, d)).round(1).astype(np.float32)
+    model = functools.partial(KMeans, k, init=init, n_init=2, refine=False, random_state=0)
+    given = load_cupy().asarray(tables) if on_card else tables
+    for found, table in zip(fit_many(model(device="cuda"), given), tables, strict=True):
+        assert (namespace(found.labels_) is not np) == on_card
+        same_fit(found, model(device="cpu").fit(table))
+
+
 def in_place(dtype: str, layout: str, n: int) -> None:
     """Device rows of any dtype and strides, on a stream of their own."""
     cupy, cells = load_cupy(), awkward("bytes", n, 48) // 2
@@ -193,6 +204,7 @@ def every_check(n: int) -> Iterator[Callable[[], None]]:
     yield check(many_clusters, "float32", "k-means", (20 * n, 48, 300), False)
     yield check(many_clusters, "bytes", "k-medians", (n, 48, 40), True)
     yield check(fit, "float32", "k-means", (40 * n, 3, 12), True)  # It is refined on a coreset.
+    yield check(stacked, "k-means++", (256, 8, 8), True)
     yield from (check(in_place, "float32", layout, n) for layout in LAYOUTS)
     for kind in KINDS:
         for metric in METRICS:

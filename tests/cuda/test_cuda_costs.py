@@ -1,11 +1,12 @@
 """What a fit costs, counted without a clock: waits, launches, rechecked rows and memory."""
 
 import gc
+from functools import partial
 
 import numpy as np
 import pytest
 
-from gpukmeans import KMeans, datasets
+from gpukmeans import KMeans, datasets, fit_many
 from gpukmeans.backends.cuda import assigner, launch
 from gpukmeans.core.metric import MANHATTAN, SQUARED_EUCLIDEAN
 from gpukmeans.core.seeding import kmeans_plus_plus
@@ -86,3 +87,10 @@ def test_a_launch_checks_what_cupy_would_not(gpu):
         lower(1, 32, table, None, 4, None, 2**31, 0, costs)
     with pytest.raises(ValueError, match="shorter"):
         lower(1, 32, table)
+
+
+def test_a_stack_shares_its_launches_and_waits(gpu):
+    some = np.random.default_rng(0).uniform(-3, 3, (8, 12, 2)).round(1)
+    model = KMeans(3, n_init=1, refine=False, random_state=0, device="cuda")
+    few, many = (counted(gpu, partial(fit_many, model, np.tile(some, (n, 1, 1)))) for n in (1, 4))
+    assert few == many

@@ -140,3 +140,8 @@ def test_an_empty_cluster_halts_the_steps_where_the_cpu_stops():
     rows = blobs(100, 16, 3).astype(np.float32)
     start = np.concatenate([rows[:3], np.full((2, 16), 1e3)])
     checks.same_fit(*(KMeans(5, init=start, device=each).fit(rows) for each in ("cuda", "cpu")))
+
+
+@pytest.mark.parametrize(("init", "on_card"), [("k-means++", True), ("random", False)])
+def test_a_stack_of_problems(init, on_card):
+    checks.stacked(init, (20, 3, 3), on_card)

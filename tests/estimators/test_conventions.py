@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 import pytest
 import sklearn
-from sklearn.cluster import Birch
 from sklearn.base import clone, is_clusterer
+from sklearn.cluster import Birch
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline

@@ -10,6 +10,10 @@ from gpukmeans.core.seeding import add_greedily
 LEAST_LARGEST_COST = 1e-289  # Keeps the number of units in a cost of 1 finite.
 
 
+def coarse(distances: Array) -> Array:
+    return (distances.view(np.int64) & COARSE_MASK).view(np.float64)
+
+
 def units_for(largest: Array, n_rows: int) -> Array:
     """The most units in a cost of 1 with which the total of all the costs fits an int64."""
     return units_in_largest(n_rows) / namespace(largest).maximum(largest, LEAST_LARGEST_COST)
@@ -84,4 +88,4 @@ class ArrayCosts:
         return add_greedily(self, self.points.take, fractions[0])
 
     def _coarse_cost(self, distances: Array) -> Array:
-        return self.points.metric.cost((distances.view(np.int64) & COARSE_MASK).view(np.float64))
+        return self.points.metric.cost(coarse(distances))

@@ -50,6 +50,16 @@ class ArrayPasses:
             labels[block] = nearest_centers(self.take(block), centers, self.metric)
         return labels
 
+    def label_stack(self, centers: Array, wanted: Array, labels: Array) -> None:
+        """Label the rows of each ``wanted`` problem of a ``stack``, among its own ``centers``."""
+        xp, (n_problems, k, n_columns) = self.xp, centers.shape
+        firsts = xp.arange(0, n_problems * k, k, np.int32).repeat(len(labels) // n_problems)
+        flat, least = centers.reshape(-1, n_columns), xp.full(len(labels), np.inf)
+        for center in range(k):
+            distances = self.own_distances(flat, firsts + center, self.metric)
+            labels[:] = xp.where(distances < least, firsts + center, labels)
+            least = xp.minimum(distances, least)
+
     def own_distances(self, centers: Array, labels: Array, metric: Metric) -> Array:
         """The reference distance from each row to the centre that its label names."""
         return self._stack(

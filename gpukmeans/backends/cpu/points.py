@@ -14,8 +14,9 @@ from gpukmeans.backends.cpu.medians import RunningMedians, count_bytes
 from gpukmeans.backends.cpu.reference import all_distances, own_distances
 from gpukmeans.backends.cpu.search import ranking
 from gpukmeans.backends.cpu.search.assigner import Assigner
-from gpukmeans.backends.cpu.search.brute_force import BruteForceAssigner
+from gpukmeans.backends.cpu.search.brute_force import BruteForceAssigner, Scratch
 from gpukmeans.backends.cpu.seeding.costs import CpuCosts, SeedingCache
+from gpukmeans.backends.cpu.stack import label_stack
 from gpukmeans.backends.cpu.steps import AnyAssigner
 from gpukmeans.backends.cpu.storage import ABSENT, KernelData, for_kernels
 from gpukmeans.backends.cpu.sums import RunningSums
@@ -60,6 +61,10 @@ class CpuPoints(ArrayPoints):
 
     def nearest_labels(self, centers: np.ndarray) -> np.ndarray:
         return steps.label(self.kernel_data, self._assigner_for(centers, once=True), centers)
+
+    def label_stack(self, centers: np.ndarray, wanted: np.ndarray, labels: np.ndarray) -> None:
+        scratch = Scratch.of(self.metric.is_l2, self.shape[1])
+        label_stack(*self.kernel_data[:2], centers, wanted, scratch, labels)
 
     def own_distances(self, centers: np.ndarray, labels: np.ndarray, metric: Metric) -> np.ndarray:
         (n_rows, n_columns), (rows, scales, _) = self.shape, self.kernel_data

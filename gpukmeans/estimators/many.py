@@ -1,0 +1,80 @@
+"""Many fits in one call."""
+
+from collections.abc import Iterable
+from functools import partial
+from numbers import Integral
+from typing import Any, TypeVar
+
+import numpy as np
+
+from gpukmeans import progress
+from gpukmeans.backends.dispatch import runs_on_cpu
+from gpukmeans.backends.scheduling import fits_at_once, run_fits
+from gpukmeans.core.arrays import is_sparse
+from gpukmeans.errors import GpuKMeansError, InputTypeError, Parameter
+from gpukmeans.estimators.base import Estimator
+from gpukmeans.estimators.kmeans import LloydModel
+from gpukmeans.estimators.stacked import fit_stacked
+from gpukmeans.inputs.arrays import as_numbers
+from gpukmeans.inputs.parameters import draw_seed
+
+Model = TypeVar("Model", bound=Estimator)
+
+
+def fit_many(model: Model, problems: Iterable[Any]) -> list[Model]:
+    """A fitted copy of ``model`` for each problem, with the bits that ``fit`` would give it.
+
+    Args:
+        model: an estimator, which is left as it is. Unless its ``random_state`` is an integer,
+            one is drawn from it for all the copies.
+        problems: a 3-D array, or a list of tables of any shapes.
+    """
+    if not isinstance(model, Estimator):
+        raise InputTypeError(
+            Parameter("model"), f" is {model!r}. Give an estimator, such as KMeans(8)."
+        )
+    is_table = is_sparse(problems) or len(getattr(problems, "shape", range(3))) == 2
+    if is_table or not isinstance(problems, Iterable):
+        raise InputTypeError(Parameter("problems"), " must be a 3-D array or a list of tables.")
+    params = model.get_params(deep=False)
+    tables = list(as_numbers(problems, "problems") if hasattr(problems, "__dlpack__") else problems)
+    if not isinstance(params.get("random_state", 0), Integral):
+        params["random_state"] = draw_seed(params["random_state"])
+    copies: list[Any] = [type(model)(**params) for _ in tables]
+    waiting = fit_stacked(copies, tables)
+
+    def fit(number: int) -> None:
+        try:
+            with progress.muted():
+                copies[number].fit(tables[number])
+        except GpuKMeansError as error:
+            named = Parameter("problems"), f"[{number}]: ", error.message
+            raise type(error)(*named) from error
+
+    at_once = at_once_for([copies[i] for i in waiting], [tables[i] for i in waiting])
+    for _ in run_fits((partial(fit, number) for number in waiting), len(waiting), at_once):
+        pass
+    return copies
+
+
+def at_once_for(models: list[Any], tables: list[Any]) -> int:
+    """How many of these fits to run side by side."""
+    try:
+        works = [_work_on_cpu(*each) for each in zip(models, tables, strict=True)]
+    except GpuKMeansError:  # The fit itself will explain.
+        return 1
+    if not (works and all(works)):
+        return 1
+    # The longest fit must not leave the others' cores idle.
+    return fits_at_once(round(sum(works) / max(works)), sum(works) / len(works))
+
+
+def _work_on_cpu(model: Any, table: Any) -> float:
+    """The terms in a fit's distances, or 0 if they are not known or it would run elsewhere."""
+    if not isinstance(model, LloydModel) or model.verbose or callable(model.init):
+        return 0
+    # Anything but an array might have to be copied to be measured.
+    if not (isinstance(table, np.ndarray) or is_sparse(table)) or table.ndim != 2:
+        return 0
+    work = model._work(table)
+    return work if runs_on_cpu(table, model.device, work) else 0
