@@ -15,6 +15,11 @@ _FORMATS = ("BMP", "GIF", "JPEG", "PNG", "PPM", "TIFF", "WEBP")
 _CURE = "Save it as PNG, JPEG, TIFF, WebP, GIF, BMP or PPM."
 
 
+def has_frames(image: Image.Image) -> bool:
+    """The further pictures that a camera puts in a JPEG are previews."""
+    return image.format != "MPO" and getattr(image, "is_animated", False)
+
+
 @contextmanager
 def opened(source: Path | Image.Image) -> Iterator[Image.Image]:
     """Pillow decodes lazily, so use the pixels inside the block. A caller's image stays open."""

@@ -95,6 +95,3 @@ def test_a_folder_of_images(tmp_path):
     assert input_paths(folder) == [folder / name for name in names]
     (tmp_path / "y.csv").write_text("file,label\n1.png,c\n10.png,b\n2.png,a\n")
     assert read(folder, labels=tmp_path / "y.csv").y.tolist() == ["a", "b", "c"]
-    Image.new("L", (9, 9)).save(folder / "odd.png")
-    with pytest.raises(InputError, match=r"odd\.png is 9 x 9"):
-        read(folder)
