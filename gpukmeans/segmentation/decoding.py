@@ -1,4 +1,4 @@
-"""Image files and Pillow images as upright arrays. Of their metadata, only the profile is kept."""
+"""Pictures that Pillow reads, as upright arrays. Of their metadata, only the profile is kept."""
 
 import io
 import warnings
@@ -8,23 +8,26 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from gpukmeans.errors import ClusteringWarning
-from gpukmeans.files.images import opened
-from gpukmeans.files.sniff import first_bytes
+from gpukmeans.files.images import has_frames, opened
 
 _SPACE = slice(16, 20)  # Where an ICC profile names its colour space.
 
 
 def decode(source: Path | Image.Image, gray: bool) -> tuple[np.ndarray, bytes | None]:
     """The pixels, with any alpha last, and the profile that describes them."""
-    if not isinstance(source, Path):
-        with opened(source):
-            return _decode(source, gray)
-    first_bytes(source)  # Refuses a missing file, a folder or a pipe.
     with opened(source) as image:
-        if image.format != "MPO" and getattr(image, "is_animated", False):
-            message = f"{source} holds several frames. Only the first was segmented."
-            warnings.warn(message, ClusteringWarning, stacklevel=4)
-        return _decode(image, gray)
+        if isinstance(source, Path) and has_frames(image):
+            note_frames(source)
+        return pixels_and_profile(image, gray)
+
+
+def note_frames(path: Path) -> None:
+    message = f"{path} holds several frames. Only the first was segmented."
+    warnings.warn(message, ClusteringWarning, stacklevel=2)
+
+
+def profile_for(space: bytes, profile: bytes | None) -> bytes | None:
+    return profile if profile and profile[_SPACE] == space else None
 
 
 def in_srgb(image: Image.Image, profile: bytes) -> Image.Image:
@@ -42,12 +45,11 @@ def in_srgb(image: Image.Image, profile: bytes) -> Image.Image:
     return converted or image.convert("RGB")
 
 
-def _decode(stored: Image.Image, gray: bool) -> tuple[np.ndarray, bytes | None]:
+def pixels_and_profile(stored: Image.Image, gray: bool) -> tuple[np.ndarray, bytes | None]:
     image = ImageOps.exif_transpose(stored)
     is_grey = Image.getmodebase(image.mode) == "L" and image.mode != "PA"
     space = b"GRAY" if is_grey else b"CMYK" if image.mode == "CMYK" else b"RGB "
-    profile = image.info.get("icc_profile")
-    profile = profile if profile and profile[_SPACE] == space else None
+    profile = profile_for(space, image.info.get("icc_profile"))
 
     if image.mode.startswith(("I", "F")):
         levels = np.asarray(image)

@@ -10,10 +10,12 @@ from gpukmeans import devices
 from gpukmeans.backends import deferral
 from gpukmeans.errors import ClusteringWarning
 from gpukmeans.estimators.kmeans import LloydModel
+from gpukmeans.estimators.starts import PLAIN_LLOYD
 from gpukmeans.inputs.parameters import Seed, flag, one_of, positive_integer
 from gpukmeans.methods import ALGORITHMS
 from gpukmeans.segmentation.distinct import Distinct, distinct
-from gpukmeans.segmentation.picture import as_picture, in_dtype
+from gpukmeans.segmentation.picture import RGB, Picture, as_picture, in_8_bits, in_dtype
+from gpukmeans.segmentation.stored import Tag
 from gpukmeans.support.wording import count
 
 METHODS = [
@@ -26,6 +28,7 @@ METHODS = [
 _CELLS_PER_SIDE = 32
 _CELLS_PER_CLUSTER = 16
 _COARSE_STARTS = 3
+_SAMPLED_PIXELS = 2048
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,16 +36,22 @@ class Segmentation:
     """An image in k values. Segments are numbered from dark to light.
 
     Attributes:
-        labels: each pixel's segment, of shape (h, w). A fully transparent pixel has -1.
-        palette: each segment's value in the image's dtype, of shape (k,) for grey or (k, 3).
-        image: the painted image, with the input's alpha channel if it had one.
+        labels: each pixel's segment, of shape (h, w). It is -1 for a pixel that is fully
+            transparent or has no data.
+        palette: each segment's value in the image's dtype, of shape (k,) or (k, bands).
+        image: the painted image, with the input's alpha channel if it had one, and ``nodata``
+            where the label is -1.
         original: the image as it was clustered (upright, and grey if asked), shaped like ``image``.
         centers: the palette in float64, before rounding.
         sizes: the pixels in each segment.
         inertia: the total cost at ``centers``: squared distance for means, Manhattan for medians.
-        n_distinct: the distinct values among the visible pixels.
+        n_distinct: the distinct values among the visible pixels. They are not counted in a large
+            image of over 3 bands where few repeat.
         device: where the fit ran.
         profile: the ICC profile that gives the values their meaning, if any.
+        bands: the name of each column of the palette.
+        nodata: the value that the file declares for missing data, or NaN if pixels hold that.
+        geotags: the input's GeoTIFF tags, as tifffile takes them in ``extratags``.
     """
 
     labels: np.ndarray = field(repr=False)
@@ -52,9 +61,19 @@ class Segmentation:
     centers: np.ndarray = field(repr=False)
     sizes: np.ndarray
     inertia: float
-    n_distinct: int
+    n_distinct: int | None
     device: str
     profile: bytes | None = field(repr=False)
+    bands: tuple[str, ...] = field(repr=False)
+    nodata: float | None = field(repr=False)
+    geotags: tuple[Tag, ...] = field(repr=False)
+
+    @property
+    def hex_codes(self) -> list[str] | None:
+        """Each colour as "#rrggbb". None for greys, other bands, and values past white."""
+        if self.bands != RGB or (levels := in_8_bits(self.palette)) is None:
+            return None
+        return [f"#{colour.tobytes().hex()}" for colour in levels]
 
 
 def segment(
@@ -63,6 +82,7 @@ def segment(
     *,
     method: str = "kmeans",
     gray: bool = False,
+    alpha: bool = True,
     variable: str | None = None,
     n_init: int | str = "auto",
     random_state: Seed = 0,
@@ -72,53 +92,81 @@ def segment(
 
     Args:
         image: a path, a Pillow image, or an array of shape (h, w) or (h, w, channels). Of 2 or 4
-            channels, the last is alpha.
+            channels, the last is alpha. NaN and masked pixels are left out.
         k: how many segments. An image with fewer distinct values gets one for each.
         method: "kmeans" or "kmedians".
         gray: turn a colour image grey first.
+        alpha: if False, a channel that would be taken for alpha is a band like the others.
         variable: the array to take from a .mat or .npz file.
         n_init, random_state: as for ``KMeans``. Grey levels need neither.
         device: as for ``KMeans``.
     """
     k, algorithm = positive_integer("k", k), ALGORITHMS[one_of("method", method, METHODS)]
     devices.check(device)
-    pixels, alpha, profile = as_picture(image, flag("gray", gray), variable)
+    picture = as_picture(image, flag("gray", gray), flag("alpha", alpha), variable)
+    pixels = picture.pixels
     rows = pixels.reshape(pixels.shape[0] * pixels.shape[1], -1)
-    visible = slice(None) if alpha is None else alpha.ravel() > 0
-    found = distinct(rows[visible])
-    if len(found.values) < k:
+    visible = slice(None) if picture.hidden is None else ~picture.hidden.ravel()
+    rows = rows[visible]
+    found = distinct(rows) if _has_repeats(rows, k) else None
+    if found and len(found.values) < k:
         k = len(found.values)
         message = f"The image has only {count(k, 'distinct value')}, so each is a segment."
         warnings.warn(message, ClusteringWarning, stacklevel=2)
 
     model = algorithm.estimator(k, n_init=n_init, random_state=random_state, device=device)
-    if (found.values == found.values[:, :1]).all():
+    if rows.shape[1] <= 3:  # On photographs, refinement saves under 1% for half as long again.
+        model.set_params(**PLAIN_LLOYD)
+    if found and (found.values == found.values[:, :1]).all():
         model.set_params(init=_grey_optimum(found, k, algorithm.center == "median"))
-    elif len(found.values) > _CELLS_PER_SIDE**3:
+    elif found and rows.shape[1] <= 3 and len(found.values) > _CELLS_PER_SIDE**3:
         deferral.defer_kernels(0)  # The main fit will need them, so the coarse fit may use them.
         model.set_params(init=_coarse_centers(model, found))
-    model.fit(found.values, sample_weight=found.counts)
+    values, counts = (found.values, found.counts) if found else (rows, None)
+    model.fit(values, sample_weight=counts)
 
     order = model.cluster_centers_.sum(axis=1).argsort(kind="stable")
     segments = order.argsort().astype(np.int32)[model.labels_]
     labels = np.full(pixels.shape[:2], -1, np.int32)
-    labels.ravel()[visible] = segments.take(found.places)
+    labels.ravel()[visible] = segments.take(found.places) if found else segments
     centers = model.cluster_centers_[order].reshape(k, *pixels.shape[2:])
-    palette = in_dtype(centers, pixels.dtype)
+    palette = _palette(centers, picture)
     # Label -1 takes the last entry, so that what was hidden is not carried into the result.
-    painted = np.concatenate([palette, np.zeros_like(palette[:1])]).take(labels, axis=0)
+    blank = np.full_like(palette[:1], picture.nodata or 0)
+    painted = np.concatenate([palette, blank]).take(labels, axis=0)
     return Segmentation(
         labels=labels,
         palette=palette,
-        image=painted if alpha is None else np.dstack([painted, alpha]),
-        original=pixels if alpha is None else np.dstack([pixels, alpha]),
+        image=painted if picture.alpha is None else np.dstack([painted, picture.alpha]),
+        original=pixels if picture.alpha is None else np.dstack([pixels, picture.alpha]),
         centers=centers,
-        sizes=np.bincount(segments, found.counts, k).astype(np.int64),
+        sizes=np.bincount(segments, counts, k).astype(np.int64),
         inertia=model.inertia_,
-        n_distinct=len(found.values),
+        n_distinct=len(found.values) if found else None,
         device=model.device_,
-        profile=profile,
+        profile=picture.stored.profile,
+        bands=picture.band_names,
+        nodata=picture.nodata,
+        geotags=picture.stored.geotags,
     )
+
+
+def _has_repeats(rows: np.ndarray, k: int) -> bool:
+    """Whether to fit the distinct values. In many bands, few pixels are alike."""
+    step = len(rows) // max(_SAMPLED_PIXELS, 2 * k)
+    if rows.shape[1] <= 3 or step < 2:
+        return True
+    sample = rows[::step]
+    return 2 * len(distinct(sample).values) < len(sample)
+
+
+def _palette(centers: np.ndarray, picture: Picture) -> np.ndarray:
+    """A centre that rounds to the no-data value takes the next one, or its pixels would vanish."""
+    palette = in_dtype(centers, picture.pixels.dtype)
+    if picture.nodata is not None and (clashes := palette == picture.nodata).any():
+        taken = palette[clashes]
+        palette[clashes] = np.nextafter(taken, np.inf) if taken.dtype.kind == "f" else taken + 1
+    return palette
 
 
 def _coarse_centers(model: LloydModel, found: Distinct) -> np.ndarray | str:

@@ -1,4 +1,4 @@
-"""Writers for ``files.write_together``. Images are built afresh, so no metadata carries over."""
+"""Writers for ``files.write_together``. Only the profile and georeferencing carry over."""
 
 from __future__ import annotations
 
@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from gpukmeans.errors import ClusteringWarning, InputError
-from gpukmeans.files import centers_writer
+from gpukmeans.files import centers_writer, check_table_name
 from gpukmeans.segmentation.distinct import distinct
 from gpukmeans.segmentation.fitting import Segmentation
+from gpukmeans.segmentation.picture import RGB, in_8_bits
 from gpukmeans.support.atomic import StrPath, Writer
 
 if TYPE_CHECKING:
@@ -40,6 +41,7 @@ _FORMATS = {
     ".jpeg": _JPEG,
 }
 _INDEXED_COLOURS = 256
+_GDAL_NODATA = 42113
 
 
 def check_image_name(path: StrPath) -> None:
@@ -57,7 +59,11 @@ def image_writer(path: StrPath, result: Segmentation) -> Writer:
     check_image_name(path)
     if _suffix(path) == ".npy":
         return lambda file: np.save(file, result.image)
-    kind = _FORMATS[_suffix(path)]
+    kind, n_bands = _FORMATS[_suffix(path)], len(result.bands)
+    if kind is _TIFF and _is_raster(result):
+        return _raster_writer(result.image, result, result.nodata, result.bands, result.profile)
+    if n_bands not in (1, 3):
+        raise _cannot_hold(path, f"{n_bands:,} bands", ".tif or .npy")
     if max(result.labels.shape) > kind.longest_side:
         raise _cannot_hold(path, f"a side of over {kind.longest_side:,} pixels", ".png")
     image, options = _encode(path, result, kind)
@@ -72,27 +78,67 @@ def image_writer(path: StrPath, result: Segmentation) -> Writer:
 
 
 def label_map_writer(path: StrPath, result: Segmentation) -> Writer:
-    """Each pixel's segment. A PNG cannot hold -1, so it has k for a transparent pixel."""
+    """Each pixel's segment. A PNG cannot hold -1, so it has k for a pixel that is left out."""
     check_label_map_name(path)
     labels, k = result.labels, len(result.palette)
     if _suffix(path) == ".npy":
         return lambda file: np.save(file, labels)
     if _suffix(path) == ".csv":
         return lambda file: np.savetxt(file, labels, "%d", ",")
+    if _suffix(path) != ".png":
+        return _raster_writer(labels, result, -1)
     from PIL import Image
 
-    if _suffix(path) == ".png":
-        if k >= 1 << 16:
-            raise _cannot_hold(path, f"{k:,} labels", ".npy")
-        labels = np.where(labels < 0, k, labels).astype(np.min_scalar_type(k))
-    kind = _FORMATS[_suffix(path)]
-    return lambda file: Image.fromarray(labels).save(file, kind.name, **kind.options)
+    if k >= 1 << 16:
+        raise _cannot_hold(path, f"{k:,} labels", ".npy")
+    labels = np.where(labels < 0, k, labels).astype(np.min_scalar_type(k))
+    return lambda file: Image.fromarray(labels).save(file, "PNG")
 
 
 def palette_writer(path: StrPath, result: Segmentation) -> Writer:
-    """Row i is the value of segment i, as CSV or .npy."""
-    names = ["grey"] if result.palette.ndim == 1 else ["red", "green", "blue"]
-    return centers_writer(path, result.palette.reshape(-1, len(names)), names)
+    """Row i is the value of segment i, as CSV or .npy. A CSV of colours ends in their hex codes."""
+    if _suffix(path) != ".npy" and (codes := result.hex_codes):
+        check_table_name(path)
+        rows = [(*RGB, "hex"), *zip(*result.palette.T.tolist(), codes, strict=True)]
+        return lambda file: np.savetxt(file, np.array(rows, object), "%s", ",")
+    return centers_writer(path, result.palette.reshape(-1, len(result.bands)), result.bands)
+
+
+def _is_raster(result: Segmentation) -> bool:
+    """Whether a TIFF must hold more than Pillow writes."""
+    is_deep_colour = result.bands == RGB and result.palette.dtype == np.uint16
+    is_picture = result.bands in (("grey",), RGB) and not is_deep_colour
+    return not is_picture or bool(result.geotags) or result.nodata is not None
+
+
+def _raster_writer(
+    values: np.ndarray,
+    result: Segmentation,
+    nodata: float | None,
+    bands: tuple[str, ...] = ("grey",),
+    profile: bytes | None = None,
+) -> Writer:
+    """The values in their own dtype, at the input's place on the map."""
+    import tifffile
+
+    extras = ["unspecified"] * (0 if bands == RGB else len(bands) - 1)
+    if np.atleast_3d(values).shape[2] > len(bands):
+        extras.append("unassalpha")
+    declared = [] if nodata is None else [(_GDAL_NODATA, "s", 0, repr(nodata), True)]
+    return lambda file: tifffile.imwrite(
+        file,
+        values,
+        photometric="rgb" if bands == RGB else "minisblack",
+        planarconfig="contig" if values.ndim == 3 else None,
+        extrasamples=extras or None,
+        compression="zlib",
+        compressionargs={"level": 1},
+        iccprofile=profile,
+        extratags=[*result.geotags, *declared],
+        bigtiff=values.nbytes > 1 << 31,
+        metadata=None,
+        software=False,
+    )
 
 
 def _encode(
@@ -104,7 +150,7 @@ def _encode(
 
     palette, alpha, profile = _storable(result.palette, kind), _opacity(result), result.profile
     if palette is None:
-        raise _too_shallow(path, result.palette, alpha)
+        raise _too_shallow(path, result, alpha)
     if profile and "profile" not in kind.holds:
         palette, profile = np.asarray(in_srgb(Image.fromarray(palette[None]), profile))[0], None
     options: dict[str, Any] = {"icc_profile": profile} if profile else {}
@@ -168,24 +214,26 @@ def _storable(palette: np.ndarray, kind: _Format) -> np.ndarray | None:
         return palette
     if is_grey and "any grey" in kind.holds:
         return palette.astype(np.int32 if np.can_cast(palette.dtype, np.int32) else np.float32)
-    values = palette.astype(np.float64)
-    if palette.dtype.kind == "f" and values.max() <= 1:
-        values *= 255
-    for dtype in (np.uint8, np.uint16) if is_grey and "uint16" in kind.holds else (np.uint8,):
-        if values.min() >= 0 and values.max() <= np.iinfo(dtype).max:
-            rounded = np.rint(values).astype(dtype)
-            if len(np.unique(rounded, axis=0)) == len(np.unique(palette, axis=0)):
-                return rounded
-    return None
+    rounded = in_8_bits(palette)
+    if rounded is None and is_grey and "uint16" in kind.holds:
+        fits = palette.min() >= 0 and float(palette.max()) <= 65_535
+        rounded = np.rint(palette).astype(np.uint16) if fits else None
+    if rounded is None or len(np.unique(rounded, axis=0)) < len(np.unique(palette, axis=0)):
+        return None
+    return rounded
 
 
-def _too_shallow(path: StrPath, palette: np.ndarray, alpha: np.ndarray | None) -> InputError:
+def _too_shallow(path: StrPath, result: Segmentation, alpha: np.ndarray | None) -> InputError:
+    palette = result.palette
     bits = 16 if palette.ndim == 1 and "uint16" in _FORMATS[_suffix(path)].holds else 8
     suffixes = [
         suffix
         for suffix in (".png", ".tif")
-        if _storable(palette, _FORMATS[suffix]) is not None
-        and (alpha is None or _holds_deep_alpha(_FORMATS[suffix], alpha))
+        if (suffix == ".tif" and _is_raster(result))
+        or (
+            _storable(palette, _FORMATS[suffix]) is not None
+            and (alpha is None or _holds_deep_alpha(_FORMATS[suffix], alpha))
+        )
     ]
     return InputError(
         f"{path} would have {bits} bits a channel, which cannot hold these {len(palette):,} values "
@@ -200,14 +248,13 @@ def _holds_deep_alpha(kind: _Format, alpha: np.ndarray) -> bool:
 
 
 def _opacity(result: Segmentation) -> np.ndarray | None:
-    """The alpha channel in 8 bits, unless every pixel is opaque."""
-    if result.image.ndim == 2 or result.image.shape[2] == 3:
-        return None
-    alpha = result.image[..., -1]
+    """The alpha channel in 8 bits, unless every pixel is opaque. One without data is not."""
+    has_alpha = np.atleast_3d(result.image).shape[2] > len(result.bands)
+    alpha = np.where(result.labels < 0, 0, result.image[..., -1] if has_alpha else np.uint8(255))
     if alpha.dtype != np.uint8:
         most = float(alpha.max())
         opaque = 1 if most <= 1 else 255 if most <= 255 else max(most, 65_535)
-        alpha = np.rint(np.maximum(alpha, 0) * (255 / opaque)).astype(np.uint8)
+        alpha = np.rint(alpha * (255 / opaque)).astype(np.uint8)
     return None if alpha.min() == 255 else alpha
 
 

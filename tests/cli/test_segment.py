@@ -43,3 +43,13 @@ def test_bad_input_writes_nothing(cli, line, cause):
     assert (done.status, len(done.messages)) == (1, 1)
     assert cause in done.err
     assert not list(Path().glob("out.*"))
+
+
+def test_the_summaries_of_colours_and_of_bands(cli):
+    np.save("colours.npy", np.uint8([[[0, 0, 255, 255], [255, 128, 0, 255], [1, 2, 3, 0]]]))
+    done = cli("segment colours.npy -k 2")
+    assert "1 pixel, transparent or without data" in done.out
+    assert done.out.splitlines()[-1].split() == ["1", "255", "128", "0", "#ff8000", "1", "50.0%"]
+    summary = json.loads(cli("segment colours.npy -k 3 --no-alpha --json").out)
+    assert (len(summary["bands"]), summary["n_left_out"], summary["hex"]) == (4, 0, None)
+    assert "Band 4" in cli("segment colours.npy -k 3 --no-alpha").out

@@ -143,6 +143,17 @@ def test_label_maps_and_palettes(tmp_path):
     assert (tmp_path / "b.csv").read_text() == "grey\n9\n200\n"
 
 
+@pytest.mark.parametrize("white", [np.uint8(255), np.uint16(65_535), np.float32(1)])
+def test_colours_have_hex_codes(white, tmp_path):
+    result = segment(np.uint8([[[0, 0, 1], [1, 1, 0]]]) * white, 2)
+    assert result.hex_codes == ["#0000ff", "#ffff00"]
+    files.write_together([("a.csv", palette_writer("a.csv", result))])
+    header, first, _ = (tmp_path / "a.csv").read_text().splitlines()
+    *levels, code = first.split(",")
+    assert (header, [*map(float, levels)], code) == ("red,green,blue,hex", [0, 0, white], "#0000ff")
+    assert written("out.png", result).convert("RGB").getpixel((1, 0)) == (255, 255, 0)
+
+
 def test_notes():
     with pytest.warns(ClusteringWarning, match="only 2 distinct values"):
         assert segment([[1, 1, 5]], 4).palette.tolist() == [1, 5]
@@ -177,7 +188,9 @@ def test_a_format_that_would_lose_something_is_refused(image, name, cause):
     [
         (np.zeros((3, 8, 8)), "not one image"),
         (np.zeros((0, 4)), "not one image"),
-        (np.float32([[0, 1], [np.nan, 2]]), "nan at row 1, column 0"),
+        (np.zeros((60, 8, 8)), "not one image"),
+        (np.float32([[0, 1], [np.inf, 2]]), "inf at row 1, column 0"),
+        (np.full((2, 2), np.nan), "lacks data"),
         (np.zeros((2, 2, 4)), "transparent"),
         (np.broadcast_to(np.uint8(0), (20_000, 20_000)), "limit"),
         ("absent.png", "does not exist"),

@@ -13,6 +13,8 @@ from gpukmeans_cli.reading import Variable
 from gpukmeans_cli.results import write_and_show
 from gpukmeans_cli.watching import watch
 
+_MOST_BANDS_SHOWN = 16
+
 ImagePath = Annotated[
     Path, Argument(metavar="IMAGE", help="An image, or a .mat, .npy or .npz file that holds one.")
 ]
@@ -21,6 +23,10 @@ Segments = Annotated[
 ]
 MethodName = Annotated[str, options.method_option(segmentation.METHODS)]
 Gray = Annotated[bool, Option("--gray", "--grey", help="Turn a colour image grey first.")]
+Alpha = Annotated[
+    bool,
+    Option(" /--no-alpha", show_default=False, help="Take an alpha channel for a band of data."),
+]
 Out = Annotated[
     Path | None,
     Option("--out", metavar="FILE", help="Write the painted image (.png, .tif, .gif and others)."),
@@ -42,6 +48,7 @@ def segment(
     k: Segments,
     method: MethodName = "kmeans",
     gray: Gray = False,
+    alpha: Alpha = True,
     out: Out = None,
     label_map: LabelMap = None,
     palette: Palette = None,
@@ -51,7 +58,7 @@ def segment(
     device: options.Device = "auto",
     random_state: options.Seed = options.DEFAULT_SEED,
 ) -> None:
-    """Reduce an image to k grey levels or colours."""
+    """Reduce an image to k grey levels or colours, or a raster of any bands to k values."""
     kinds = [
         (out, segmentation.check_image_name, segmentation.image_writer),
         (label_map, segmentation.check_label_map_name, segmentation.label_map_writer),
@@ -67,7 +74,7 @@ def segment(
     def work() -> tuple[Segmentation, float, list[tuple[Path, Writer]]]:
         began = time.perf_counter()
         found = segmentation.segment(
-            image, k, method=method, gray=gray, variable=variable, **params
+            image, k, method=method, gray=gray, alpha=alpha, variable=variable, **params
         )
         seconds = time.perf_counter() - began
         return found, seconds, [(path, writer(path, found)) for path, _, writer in wanted]
@@ -78,6 +85,8 @@ def segment(
     summary = {
         "width": width,
         "height": height,
+        "bands": list(result.bands),
+        "n_left_out": int(result.labels.size - result.sizes.sum()),
         "n_distinct": result.n_distinct,
         "n_clusters": len(result.palette),
         "method": method,
@@ -85,25 +94,39 @@ def segment(
         "inertia": result.inertia,
         "seconds": seconds,
         "palette": result.palette.tolist(),
+        "hex": result.hex_codes,
         "sizes": result.sizes.tolist(),
     }
-    text = _as_text(summary, image, is_grey=result.palette.ndim == 1)
+    text = _as_text(summary, image)
     write_and_show(outputs, summary, text, as_json)
     if not outputs:
         console.note("No image was written. Name one with --out.")
 
 
-def _as_text(summary: dict[str, Any], image: Path, is_grey: bool) -> list[str]:
-    values = count(summary["n_distinct"], "grey level" if is_grey else "colour")
+def _as_text(summary: dict[str, Any], image: Path) -> list[str]:
+    bands, sizes = summary["bands"], summary["sizes"]
+    is_grey = len(bands) == 1
+    if noun := {"grey": "grey level", "red": "colour"}.get(bands[0]):
+        values = count(summary["n_distinct"], noun)
+    else:
+        values = count(len(bands), "band")
+    left_out = f"{count(summary['n_left_out'], 'pixel')}, transparent or without data"
     facts = [
         ("Image", f"{image}, {summary['width']:,} wide and {summary['height']:,} high, {values}"),
+        *([("Left out", left_out)] if summary["n_left_out"] else []),
         ("Device", summary["device"]),
         ("Time", f"{summary['seconds']:.2f} s"),
         ("Inertia", f"{summary['inertia']:.7g}{', the least possible' if is_grey else ''}"),
     ]
-    table = [["Segment", *(["Grey"] if is_grey else ["Red", "Green", "Blue"]), "Pixels", "Share"]]
-    total = sum(summary["sizes"])
-    for place, (value, size) in enumerate(zip(summary["palette"], summary["sizes"], strict=True)):
-        cells = [f"{each:.6g}" for each in ([value] if is_grey else value)]
-        table.append([str(place), *cells, f"{size:,}", f"{size / total:.1%}"])
-    return [*console.columns(facts, "<<"), "", *console.columns(table, ">" * len(table[0]))]
+    by_band = [summary["palette"]] if is_grey else zip(*summary["palette"], strict=True)
+    columns = {"Segment": [str(place) for place in range(len(sizes))]}
+    for name, levels in list(zip(bands, by_band, strict=True))[:_MOST_BANDS_SHOWN]:
+        columns[name.capitalize()] = [f"{level:.6g}" for level in levels]
+    if summary["hex"]:
+        columns["Hex"] = summary["hex"]
+    columns["Pixels"] = [f"{size:,}" for size in sizes]
+    columns["Share"] = [f"{size / sum(sizes):.1%}" for size in sizes]
+    table = console.columns_in_blocks([list(columns), *zip(*columns.values(), strict=True)])
+    if len(bands) > _MOST_BANDS_SHOWN:
+        table.append(f"These are the first {_MOST_BANDS_SHOWN} bands. --palette writes them all.")
+    return [*console.columns(facts, "<<"), "", *table]
