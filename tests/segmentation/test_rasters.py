@@ -61,6 +61,8 @@ def written(result, writer=image_writer):
     ],
 )
 def test_every_band_is_read_in_any_layout(dtype, n_bands, layout):
+    if layout.get("compression") == "lzw":
+        pytest.importorskip("imagecodecs")
     bands = np.squeeze(halves(n_bands, dtype))
     is_planar = "planarconfig" in layout and n_bands > 1
     result = segment(save(np.moveaxis(bands, 2, 0) if is_planar else bands, **layout), 2, n_init=1)
@@ -198,12 +200,12 @@ def test_many_bands_go_to_their_nearest_centres():
 
 @pytest.mark.usefixtures("_without_codecs")
 def test_only_several_packed_bands_need_the_extra():
-    levels = halves(1, "i2")[..., 0]
-    result = segment(save(levels, compression="lzw"), 2)
-    assert_array_equal(result.original, levels, strict=True)
+    levels = halves(1, "f4")[..., 0]
+    Image.fromarray(levels).save("in.tif", compression="tiff_lzw")
+    assert_array_equal(segment("in.tif", 2).original, levels, strict=True)
     assert segment(save(halves(6), compression="zlib"), 2).palette.shape == (2, 6)
     with pytest.raises(InputError, match=r"gpukmeans\[tiff\]"):
-        segment(save(halves(6), compression="lzw"), 2)
+        segment(save(halves(6), compression="lzma"), 2)
 
 
 @pytest.mark.parametrize("planarconfig", ["contig", None])
