@@ -7,6 +7,7 @@ import scipy.io
 from PIL import Image, ImageCms
 
 from gpukmeans import ClusteringWarning, InputError, KMeans, KMedians, files
+from gpukmeans.estimators.starts import PLAIN_LLOYD
 from gpukmeans.segmentation import image_writer, label_map_writer, palette_writer, segment
 from tests import fake_gpu
 
@@ -45,7 +46,7 @@ def test_many_colours_cost_no_more_than_a_plain_fit(method, estimator, outlier):
     image = np.random.default_rng(0).beta(2, 5, (200, 200, 3))
     image[0, 0] = outlier
     result, rows = segment(image, 6, method=method), image.reshape(-1, 3)
-    plain = estimator(6, n_init=1, random_state=0).fit(rows)
+    plain = estimator(6, n_init=1, random_state=0, **PLAIN_LLOYD).fit(rows)
     assert result.inertia < 1.02 * plain.inertia_
     plain.cluster_centers_ = result.centers
     np.testing.assert_array_equal(result.labels.ravel(), plain.predict(rows))

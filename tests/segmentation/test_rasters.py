@@ -229,7 +229,9 @@ def test_a_false_size_is_refused_from_the_header(side, cause):
         segment("in.tif", 2)
 
 
-@pytest.mark.parametrize("description", ['{"shape": [3, 50, 60]}', "ImageJ=1.53\nimages=9\nslices=9"])
+@pytest.mark.parametrize(
+    "description", ['{"shape": [3, 50, 60]}', "ImageJ=1.53\nimages=9\nslices=9"]
+)
 def test_a_stale_description_or_a_broken_caption_is_no_damage(description):
     levels = halves(1, "u2")[..., 0]
     with tifffile.TiffFile(save(levels, description=description, metadata=None)) as file:

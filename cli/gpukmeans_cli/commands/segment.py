@@ -25,7 +25,7 @@ MethodName = Annotated[str, options.method_option(segmentation.METHODS)]
 Gray = Annotated[bool, Option("--gray", "--grey", help="Turn a colour image grey first.")]
 Alpha = Annotated[
     bool,
-    Option(" /--no-alpha", show_default=False, help="Take an alpha channel for a band of data."),
+    Option("--alpha/--no-alpha", help="Take an alpha channel as transparency, or as a band."),
 ]
 Out = Annotated[
     Path | None,
