@@ -1,14 +1,16 @@
 """What ``read`` takes and what it gives."""
 
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from gpukmeans.files.columns import ColumnChoice, Selection
+from gpukmeans.inputs.units import FLAG, MEASUREMENT, of_one_kind, sample_rows
 from gpukmeans.support.atomic import StrPath
 
-WIDEST_STANDARDIZED = 50
+WEIGHTS = "the weights"
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,8 @@ class Options:
     sep: str | None = None
     decimal: str | None = None
     encoding: str | None = None
+    categories: bool = False
+    weights: str | int | None = None
 
 
 @dataclass(eq=False, repr=False)
@@ -33,7 +37,8 @@ class Dataset:
     """Rows to cluster, and an account of how they were read.
 
     Attributes:
-        X: a row for each input row that was kept.
+        X: a row for each input row that was kept, and a column for each feature. A flag is 0 or 1,
+            a date is days since 1970, and a category is an index into its ``levels``.
         y: the true class of each row of ``X``, where known.
         source: what to call the input in a message.
         choice: where the columns of ``X`` lie in the input.
@@ -45,6 +50,10 @@ class Dataset:
         image_shape: (height, width) or (height, width, channels), where rows are images.
         is_table: whether the columns may be in different units.
         notes: sentences that say what was read, for the user to check.
+        levels: the sorted texts of each category, by name.
+        weights: the weight of each row of ``X``, where a column gives them.
+        read_again: gives a table's rows as they were typed, in batches.
+        has_types: whether those keep the input's own types. Otherwise they are text.
     """
 
     X: np.ndarray
@@ -59,6 +68,10 @@ class Dataset:
     image_shape: tuple[int, ...] | None = None
     is_table: bool = False
     notes: list[str] = field(default_factory=list)
+    levels: dict[str, list[str]] = field(default_factory=dict)
+    weights: np.ndarray | None = None
+    read_again: Callable[[], Iterable[Any]] | None = None
+    has_types: bool = False
 
     @property
     def n_input_rows(self) -> int:
@@ -74,8 +87,35 @@ class Dataset:
 
     @property
     def standardize(self) -> bool:
-        """Whether to standardise by default. A wide table is pixels or an embedding."""
-        return self.is_table and not self.image_shape and self.X.shape[1] <= WIDEST_STANDARDIZED
+        """Whether to scale by default. Columns of one kind, such as pixels, need none."""
+        if not self.is_table or self.image_shape:
+            return False
+        is_numbers = {*(self.choice.formats or ())} <= {MEASUREMENT, FLAG}
+        return not (is_numbers and of_one_kind(self.columns, sample_rows(self.X)))
+
+    @property
+    def weights_column(self) -> str | None:
+        return next((name for name, why in self.left_out.items() if why == WEIGHTS), None)
+
+    def table(self, columns: Sequence[str] | None = None) -> Any:
+        """The input as a pyarrow Table, or ``None`` if it is no table. A file is read again.
+
+        It has every input row, and the named columns or else all but those of vectors. They are
+        text, unless the input has types of its own, as Parquet and data frames do.
+        """
+        if self.read_again is None:
+            return None
+        import pyarrow as pa
+
+        return pa.concat_tables(b if columns is None else b.select(columns) for b in self.batches())
+
+    def batches(self) -> Iterator[Any]:
+        """``table`` in pieces, for an input that may not fit in memory."""
+        n_left = self.n_input_rows
+        for batch in self.read_again() if self.read_again else ():
+            yield batch[:n_left]
+            if (n_left := n_left - len(batch)) <= 0:
+                return
 
     def __repr__(self) -> str:
         return f"<Dataset: {' '.join(self.notes)}>"

@@ -16,7 +16,7 @@ import pyarrow as pa
 
 from gpukmeans.errors import InputError, Parameter
 from gpukmeans.files.columns import Index
-from gpukmeans.files.dataset import Dataset, Options
+from gpukmeans.files.dataset import WEIGHTS, Dataset, Options
 from gpukmeans.files.formats.parquet import Partition, PartitionedTable, StoredColumn
 from gpukmeans.files.from_table import NO_LABEL, SUMS_UP, interpret
 from gpukmeans.files.gaps import drop_or_fill
@@ -24,7 +24,10 @@ from gpukmeans.files.labels import labels_for_rows
 from gpukmeans.files.tables import roles
 from gpukmeans.files.tables.column import as_classes, present
 from gpukmeans.files.tables.grid import Cells, as_text
+from gpukmeans.files.tables.text_features import text_values
 from gpukmeans.files.tables.totals import summary_rows, totals_among
+from gpukmeans.inputs.text_columns import levels_of
+from gpukmeans.inputs.units import MEASUREMENT
 from gpukmeans.support.wording import quote
 
 _MOST_SUMMARIES = 16
@@ -34,8 +37,9 @@ def from_partitions(table: PartitionedTable, options: Options) -> Dataset:
     data, columns, *_ = interpret(table.head, replace(options, n_samples=None))
     stored = {column.name: table.columns[column.place] for column in columns}
     lazy = _LazyColumns(table.partitions, stored)
-    for name in data.columns:
-        if not stored[name].is_numeric:
+    texts = {c.name: c for c in columns if c.reason is None and c.raw_cells and c.format}
+    for name in [*data.columns, *_left_out(data, WEIGHTS)]:
+        if not stored[name].is_numeric and name not in texts:
             raise InputError(
                 f"{data.source} stores column {quote(name)} as {stored[name].type}, and a table "
                 "that is read in pieces needs numbers. Convert the column, or leave it out with ",
@@ -46,7 +50,15 @@ def from_partitions(table: PartitionedTable, options: Options) -> Dataset:
         excluded = Index(list(stored)).select(options.exclude, data.source)
         _check_roles(data, lazy, {columns[place].name for place in excluded})
 
-    data.X, data.y = lazy.numbers(data.columns), None
+    for name in data.levels:
+        data.levels[name] = sorted(set().union(*lazy.map(lambda cells, _: levels_of(cells), name)))
+    converters: dict[str, Callable] = {
+        name: partial(text_values, column=column, levels=data.levels.get(name), options=options)
+        for name, column in texts.items()
+    }
+    data.X, data.y = lazy.numbers(data.columns, converters), None
+    if data.weights is not None:
+        data.weights = lazy.numbers(_left_out(data, WEIGHTS))[:, 0].compute()
     for name in data.identifiers:
         is_counter = data.left_out[name] in (roles.ROW_NUMBER, roles.R_INDEX)
         data.identifiers[name] = lazy.texts(name, is_counter)
@@ -68,9 +80,10 @@ class _LazyColumns:
     def __init__(self, partitions: list[Partition], stored: dict[str, StoredColumn]) -> None:
         self._partitions, self._stored = partitions, stored
 
-    def numbers(self, names: list[str]) -> Any:
+    def numbers(self, names: list[str], converters: dict[str, Callable] | None = None) -> Any:
+        """``converters`` turn the columns of text into numbers."""
         columns = {name: self._stored[name] for name in names}
-        return self._array(partial(_numbers, columns), float, len(names))
+        return self._array(partial(_numbers, columns, converters or {}), float, len(names))
 
     def texts(self, name: str, is_counter: bool) -> Any:
         return self._array(partial(_texts, self._stored[name], is_counter), object)
@@ -102,8 +115,12 @@ def _check_roles(head: Dataset, lazy: _LazyColumns, excluded: set[str]) -> None:
         if name not in excluded and any(lazy.map(lambda cells, _: len(present(cells)), name)):
             raise refusal(name, "is empty in the first rows, but not later")
     counters = _left_out(head, roles.ROW_NUMBER)
+    formats = zip(head.columns, head.choice.formats or (), strict=False)
+    texts = {name for name, form in formats if form != MEASUREMENT}
     starts = zip(head.columns, head.X[:100].T, strict=True)
-    candidates = [name for name, start in starts if roles.may_count_rows(start)]
+    candidates = [
+        name for name, start in starts if name not in texts and roles.may_count_rows(start)
+    ]
     for name in (*counters, *candidates) if len(counters) + len(head.columns) > 1 else ():
         values = lazy.numbers([name])[:, 0]
         # Only a column with the right range is worth fetching.
@@ -133,11 +150,16 @@ def _left_out(data: Dataset, reason: str) -> list[str]:
     return [name for name, why in data.left_out.items() if why == reason]
 
 
-def _numbers(columns: dict[str, StoredColumn], partition: Partition) -> np.ndarray:
+def _numbers(
+    columns: dict[str, StoredColumn], converters: dict[str, Callable], partition: Partition
+) -> np.ndarray:
     """Float64 rows, with NaN for a missing cell."""
     values = np.empty((len(columns), partition.n_rows))
     for row, name, cells in zip(values, columns, partition.cells([*columns.values()]), strict=True):
-        row[:] = cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+        if name in converters:
+            row[:] = converters[name](as_text(cells), start=partition.start)
+        else:
+            row[:] = cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
         if (infinite := np.isinf(row)).any():
             raise InputError(
                 f"{partition.path} has infinity in row {partition.start + infinite.argmax() + 1:,} "

@@ -1,0 +1,45 @@
+"""Which columns of text become features."""
+
+import numpy as np
+
+from gpukmeans.files.dataset import Options
+from gpukmeans.files.tables import roles
+from gpukmeans.files.tables.column import Column
+from gpukmeans.files.tables.grid import Cells
+from gpukmeans.files.tables.numbers import MISSING
+from gpukmeans.files.tables.totals import summary_rows
+from gpukmeans.inputs import text_columns
+from gpukmeans.inputs.units import CATEGORY, FLAG, MEASUREMENT
+
+
+def choose_text_features(columns: list[Column], categories: bool) -> list[Column]:
+    """Give those columns their formats, and return them. Flags are features unasked."""
+    texts = [each for each in columns if each.reason in (roles.TEXT, roles.DATE, roles.CODES)]
+    for column in texts:
+        if column.format in (None, MEASUREMENT, FLAG):
+            column.format = FLAG if text_columns.is_flag(column.text(), MISSING) else None
+    others = [column for column in texts if column.format is None]
+    # A table may have nothing else, but for a flag or two.
+    has_numbers = any(column.reason is None for column in columns)
+    categories = categories or (not has_numbers and 2 * len(others) > len(texts))
+    for column in others:
+        if column.asked_for or categories:
+            form = text_columns.format_of(cells := column.text(), MISSING, column.name)
+            # Names and remarks are not categories.
+            if column.asked_for or form != CATEGORY or 1 < len(cells.unique()) <= len(cells) / 2:
+                column.format = form
+    return [column for column in texts if column.format]
+
+
+def text_values(
+    cells: Cells, column: Column, levels: list[str] | None, options: Options, start: int = 0
+) -> np.ndarray:
+    """The numbers for the cells of such a column, which begin at row ``start``."""
+    form = str(column.format)
+    values = text_columns.values_of(cells, MISSING, form, levels)
+    if np.isinf(values).any():
+        values[summary_rows(cells)] = np.nan
+        text_columns.refuse_bad_cells(values, cells, form, column.name, start)
+    if options.missing == "drop" and levels and levels[0] == "":
+        values[values == 0] = np.nan  # Otherwise a blank is a level of its own.
+    return values
