@@ -20,6 +20,8 @@ class ColumnChoice(NamedTuple):
     names: list[str] | None
     places: Sequence[int]
     width: int
+    formats: list[str] | None = None
+    """For each, "measurement", "flag", "category" or a date's order. None: all are measurements."""
 
     def locate(self, names: Sequence[str] | None, width: int, source: str) -> Sequence[int] | None:
         """The same columns in another input, or ``None`` where nothing says which they are."""
@@ -70,6 +72,11 @@ class Index:
                     )
                 places += found
         return list(dict.fromkeys(places))
+
+    def one(self, item: str | int, source: str) -> int:
+        if len(places := self.select(item, source)) > 1:
+            raise InputError(f"{quote(str(item))} names several columns of {source}. Name one.")
+        return places[0]
 
     def choose(
         self,

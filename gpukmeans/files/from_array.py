@@ -10,7 +10,7 @@ from gpukmeans.core.arrays import to_host
 from gpukmeans.errors import InputError
 from gpukmeans.files.blocks import map_blocks
 from gpukmeans.files.columns import LABEL_NAMES, ColumnChoice, Index
-from gpukmeans.files.dataset import Dataset, Options
+from gpukmeans.files.dataset import WEIGHTS, Dataset, Options
 from gpukmeans.files.formats.stored_arrays import Archive, StoredArray, checked_array
 from gpukmeans.files.labels import as_labels, labels_for_rows, labels_from_file, one_for_each_row
 from gpukmeans.files.limits import rows_to_take
@@ -26,8 +26,15 @@ def from_array(stored: StoredArray, path: Path, options: Options) -> Dataset:
     width = X.shape[1]
     names = [f"x{place}" for place in range(width)]
     data = Dataset(X, None, str(path), ColumnChoice(None, range(width), width), names)
-    if any(each is not None for each in (options.labels, options.columns, options.exclude)):
+    if any(
+        each is not None
+        for each in (options.labels, options.columns, options.exclude, options.weights)
+    ):
         index = Index(names)
+        if options.weights is not None:
+            place = index.one(options.weights, data.source)
+            data.weights = to_host(X[:, place]).astype(float)
+            data.left_out[names[place]] = WEIGHTS
         if isinstance(options.labels, str | int) and (found := index.find(options.labels)):
             data.y = as_labels(to_host(X[:, found]), f"Column {options.labels} of {path}")
             data.left_out[names[found[0]]] = "the labels"

@@ -1,24 +1,25 @@
 """From a table of any format to a data set."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
 
 from gpukmeans.errors import InputError, Parameter
-from gpukmeans.files.columns import ColumnChoice, Index, distinct
-from gpukmeans.files.dataset import Dataset, Options
+from gpukmeans.files.columns import ColumnChoice, Index
+from gpukmeans.files.dataset import WEIGHTS, Dataset, Options
 from gpukmeans.files.gaps import drop_or_fill
 from gpukmeans.files.labels import labels_for_rows
 from gpukmeans.files.limits import rows_to_take
 from gpukmeans.files.tables import roles
 from gpukmeans.files.tables.column import Column, as_classes
 from gpukmeans.files.tables.converter import Converter
-from gpukmeans.files.tables.grid import Cells, Grid, as_text
+from gpukmeans.files.tables.grid import Grid
 from gpukmeans.files.tables.integer_columns import hint_at_classes, leave_out_counters_and_codes
+from gpukmeans.files.tables.text_features import choose_text_features, text_values
 from gpukmeans.files.tables.totals import totals_among
+from gpukmeans.inputs.text_columns import levels_of
+from gpukmeans.inputs.units import CATEGORY, FLAG, MEASUREMENT
 from gpukmeans.support.wording import quote, some
 
 SUMS_UP, NO_LABEL = "the values sum up other rows", "the label is missing"
@@ -46,12 +47,24 @@ def from_table(grid: Grid, options: Options) -> Dataset:
 def interpret(grid: Grid, options: Options) -> Interpretation:
     """Give each column its role, and convert the features to numbers."""
     columns, asked, label_file = _plan(grid, options)
+    weighing = None
+    if options.weights is not None:
+        place = Index(grid.headings).one(options.weights, str(grid.path))
+        weighing = columns[place] = Column(columns[place].name, place, True, format=MEASUREMENT)
     converter = Converter(grid, columns, options.decimal)
     n_available = _read_rows(converter, options.n_samples, count_all=label_file)
     notes = leave_out_counters_and_codes(converter)
     for column in columns:
         if not (column.has_values or column.asked_for or column.reason == roles.LABELS):
             column.reason = grid.unusable.get(column.place, roles.EMPTY)
+    label_column = None if label_file else _label_column(columns, grid)
+    if label_column:
+        label_column.reason = roles.LABELS
+    weights = None
+    if weighing:
+        weighing.reason, weights = WEIGHTS, converter.column_values(weighing)
+    for column in (texts := choose_text_features(columns, options.categories)):
+        column.reason = None
     features = [columns[at] for at in asked or range(grid.width) if columns[at].reason is None]
     if not features:
         reasons = some(f"{column.name} ({column.reason})" for column in columns)
@@ -68,27 +81,32 @@ def interpret(grid: Grid, options: Options) -> Interpretation:
     data = Dataset(
         converter.take_rows(features), None, str(grid.path), choice, names, is_table=True
     )
+    data.weights, data.read_again, data.has_types = weights, grid.stored, bool(grid.stored)
+    for column in texts:
+        at, cells = names.index(column.name), column.text()
+        if column.format == CATEGORY:
+            data.levels[column.name] = levels_of(cells)
+        data.X[:, at] = text_values(cells, column, data.levels.get(column.name), options)
+        data.choice = choice._replace(formats=[each.format or MEASUREMENT for each in features])
     data.image_shape = roles.image_shape(names)
     data.notes += grid.notes + _number_notes(features) + notes
     unwanted = {SUMS_UP: totals_among(data.X, converter.summaries)}
-    if not label_file and (label_column := _label_column(columns, grid)):
-        label_column.reason = roles.LABELS
-        data.y, unwanted[NO_LABEL] = as_classes(_raw_text(label_column))
-    elif not label_file:
+    if label_column:
+        data.y, unwanted[NO_LABEL] = as_classes(label_column.text())
+    elif not label_file and not texts:
         data.notes += hint_at_classes(data.X, features, has_header=bool(grid.names))
     for column in columns:
         unnamed = not (grid.names and grid.names[column.place])
         if column.reason is not None and not (column.reason == roles.EMPTY and unnamed):
             data.left_out[column.name] = column.reason
-            if column.has_values and _identifies(column, grid):
-                data.identifiers[column.name] = _raw_text(column)
+            if column.has_values and column.raw_cells and _identifies(column, grid):
+                data.identifiers[column.name] = column.text()
     return Interpretation(data, columns, unwanted, n_available)
 
 
 def _plan(grid: Grid, options: Options) -> tuple[list[Column], list[int], bool]:
     """Return the columns, the places asked for, and whether the labels lie in another file."""
-    headings = grid.names or [""] * grid.width
-    names = distinct([name or f"column {at + 1}" for at, name in enumerate(headings)])
+    names = grid.headings
     index, source = Index(names), str(grid.path)
     columns = [Column(name, place) for place, name in enumerate(names)]
     asked, excluded = index.choose(options.columns, options.exclude, bool(grid.names), source)
@@ -97,13 +115,18 @@ def _plan(grid: Grid, options: Options) -> tuple[list[Column], list[int], bool]:
             column.reason = _NOT_ASKED_FOR
         elif roles.names_classes(column.name) or roles.names_clusters(column.name):
             column.reason = _NAMED_LIKE_LABELS
-    for place in asked:
+    if names[-2:] == ["cluster", "distance"] and not asked:  # The results of an earlier run.
+        columns[-1].reason = "an earlier result"
+    fitted = options.columns if isinstance(options.columns, ColumnChoice) else None
+    for at, place in enumerate(asked):
         if reason := grid.unusable.get(place):
             raise InputError(
                 f"Column {quote(names[place])} of {source} holds {reason}, so it cannot give "
                 "features. Mend it, or choose other columns."
             )
-        columns[place] = replace(columns[place], reason=None, asked_for=True)
+        form = fitted and (fitted.formats[at] if fitted.formats else MEASUREMENT)
+        role = None if form in (None, MEASUREMENT, FLAG) else roles.TEXT
+        columns[place] = Column(names[place], place, asked_for=True, reason=role, format=form)
     for place in excluded:
         columns[place].reason = "excluded"
     if options.labels is None:
@@ -149,7 +172,7 @@ def _label_column(columns: list[Column], grid: Grid) -> Column | None:
         likely = [column for column in likely if column.reason == roles.TEXT]
     if len(likely) != 1:
         return None
-    y, gaps = as_classes(cells := _raw_text(likely[0]))
+    y, gaps = as_classes(cells := likely[0].text())
     is_classes = y.dtype.kind != "f" and not gaps.any() and 1 < len(cells.unique()) <= len(y) / 2
     return likely[0] if is_classes else None
 
@@ -158,16 +181,11 @@ def _identifies(column: Column, grid: Grid) -> bool:
     """Measurements that the options left out say nothing of which row is which."""
     if column.reason != _NOT_ASKED_FOR:
         return True
-    cells, name = _raw_text(column), grid.names[column.place] if grid.names else None
+    cells, name = column.text(), grid.names[column.place] if grid.names else None
     if not column.holds_numbers(cells) or roles.is_identifier(name, cells, column.place):
         return True
     values = column.cast_values(cells)
     return values is not None and roles.counts_rows(values, column.name)
-
-
-def _raw_text(column: Column) -> Cells:
-    parts = [as_text(cells) for cells in column.raw_cells]
-    return parts[0] if len(parts) == 1 else pa.concat_arrays(parts)
 
 
 def _number_notes(features: list[Column]) -> list[str]:

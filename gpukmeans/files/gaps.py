@@ -107,6 +107,7 @@ def _leave_out(data: Dataset, unwanted: dict[str, np.ndarray]) -> None:
     if not kept.all():
         data.X = map_blocks(lambda block, _: block, data.X, without=np.flatnonzero(~kept))
         data.y = None if data.y is None else data.y[kept]
+        data.weights = None if data.weights is None else data.weights[kept]
 
 
 def _fill(data: Dataset) -> None:

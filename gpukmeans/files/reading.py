@@ -4,9 +4,11 @@ import importlib.util
 import shutil
 import sys
 import tempfile
+from collections.abc import Callable, Iterable
 from dataclasses import fields, replace
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 import numpy as np
 
@@ -17,7 +19,9 @@ from gpukmeans.files.formats.registry import FORMATS, format_of
 from gpukmeans.files.formats.stored_arrays import Archive, StoredArray
 from gpukmeans.files.from_array import from_archive, from_array
 from gpukmeans.files.gaps import drop_or_fill, refuse_gaps
+from gpukmeans.inputs.frames import FRAME, is_frame
 from gpukmeans.inputs.parameters import one_of
+from gpukmeans.inputs.weights import check_weights
 from gpukmeans.support.atomic import StrPath
 from gpukmeans.support.wording import count, show_shape, some
 from gpukmeans_data import MNIST
@@ -38,12 +42,14 @@ _FORMAT_OPTIONS = dict.fromkeys(option for each in FORMATS for option in each.op
 
 
 def read(
-    path: StrPath,
+    path: StrPath | Any,
     *,
     n_samples: int | None = None,
     labels: StrPath | int | None = None,
     columns: Selection | ColumnChoice | None = None,
     exclude: Selection | None = None,
+    categories: bool = False,
+    weights: str | int | None = None,
     missing: str | None = None,
     variable: str | None = None,
     sheet: str | int | None = None,
@@ -56,11 +62,13 @@ def read(
     """Read a table, an array file or a folder of images. docs/files.md gives the rules.
 
     Args:
-        path: a file, a folder, "-" for standard input, "mnist" or "mnist-test".
+        path: a file, a folder, "-" for standard input, "mnist", "mnist-test" or a data frame.
         n_samples: how many of the first rows to read.
         labels: the true classes, as a column, a variable or a file.
         columns: the features, as names, numbers from 1 or ranges such as "2-5".
         exclude: columns that are not features.
+        categories: take categories and dates as features, even if ``columns`` does not name them.
+        weights: the column that says how many rows each one counts as.
         missing: "mean" fills missing cells, "drop" leaves their rows out, "keep" gives NaN.
             By default a table's are filled, and an array's are refused.
         variable: the array to take from a .mat or .npz file, or from a Zarr group.
@@ -79,6 +87,11 @@ def read(
     missing = missing or _FILL_IN_TABLES
     given = locals()
     options = Options(**{field.name: given[field.name] for field in fields(Options)})
+    if is_frame(path):
+        from gpukmeans.files.formats.parquet import open_frame
+
+        options = replace(options, missing=_FOR_TABLES.get(missing, missing))
+        return _described(_read_table(open_frame(path), options), FRAME)
     if lazy and (path in (*BUNDLED, "-") or Path(path).is_fifo()):
         raise _not_for_workers(path)
     if isinstance(path, str) and path in BUNDLED:
@@ -93,6 +106,14 @@ def read(
         with Path(path).open("rb") as pipe:
             return _read_stream(str(path), pipe, options)
     return _read_as(str(path), Path(path), options, lazy)
+
+
+def read_every_row(frame: Any, columns: ColumnChoice | None = None) -> Dataset:
+    """A data frame as ``read`` takes it, but with no row left out, and NaN for a missing cell."""
+    from gpukmeans.files.formats.parquet import open_frame
+    from gpukmeans.files.from_table import interpret
+
+    return _described(interpret(open_frame(frame), Options(columns=columns)).data, FRAME)
 
 
 def read_array(path: StrPath, variable: str | None = None) -> np.ndarray:
@@ -126,6 +147,7 @@ def _read_stream(name: str, stream: BinaryIO, options: Options) -> Dataset:
             shutil.copyfileobj(stream, file)
         data = _read_as(name, path, options)
         data.X = np.require(data.X, requirements="W")  # A mapped file is about to go.
+        data.read_again = data.read_again and partial(list, [data.table()])
         return data
 
 
@@ -142,6 +164,12 @@ def _read_as(name: str, path: Path, options: Options, lazy: bool = False) -> Dat
         raise InputError(
             f"{name} does not fit in memory. Save it as .npy, which is mapped, or take fewer rows."
         ) from None
+    return _described(data, name)
+
+
+def _described(data: Dataset, name: str) -> Dataset:
+    if data.weights is not None:
+        check_weights(data.weights, data.kept, f"Column {data.weights_column!r} of {name}")
     data.source = name
     data.notes[:0] = _describe(data)
     return data
@@ -166,7 +194,10 @@ def _read_path(path: Path, options: Options, lazy: bool) -> Dataset:
         data = from_archive(contents, options)
     else:
         missing = _FOR_TABLES.get(options.missing, options.missing)
-        return _read_table(contents, replace(options, missing=missing))
+        data = _read_table(contents, replace(options, missing=missing))
+        source: Any = data.read_again or partial(_as_typed, found.reader, path.resolve(), options)
+        data.read_again = partial(_unchanged, path.resolve(), _version(path), source)
+        return data
     if options.missing in _FOR_TABLES:
         refuse_gaps(data)
     else:
@@ -184,6 +215,20 @@ def _read_table(table: "Grid | PartitionedTable", options: Options) -> Dataset:
     from gpukmeans.files.from_partitions import from_partitions
 
     return from_partitions(table, options)
+
+
+def _as_typed(reader: Callable, path: Path, options: Options) -> Iterable:
+    return reader(path, options).as_typed()
+
+
+def _version(path: Path) -> tuple[int, int] | None:
+    return (path.stat().st_size, path.stat().st_mtime_ns) if path.is_file() else None
+
+
+def _unchanged(path: Path, version: object, read_again: Callable[[], Iterable]) -> Iterable:
+    if _version(path) != version:
+        raise InputError(f"{path} has changed since it was read. Read it again.")
+    return read_again()
 
 
 def _not_for_workers(path: StrPath) -> InputError:

@@ -196,7 +196,7 @@ def test_ids_and_labels_are_not_features_and_measurements_are(table):
 def test_a_table_holds_images_only_if_it_names_each_pixel_in_order(table, names, shape):
     pixels = np.random.default_rng(0).integers(0, 256, (4, len(names)))
     data = table(pd.DataFrame(pixels, columns=names).assign(label=[0, 1, 0, 1]).to_csv())
-    assert (data.image_shape, data.standardize) == (shape, shape is None)
+    assert (data.image_shape, data.standardize) == (shape, False)
 
 
 def test_missing_cells_are_filled_or_their_rows_left_out(table):
@@ -256,7 +256,8 @@ def test_pyarrow_and_the_csv_module_agree(table, monkeypatch, sep, ending):
 @pytest.mark.parametrize("late", ["007", "NA", "", "true"])
 def test_text_is_kept_as_typed_far_into_a_file(table, late):
     data = table("town,open,a\n" + "x,TRUE,1.5\n" * 20_000 + f"{late},FALSE,2\n")
-    assert [cells.tolist()[-1] for cells in data.identifiers.values()] == [late, "FALSE"]
+    assert [cells.tolist()[-1] for cells in data.identifiers.values()] == [late]
+    assert {*data.table()[-1:].to_pylist()[0].values()} >= {late, "FALSE"}
 
 
 def test_aligned_columns_far_into_a_file(table):

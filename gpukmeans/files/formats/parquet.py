@@ -1,9 +1,10 @@
 """Parquet, read whole or as partitions for Dask's workers. Both take the same columns."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -11,11 +12,13 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from gpukmeans.errors import InputError
+from gpukmeans.files.columns import distinct
 from gpukmeans.files.dataset import Options
 from gpukmeans.files.formats.folders import parquet_parts
 from gpukmeans.files.limits import check_size, rows_to_take
 from gpukmeans.files.sniff import damaged
 from gpukmeans.files.tables.grid import Block, Cells, Grid, as_text
+from gpukmeans.inputs.frames import FRAME, as_arrow, has_names
 from gpukmeans.support.dask_client import check_workers, require_dask
 from gpukmeans.support.wording import quote
 
@@ -67,7 +70,20 @@ def open_parquet(path: Path) -> Grid:
     with _opened(path) as file:
         check_size(path, (file.metadata.num_rows, file.metadata.num_columns), 8)
         n_rows = max(1024, _BLOCK_CELLS // max(file.metadata.num_columns, 1))
-    return _grid(path, _infer_columns([path]), _batches([path], n_rows))
+    return _grid(path, _infer_columns([path]), _batches([path], n_rows), [path])
+
+
+def open_frame(frame: Any) -> Grid:
+    """A data frame has Arrow's types, as a Parquet file does."""
+    table, path = as_arrow(frame), Path(FRAME)
+    table = table.rename_columns(distinct(table.column_names))
+    columns = _columns_of(table.schema, lambda name: _list_lengths(table[name].combine_chunks()))
+    grid = _grid(path, columns, iter([table]), [])
+    grid.stored = partial(
+        list, [table.select([c.field for c in columns.values() if c.item is None])]
+    )
+    grid.names = grid.names if has_names(frame) else None
+    return grid
 
 
 def open_partitions(path: Path, options: Options) -> PartitionedTable:
@@ -80,19 +96,23 @@ def open_partitions(path: Path, options: Options) -> PartitionedTable:
     n_rows = rows_to_take(options.n_samples, n_available, path)
     check_workers(["pyarrow"], parts)
     columns = _infer_columns(list(dict.fromkeys(each.path for each in every)))
-    head = _grid(path, columns, _head(_first_rows(every, min(n_rows, _HEAD_ROWS))))
+    head = _grid(path, columns, _head(_first_rows(every, min(n_rows, _HEAD_ROWS))), parts)
     return PartitionedTable(_first_rows(every, n_rows), n_available, [*columns.values()], head)
 
 
 def _infer_columns(parts: list[Path]) -> dict[str, StoredColumn]:
-    """The columns by name. Lists of one length, such as embeddings, give one for each item."""
     with _opened(parts[0]) as file:
         schema = file.schema_arrow
+    return _columns_of(schema, partial(_first_list_lengths, parts))
+
+
+def _columns_of(schema: pa.Schema, measure: Callable[[str], frozenset]) -> dict[str, StoredColumn]:
+    """The columns by name. Lists of one length, such as embeddings, give one for each item."""
     columns = {}
     for name, kind in zip(schema.names, schema.types, strict=True):
         is_list = pa.types.is_nested(kind) and hasattr(kind, "value_type")
         is_vector = is_list and _is_numeric(kind.value_type)
-        lengths = _first_list_lengths(parts, name) if is_vector else frozenset()
+        lengths = measure(name) if is_vector else frozenset()
         if len(lengths) == 1:
             for item in range(*lengths):
                 columns[f"{name}[{item}]"] = StoredColumn(name, kind.value_type, lengths, item)
@@ -116,7 +136,9 @@ def _list_lengths(lists: Cells) -> frozenset[int]:
     return frozenset(lists.value_lengths().drop_null().unique().to_pylist())
 
 
-def _grid(path: Path, columns: Mapping[str, StoredColumn], batches: Iterator[pa.Table]) -> Grid:
+def _grid(
+    path: Path, columns: Mapping[str, StoredColumn], batches: Iterator[pa.Table], parts: list[Path]
+) -> Grid:
     stored = list(columns.values())
 
     def blocks() -> Iterator[Block]:
@@ -126,7 +148,15 @@ def _grid(path: Path, columns: Mapping[str, StoredColumn], batches: Iterator[pa.
             line += len(batch)
 
     ragged = {place: _RAGGED for place, each in enumerate(stored) if len(each.list_lengths) > 1}
-    return Grid(path, list(columns), len(columns), blocks(), [], unusable=ragged)
+    again = partial(_as_stored, [part.resolve() for part in parts], columns)
+    grid = Grid(path, list(columns), len(columns), blocks(), [], unusable=ragged, stored=again)
+    grid.categorical = {at for at, each in enumerate(stored) if pa.types.is_dictionary(each.type)}
+    return grid
+
+
+def _as_stored(parts: list[Path], columns: Mapping[str, StoredColumn]) -> Iterator[pa.Table]:
+    fields = [each.field for each in columns.values() if each.item is None]
+    return (pa.Table.from_batches([batch]) for batch in _batches(parts, 1 << 16, fields))
 
 
 def _cells(table: pa.Table, columns: Sequence[StoredColumn], path: Path) -> list[Cells]:

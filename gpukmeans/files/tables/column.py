@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gpukmeans.files.tables.grid import Cells, as_mask
+from gpukmeans.files.tables.grid import Cells, as_mask, as_text
 from gpukmeans.files.tables.numbers import (
     MISSING,
     is_missing,
@@ -33,6 +33,8 @@ class Column:
     """Why it is not a feature."""
     has_values: bool = False
     """Whether a cell with a value has come yet."""
+    format: str | None = None
+    """As in ``ColumnChoice``: what a model expects, or what its text proved to be."""
     mark: str | None = None
     """Its decimal mark, once that is known."""
     unit: str = ""
@@ -40,6 +42,11 @@ class Column:
     """Whether every cell so far is a number as a program writes it."""
     raw_cells: list[Cells] = field(default_factory=list)
     """Its blocks as the file has them. They are kept only if it is not a feature."""
+
+    def text(self) -> Cells:
+        parts = [as_text(cells) for cells in self.raw_cells]
+        self.raw_cells = parts if len(parts) == 1 else [pa.concat_arrays(parts)]
+        return self.raw_cells[0]
 
     def holds_numbers(self, cells: Cells) -> bool:
         """A few words among numbers are errors. Many different ones make a column of codes."""

@@ -12,6 +12,7 @@ from gpukmeans.files.tables import roles
 from gpukmeans.files.tables.column import Column, present
 from gpukmeans.files.tables.grid import Block, Cells, Grid, NumberTypes, as_text
 from gpukmeans.files.tables.totals import summary_rows
+from gpukmeans.inputs.text_columns import is_flag
 from gpukmeans.support.wording import quote
 
 _ID_SAMPLE = 1000
@@ -88,11 +89,12 @@ class Converter:
         if column.reason is not None:
             return
         name = self.grid.names[column.place] if self.grid.names else None
-        if not column.holds_numbers(cells) and not column.asked_for:
+        is_text = column.place in self.grid.categorical or not column.holds_numbers(cells)
+        if is_text and (not column.format or is_flag(values, ())):
             column.reason = roles.TEXT
         elif not column.asked_for and roles.is_identifier(name, values, column.place):
             column.reason = roles.ID
-        elif not column.asked_for and roles.is_date(name, values):
+        elif not column.format and roles.is_date(name, values):
             column.reason = roles.DATE
         else:
             column.raw_cells.clear()

@@ -1,7 +1,7 @@
 """A table of any format, as blocks of cells that have not been interpreted yet."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from types import MappingProxyType
@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gpukmeans.errors import InputError, Parameter
+from gpukmeans.files.columns import distinct
 from gpukmeans.support.wording import count
 
 Cells: TypeAlias = Any
@@ -71,6 +72,19 @@ class Grid:
     """What the blocks so far have shown. Whoever takes the blocks keeps this up to date."""
     unusable: dict[int, str] = field(default_factory=dict)
     """The places of the columns that can never be features, each with the reason."""
+    categorical: Collection[int] = ()
+    """The places of the columns that the format declares to be categories, even of numbers."""
+    stored: Callable[[], Iterable[pa.Table]] | None = None
+    """Gives the rows in the format's own types, where it has them, and without any vectors."""
+
+    def as_typed(self) -> Iterator[pa.Table]:
+        """The rows of a grid whose blocks nobody has taken, as text."""
+        return (pa.table(block.columns, self.headings) for block in self.blocks)
+
+    @property
+    def headings(self) -> list[str]:
+        names = self.names or [""] * self.width
+        return distinct([name or f"column {at + 1}" for at, name in enumerate(names)])
 
 
 def as_block(rows: Iterable[Row], width: int, path: Path) -> Block:
