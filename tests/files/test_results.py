@@ -1,4 +1,10 @@
+import csv
+from datetime import datetime
+
 import numpy as np
+import openpyxl
+import pandas as pd
+import pyarrow.parquet as pq
 import pytest
 
 from gpukmeans.errors import InputError
@@ -21,11 +27,13 @@ def test_centers_keep_every_bit_in_both_formats(tmp_path):
 
 
 def test_csv_is_not_passed_off_as_another_format():
-    with pytest.raises(InputError, match=r"\.csv or \.npy"):
-        labels_writer("labels.xlsx", np.arange(3))
+    with pytest.raises(InputError, match=r"\.csv, \.xlsx"):
+        labels_writer("labels.json", np.arange(3))
+    with pytest.raises(InputError, match="a sheet holds 1,048,575"):
+        labels_writer("labels.xlsx", np.zeros(1 << 20, np.int8))
 
 
-def test_results_stand_beside_the_identifiers_of_every_input_row(tmp_path):
+def test_results_stand_beside_every_input_row(tmp_path):
     source, out = tmp_path / "in.csv", tmp_path / "out.csv"
     source.write_text('ID,name,=a\n007,=1+1,1\n008,"Zoë, B",NA\n009,@x;=y,3\n', "utf-8-sig")
     data = read(source)
@@ -34,13 +42,64 @@ def test_results_stand_beside_the_identifiers_of_every_input_row(tmp_path):
         write_together([(out, writer)])
         return out.read_text("utf-8").splitlines()
 
-    assert written(labels_writer(out, np.array([1, 0]), data)) == [
-        '\ufeff"ID",name,cluster',
-        "007,'=1+1,1",
-        '008,"Zoë, B",',
-        '009,"\'@x;=y",0',
+    assert written(labels_writer(out, np.array([1, 0]), data, np.array([0.5, 2.25]))) == [
+        '\ufeff"ID",name,\'=a,cluster,distance',
+        "007,'=1+1,1,1,0.5",
+        '008,"Zoë, B",NA,,',
+        "009,\"'@x;'=y\",3,0,2.25",
     ]
-    assert written(points_writer(out, np.eye(2), ["p", "q"], data))[2] == '008,"Zoë, B",,'
-    assert written(centers_writer(out, np.array([[-1.0]]), data.columns)) == ["'=a", "-1.0"]
+    assert written(points_writer(out, np.eye(2), ["p", "q"], data))[2] == '008,"Zoë, B",NA,,'
+    assert written(centers_writer(out, np.array([[-1.0]]), data.columns)) == ["'=a", "-1"]
     write_together([(tmp_path / "y.npy", labels_writer("y.npy", np.array([1, 0]), data))])
     assert np.load(tmp_path / "y.npy").tolist() == [1, -1, 0]
+
+
+def given_back(data, path):
+    write_together([(path, labels_writer(path, np.arange(len(data.X)), data))])
+    return path
+
+
+def test_no_separator_finds_a_formula_and_only_apostrophes_are_added(tmp_path):
+    rng = np.random.default_rng(0)
+    texts = ["".join(rng.choice(list('=+-@;,\t\n" aé'), 5)) + "a" for _ in range(3000)]
+    data = read(pd.DataFrame({"x": rng.random(3000), "text": texts}))
+    path = given_back(data, tmp_path / "out.csv")
+    for sep in ";\t,":
+        with path.open(encoding="utf-8-sig", newline="") as file:
+            rows = list(csv.reader(file, delimiter=sep))
+        assert not [cell for row in rows for cell in row if cell.lstrip(" ").startswith((*"=+-@",))]
+    assert [row[1].replace("'", "") for row in rows[1:]] == texts
+
+
+def test_signed_amounts_stay_as_typed(tmp_path):
+    lines = ["a,b,c,d", "-1.50,-5%,-$3,-", "+2,7%,$4,--", "-1e-3,1%,$5,-"]
+    (tmp_path / "in.csv").write_text("\n".join(lines))
+    written = given_back(read(tmp_path / "in.csv"), tmp_path / "out.csv").read_text().split()
+    assert [line.rpartition(",")[0] for line in written] == lines
+
+
+def test_numbers_are_numbers_and_codes_are_text_where_the_format_has_types(tmp_path):
+    (tmp_path / "in.csv").write_text(
+        "zip,card id,note,n,price\n00501,1234567890123456,=1+1,3,1.50\n10001,7,http://a.b,4,NA\n"
+    )
+    data = read(tmp_path / "in.csv")
+    expected = [
+        ["00501", "1234567890123456", "=1+1", 3, 1.5, 0],
+        ["10001", "7", "http://a.b", 4, None, 1],
+    ]
+    sheet = openpyxl.load_workbook(given_back(data, tmp_path / "out.xlsx")).active
+    assert [list(row) for row in sheet.values][1:] == expected
+    assert (sheet["C2"].data_type, sheet["C3"].hyperlink) == ("s", None)
+    table = pq.read_table(given_back(data, tmp_path / "out.parquet"))
+    assert [list(row.values()) for row in table.to_pylist()] == expected
+
+
+def test_a_typed_input_keeps_its_types_and_loses_its_vectors(tmp_path):
+    days = [datetime(2024, 1, 31, 12), datetime(1999, 1, 1)]
+    frame = pd.DataFrame({"code": ["1", "2"], "day": days, "ok": [True, False], "id": [2**60, 1]})
+    frame.assign(vector=[[0.5, 1], [2, 3]]).to_parquet(tmp_path / "in.parquet")
+    data = read(tmp_path / "in.parquet")
+    written = pd.read_parquet(given_back(data, tmp_path / "out.parquet"))
+    pd.testing.assert_frame_equal(written, frame.assign(cluster=[0, 1]))
+    sheet = openpyxl.load_workbook(given_back(data, tmp_path / "out.xlsx")).active
+    assert list(sheet.values)[1] == ("1", days[0], True, str(2**60), 0)
