@@ -2,8 +2,9 @@
 
 from gpukmeans.files.dataset import Dataset
 from gpukmeans.files.reading import BUNDLED, input_paths, read, read_array
-from gpukmeans.files.results import centers_writer, check_table_name, labels_writer, points_writer
+from gpukmeans.files.results import centers_writer, labels_writer, points_writer
 from gpukmeans.support.atomic import check_outputs, write_together
+from gpukmeans.writers.formats import check_table_name
 
 __all__ = [
     "BUNDLED",

@@ -3,17 +3,18 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from gpukmeans.files.results import csv_cell
 from gpukmeans.support.atomic import Writer
+from gpukmeans.writers.formats import write_table
 
 Record = Mapping[str, Any]
 
 
 def records_writer(records: Sequence[Record]) -> Writer:
     """A writer of CSV for ``write_together``. The items of a tuple share a cell."""
-    lines = [list(records[0]), *(record.values() for record in records)]
-    text = "".join(",".join(csv_cell(as_text(cell)) for cell in line) + "\n" for line in lines)
-    return lambda file: file.write(text.encode("ascii" if text.isascii() else "utf-8-sig"))
+    import pyarrow as pa
+
+    table = pa.table({name: [as_text(each[name]) for each in records] for name in records[0]})
+    return lambda file: write_table(file, ".csv", lambda: [table])
 
 
 def as_text(cell: Any) -> str:
