@@ -15,17 +15,20 @@ from typing import Any, Literal, NamedTuple, Self
 import numpy as np
 
 from gpukmeans.core.arrays import Array, is_dask, to_host
+from gpukmeans.core.metric import SQUARED_EUCLIDEAN, unit_length
 from gpukmeans.errors import InputError, Message, Parameter
 from gpukmeans.estimators.kmeans import KMeans, KMedians
 from gpukmeans.estimators.lda import LDA
 from gpukmeans.estimators.minibatch import MiniBatchKMeans
 from gpukmeans.estimators.pca import PCA
 from gpukmeans.estimators.preparation import FEATURES, Preparation
-from gpukmeans.estimators.prepared import Prepared
+from gpukmeans.estimators.preparation.places import Place
+from gpukmeans.estimators.prepared import Prepared, weights_for
 from gpukmeans.estimators.spectral import SpectralClustering
 from gpukmeans.estimators.starts import INIT_NAMES
 from gpukmeans.files import Dataset
 from gpukmeans.files.blocks import MOST_BYTES_IN_MEMORY, fold, gathered, map_blocks
+from gpukmeans.files.columns import Selection
 from gpukmeans.inputs.arrays import as_rows
 from gpukmeans.inputs.metric_names import METRICS
 from gpukmeans.inputs.parameters import non_negative, one_of, positive_integer, whole_number
@@ -169,12 +172,15 @@ class Fit(NamedTuple):
         keeps its direction, and goes as far from the columns' means as its cluster's mean is.
         """
         model, preparation = self.model.model, self.model.preparation
-        if preparation.scale_ is None or not _has_unit_centers(model):
+        if not preparation.changes_units or not _has_unit_centers(model):
             return self.model.original_centers_
         centers = to_host(model.cluster_centers_)
         means = cluster_means(self.rows, gathered(model.labels_), len(centers))
         lengths = np.nan_to_num(np.linalg.norm(means, axis=1, keepdims=True), nan=1.0)
         return preparation.original_centers(centers * lengths)
+
+    def distances(self) -> np.ndarray:
+        return own_distances(self.model, self.rows, gathered(self.model.labels_))
 
 
 @dataclass(frozen=True)
@@ -246,24 +252,26 @@ class Method:
         n_clusters: int | None = None,
         *,
         standardize: bool | None = None,
+        log: Selection | None = None,
         **params: Any,
     ) -> Fit:
         """Prepare the rows of a result of ``read``, and cluster them. The fit never sees ``y``.
 
         Args:
             n_clusters: by default, the number of centres in ``init``, or else of classes.
-            standardize: as in ``Preparation``.
-            params: the estimator's. Centres for ``init`` are in the units before standardising.
+            standardize, log: as in ``Preparation``.
+            params: the estimator's. Centres for ``init`` are in the input's units.
         """
         start = _given_centers(params)
         model = self.estimator(n_clusters=cluster_count(data, n_clusters, start), **params)
-        preparation = Preparation(standardize, self.features)
+        preparation = Preparation(standardize, self.features, log)
+        weights = weights_for(model, data)
         began = time.perf_counter()
         rows = preparation.fit_transform(data)
         # The estimator names the fault in centres of the wrong width.
-        if start is not None and preparation.scale_ is not None and start.shape[1] == rows.shape[1]:
-            model.init = (start - preparation.mean_) / preparation.scale_
-        model.fit(rows)
+        if start is not None and start.shape[1] == len(preparation.columns_):
+            model.init = preparation.encode(start, float)
+        model.fit(rows, **weights)
         return Fit(Prepared(model, preparation), rows, time.perf_counter() - began)
 
 
@@ -303,6 +311,31 @@ def projected_points(model: Any, rows: Array) -> np.ndarray:
     if is_dask(rows) or len(rows) * model.n_components_ * 8 <= MOST_BYTES_IN_MEMORY:
         return gathered(model.transform(rows))
     return map_blocks(lambda block, _: model.transform(block), rows)
+
+
+def own_distances(model: Any, rows: Array, labels: np.ndarray) -> np.ndarray:
+    """How far each prepared row is from its cluster's centre, or its mean if there is no centre.
+
+    Where one place is the only feature, these are kilometres along the ground.
+    """
+    estimator = model.model if isinstance(model, Prepared) else model
+    if hasattr(estimator, "cluster_centers_"):
+        centers, metric = to_host(estimator.cluster_centers_), METRICS[estimator.metric_].distance
+    else:
+        centers, metric = cluster_means(rows, labels, labels.max() + 1), SQUARED_EUCLIDEAN
+    place = None
+    if isinstance(model, Prepared) and len(model.preparation.columns_) == 2:
+        place = next((e for e in model.preparation.encoders_ if isinstance(e, Place)), None)
+
+    def measure(block: np.ndarray, start: int) -> list[np.ndarray]:
+        own = centers[labels[start : start + len(block)]]
+        if place:
+            return [place.ground_distances(block, own)]
+        if metric.unit_rows:  # A row of zeros has no direction, and a cosine of 0.
+            return [np.maximum(1 - (unit_length(block.astype(float), 0) * own).sum(axis=1), 0)]
+        return [metric.distance(metric.terms(block - own).sum(axis=1))]
+
+    return np.concatenate(fold(measure, operator.add, rows))
 
 
 def cluster_means(X: Array, labels: np.ndarray, k: int) -> np.ndarray:

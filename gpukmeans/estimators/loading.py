@@ -14,14 +14,19 @@ from gpukmeans.estimators.lda import LDA
 from gpukmeans.estimators.minibatch import MiniBatchKMeans
 from gpukmeans.estimators.pca import PCA
 from gpukmeans.estimators.preparation import Preparation
+from gpukmeans.estimators.preparation.categories import Category
+from gpukmeans.estimators.preparation.logarithm import Logarithm
+from gpukmeans.estimators.preparation.places import Place
 from gpukmeans.estimators.prepared import Prepared
 from gpukmeans.estimators.saving import FORMAT_VERSION, is_fitted_attribute
+from gpukmeans.inputs.units import MEASUREMENT
 from gpukmeans.support.atomic import StrPath
 
+_STEPS = Category, Logarithm, Place
 # A file can name only these classes, so opening one runs no code of its choosing.
 _CLASSES: dict[str, Any] = {
     each.__name__: each
-    for each in (KMeans, KMedians, MiniBatchKMeans, PCA, LDA, Preparation, Prepared)
+    for each in (KMeans, KMedians, MiniBatchKMeans, PCA, LDA, Preparation, Prepared, *_STEPS)
 }
 _LARGEST_BYTES = 64 << 30
 _DAMAGE = (
@@ -74,8 +79,16 @@ def _rebuild(description: Any, archive: Any, device: str) -> Any:
         {name: _rebuild(value, archive, device) for name, value in description[part].items()}
         for part in ("params", "fitted")
     )
+    if description["model"] == "Preparation" and archive["format_version"] == 1:
+        fitted |= _added_in_format_2(fitted)
     model = _CLASSES[description["model"]](**params)
     if "device" in model._defaults():
         model.device = device
     vars(model).update({name: fitted[name] for name in fitted if is_fitted_attribute(name)})
     return model
+
+
+def _added_in_format_2(fitted: dict[str, Any]) -> dict[str, Any]:
+    """A preparation in format 1 took every feature for a measurement, and goes on doing so."""
+    unset = dict.fromkeys(["input_formats_", "logarithm_", "spread_", "weights_column_"])
+    return unset | {"kinds_": [MEASUREMENT] * len(fitted["columns_"]), "encoders_": []}

@@ -1,13 +1,15 @@
 """A model together with the preparation of its rows."""
 
+import inspect
 from typing import Any, Self
 
 import numpy as np
 
 from gpukmeans.core.arrays import Array
-from gpukmeans.errors import InputError
+from gpukmeans.errors import InputError, Parameter
 from gpukmeans.estimators.base import Estimator
 from gpukmeans.estimators.preparation import Preparation
+from gpukmeans.estimators.preparation.intake import as_dataset
 from gpukmeans.estimators.saving import write_model
 from gpukmeans.files import Dataset, read, write_together
 from gpukmeans.files.gaps import count_gaps
@@ -31,8 +33,11 @@ class Prepared(Estimator):
         self.preparation = Preparation() if preparation is None else preparation
 
     def fit(self, X: Any, y: Any = None, **fit_params: Any) -> Self:
-        y = X.y if y is None and isinstance(X, Dataset) else y
-        self.model.fit(self.preparation.fit_transform(X), y, **fit_params)
+        data = as_dataset(X)
+        fit_params = weights_for(self.model, data) | fit_params
+        self.model.fit(
+            self.preparation.fit_transform(data), data.y if y is None else y, **fit_params
+        )
         return self
 
     def fit_predict(self, X: Any, y: Any = None, **fit_params: Any) -> Array:
@@ -52,10 +57,12 @@ class Prepared(Estimator):
         return self.preparation.inverse_transform(self._method("inverse_transform")(X))
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        if sample_weight is None and isinstance(X, Dataset):
+            sample_weight = X.weights
         return self._method("score")(self.preparation.transform(X), y, sample_weight)
 
-    def read(self, path: StrPath, **options: Any) -> Dataset:
-        """Read the fitted columns of a new file. Its gaps are left for the fitted means to fill."""
+    def read(self, path: StrPath | Any, **options: Any) -> Dataset:
+        """Read the fitted columns of a new file or frame, leaving its gaps for the fitted means."""
         if (asked := options.get("missing")) in (None, "mean"):
             options["missing"] = "keep" if asked else KEEP_IN_TABLES
         if options.get("columns") is None:
@@ -67,7 +74,7 @@ class Prepared(Estimator):
 
     @property
     def original_centers_(self) -> np.ndarray:
-        """The centres before standardisation, under ``preparation.columns_``.
+        """The centres in the input's units, under ``preparation.columns_``.
 
         Under cosine only their directions from the columns' means count: see ``Fit.center_table``.
         """
@@ -105,3 +112,14 @@ class Prepared(Estimator):
                 f"{type(self.model).__name__} has no {name}. Use a model such as KMeans."
             )
         return getattr(self.model, name)
+
+
+def weights_for(model: Any, data: Dataset) -> dict[str, np.ndarray]:
+    """The keyword that gives the data's weights, if it has any, to the model's ``fit``."""
+    if data.weights is None:
+        return {}
+    if "sample_weight" not in inspect.signature(model.fit).parameters:
+        raise InputError(
+            f"{type(model).__name__} cannot weight rows. Leave out ", Parameter("weights"), "."
+        )
+    return {"sample_weight": data.weights}

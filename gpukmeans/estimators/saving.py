@@ -10,7 +10,7 @@ from gpukmeans.core.arrays import is_sparse, namespace, to_host
 from gpukmeans.estimators.base import Estimator
 from gpukmeans.inputs.arrays import as_numbers
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 def write_model(model: Estimator, file: BinaryIO) -> None:

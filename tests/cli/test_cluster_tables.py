@@ -21,12 +21,33 @@ def test_a_table_is_standardised_unless_the_user_declines(cli):
     assert "Standardised" not in plain.err
 
 
-def test_out_has_a_line_for_each_input_row_with_its_identifiers(cli):
+def test_out_has_a_line_for_each_input_row_with_its_cells_and_distance(cli):
     cli("cluster birds.csv -k 2 --out out.csv")
     rows = list(csv.DictReader(Path("out.csv").read_text("utf-8-sig").splitlines()))
     assert [row["id"] for row in rows] == list("7394825")
     assert [row["name"] for row in rows[1:3]] == ["'=1+1", "北京"]
     assert "".join(row["cluster"] or "-" for row in rows) in ("000-111", "111-000")
+    assert list(rows[0]) == ["id", "name", "length", "mass", "kind", "cluster", "distance"]
+    X = np.c_[[1, 1.2, 1.4, 9, 9.2, 9.4], [3000, 4000, 5000] * 2]
+    assert float(rows[0]["distance"]) == pytest.approx(np.linalg.norm([0.2, 1000] / X.std(axis=0)))
+    assert json.loads(cli("cluster out.csv -k 2 --json").out)["columns"] == ["length", "mass"]
+
+
+def test_categories_logarithms_and_weights_reach_the_model(cli):
+    line = "cluster birds.csv -k 2 --categories --log length --weights mass --missing drop"
+    Path("birds.csv").write_text(
+        Path("birds.csv").read_text("utf-8").replace("Di,,,", "Di,,9,"), "utf-8"
+    )
+    assert cli(f"{line} --centers c.csv --save m.npz --out a.csv").status == 0
+    centres = sorted(
+        csv.DictReader(Path("c.csv").read_text().splitlines()), key=lambda c: c["kind"]
+    )
+    assert [each["kind"] for each in centres] == ["crow", "wren"]
+    mean = np.expm1(np.average(np.log1p([1, 1.2, 1.4]), weights=[3, 4, 5]))
+    assert float(centres[1]["length"]) == pytest.approx(mean)
+    cli("predict m.npz birds.csv --missing drop --out b.csv")
+    assert Path("a.csv").read_bytes() == Path("b.csv").read_bytes()
+    assert "Leave out --weights" in cli(f"{line} --method spectral").err
 
 
 def test_written_centres_are_in_original_units_and_can_start_a_fit(cli):
@@ -78,9 +99,10 @@ def test_centres_far_from_zero_are_told_apart(cli):
 def test_out_lines_up_with_a_lone_column_that_has_a_blank_line(cli):
     Path("one.csv").write_text("x\n1\n2\n\n10\n11\n")
     cli("cluster one.csv -k 2 --out out.csv")
-    assert Path("out.csv").read_text().split()[1:] in (
-        ["0", "0", '""', "1", "1"],
-        ["1", "1", '""', "0", "0"],
+    lines = [line.split(",")[:2] for line in Path("out.csv").read_text().split()[1:]]
+    assert [":".join(line) for line in lines] in (
+        ["1:0", "2:0", ":", "10:1", "11:1"],
+        ["1:1", "2:1", ":", "10:0", "11:0"],
     )
 
 

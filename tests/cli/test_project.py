@@ -19,7 +19,7 @@ def test_pca_gives_the_points_and_shares_of_a_peer(cli):
 def test_two_classes_give_one_axis_that_parts_them(cli):
     assert cli("project birds.csv --method lda --labels kind --out p.csv --plot p.svg").status == 0
     header, *lines = Path("p.csv").read_text("utf-8-sig").splitlines()
-    assert header == "id,name,kind,ld1"
+    assert header == "id,name,length,mass,kind,ld1"
     signs = "".join(line.split(",")[-1][:1].replace("-", "n") or "_" for line in lines)
     assert [sign == "n" for sign in signs] == [True] * 3 + [False] * 4
     assert "<svg" in Path("p.svg").read_text("utf-8")

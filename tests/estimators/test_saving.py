@@ -80,7 +80,7 @@ def test_every_truncation_is_refused(saved):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda arrays: arrays.update(format_version=2), "format version 2.*Upgrade"),
+        (lambda arrays: arrays.update(format_version=3), "format version 3.*Upgrade"),
         (lambda arrays: arrays.pop("gpukmeans"), "no gpukmeans model"),
         (lambda arrays: arrays.pop("cluster_centers_"), "not a whole"),
         (lambda arrays: arrays.update(labels_=np.array([print], object)), "not a whole"),
@@ -124,3 +124,17 @@ def test_a_prepared_model_in_the_first_format_still_opens():
     model = load_model(FIRST_FORMAT / "Prepared.npz")  # The same rows, standardised.
     np.testing.assert_allclose(model.original_centers_, [[1, 0], [10, 5]], atol=1e-12)
     assert model.predict(pd.DataFrame({"y": [9, None], "x": [9, 0]})).tolist() == [1, 0]
+
+
+def test_a_table_model_in_the_first_format_keeps_its_own_preparation(tmp_path):
+    # It was fitted to these rows, and standardised each column as a plain number.
+    fitted = {"lat": [0, 2, 50, 52], "lon": [0, 0, 9, 9], "vip": [0, 0, 0, 1]}
+    frame = pd.DataFrame({**fitted, "date": [20240130, 20240131, 20240201, 20240202]})
+    frame.to_csv(tmp_path / "new.csv", index=False)
+    load_model(FIRST_FORMAT / "table.npz").save(tmp_path / "again.npz")
+    for model in map(load_model, (FIRST_FORMAT / "table.npz", tmp_path / "again.npz")):
+        for rows in frame, model.read(tmp_path / "new.csv"):
+            expected = (frame - frame.mean()) / frame.std(ddof=0)
+            np.testing.assert_allclose(model.preparation.transform(rows), expected)
+            np.testing.assert_array_equal(model.predict(rows), model.labels_)
+        np.testing.assert_allclose(model.original_centers_, frame.groupby(model.labels_).mean())

@@ -13,15 +13,15 @@ from gpukmeans.inputs.parameters import one_of
 from gpukmeans.methods import ALGORITHMS, Algorithm, Fit, Method, cluster_count
 from gpukmeans.support.atomic import Writer
 from gpukmeans_cli import console, options, summary
-from gpukmeans_cli.reading import Reading
-from gpukmeans_cli.results import write_and_show
+from gpukmeans_cli.reading import Reading, WeightedReading
+from gpukmeans_cli.results import labels_writer, write_and_show
 from gpukmeans_cli.spelling import as_option
 from gpukmeans_cli.watching import watch
 
 MethodName = Annotated[str, options.method_option(ALGORITHMS)]
 Centers = Annotated[
     Path | None,
-    Option("--centers", metavar="FILE", help="Write the centres in original units (.csv or .npy)."),
+    Option("--centers", metavar="FILE", help="Write the centres, in the input's units."),
 ]
 PlotKind = Annotated[
     str | None,
@@ -48,7 +48,7 @@ def cluster(
     device: options.Device = "auto",
     scheduler: options.Scheduler = None,
     random_state: options.Seed = options.DEFAULT_SEED,
-    reading: Reading,
+    reading: WeightedReading,
 ) -> None:
     """Cluster rows, and summarise the result.
 
@@ -84,23 +84,25 @@ def cluster(
             )
         wants_costs = kind and has_costs and plots.wants_costs(kind)
         with progress.follow(record, costs=True) if wants_costs else nullcontext():
-            fit = chosen.fit(dataset, k, standardize=reading.standardize, **params)
+            fit = chosen.fit(dataset, k, standardize=reading.standardize, log=reading.log, **params)
         # Lazy labels would be worked out afresh for each output.
         fit.model.model.labels_ = gathered(fit.model.labels_)
         return fit
 
     with options.running_on(device, scheduler):
         dataset = reading.read(data, lazy=scheduler is not None)
+        if out:
+            files.check_table_name(out, dataset.n_input_rows)
         fit = watch("Clustering", lambda: run(dataset))
         model = fit.model
         reading.tell_of(model.preparation)
 
         writers = []
         if out:
-            writers.append((out, files.labels_writer(out, model.labels_, dataset)))
+            writers.append((out, labels_writer(out, model, fit.rows, model.labels_, dataset)))
         if centers:
-            names = model.preparation.columns_
-            writers.append((centers, files.centers_writer(centers, fit.center_table(), names)))
+            columns = model.preparation.readable(table := fit.center_table())
+            writers.append((centers, files.centers_writer(centers, table, columns)))
         if save:
             writers.append((save, model.writer()))
         if plot and kind:

@@ -8,7 +8,7 @@ from typer import Option
 from gpukmeans import files, plots
 from gpukmeans.backends import deferral
 from gpukmeans.errors import InputError
-from gpukmeans.estimators.preparation import FEATURES, Preparation
+from gpukmeans.estimators.preparation import FEATURES
 from gpukmeans.estimators.prepared import Prepared
 from gpukmeans.files import Dataset
 from gpukmeans.inputs.parameters import one_of
@@ -32,7 +32,12 @@ Dims = Annotated[
     Option("--dims", metavar="N", min=1, help="How many axes. By default 2, if there can be 2."),
 ]
 Out = Annotated[
-    Path | None, Option("--out", metavar="FILE", help="Write each row's point (.csv or .npy).")
+    Path | None,
+    Option(
+        "--out",
+        metavar="FILE",
+        help="Write each row with its point (.csv, .xlsx, .parquet or .npy).",
+    ),
 ]
 
 
@@ -52,7 +57,7 @@ def project(
 ) -> None:
     """Project rows onto a few axes, by PCA or LDA."""
     projection = PROJECTIONS[one_of("method", method, PROJECTIONS)]
-    preparation = Preparation(reading.standardize, one_of("features", features or "raw", FEATURES))
+    preparation = reading.preparation(one_of("features", features or "raw", FEATURES))
     if out:
         files.check_table_name(out)
     if plot:
