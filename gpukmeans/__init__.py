@@ -14,6 +14,8 @@ from gpukmeans.estimators.loading import load_model
 from gpukmeans.estimators.many import fit_many
 from gpukmeans.estimators.minibatch import MiniBatchKMeans
 from gpukmeans.estimators.pca import PCA
+from gpukmeans.estimators.preparation import Preparation
+from gpukmeans.estimators.prepared import Prepared
 from gpukmeans.estimators.seeding import kmeans_plusplus
 from gpukmeans.estimators.spectral import SpectralClustering
 from gpukmeans.files import read
@@ -33,6 +35,8 @@ __all__ = [
     "KMeans",
     "KMedians",
     "MiniBatchKMeans",
+    "Preparation",
+    "Prepared",
     "SpectralClustering",
     "choose_k",
     "compare_devices",

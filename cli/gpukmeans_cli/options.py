@@ -95,7 +95,12 @@ Plot = Annotated[
     Path | None, Option("--plot", metavar="FILE", help="Draw a figure (.png, .svg or .pdf).")
 ]
 LabelsOut = Annotated[
-    Path | None, Option("--out", metavar="FILE", help="Write each row's cluster (.csv or .npy).")
+    Path | None,
+    Option(
+        "--out",
+        metavar="FILE",
+        help="Write each row with its cluster (.csv, .xlsx, .parquet or .npy).",
+    ),
 ]
 Save = Annotated[
     Path | None,

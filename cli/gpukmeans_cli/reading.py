@@ -101,7 +101,7 @@ class FileOptions:
 
     def as_parameters(self) -> list[Parameter]:
         """The options that were given."""
-        values = {field.name: getattr(self, field.name) for field in fields(FileOptions)}
+        values = {field.name: getattr(self, field.name) for field in fields(self)}
         return [Parameter(name, value) for name, value in values.items() if value is not None]
 
     def class_noun(self, data: str) -> str:
@@ -116,20 +116,45 @@ class Reading(FileOptions):
         bool | None,
         Option(
             "--standardize/--no-standardize",
-            help="Give each column mean 0 and variance 1. Narrow tables get this by default.",
+            help="Give every column variance 1, or leave all as they are. By default, a table's "
+            "are made comparable if their units differ.",
         ),
     ] = None
+    categories: Annotated[
+        bool | None, Option("--categories", help="Use categories and dates as features too.")
+    ] = None
+    log: Annotated[
+        str | None,
+        Option("--log", metavar="LIST", help="Columns of skewed amounts, to take logarithms of."),
+    ] = None
+
+    def as_parameters(self) -> list[Parameter]:
+        """The options of ``read`` that were given."""
+        return [each for each in super().as_parameters() if each.name not in ("standardize", "log")]
+
+    def preparation(self, features: str = "raw") -> Preparation:
+        return Preparation(self.standardize, features, self.log)
 
     def prepared(self, data: str, features: str = "raw") -> Dataset:
         """Read DATA and say so. ``X`` of the result is standardised, or is the features."""
-        dataset, preparation = self.read(data), Preparation(self.standardize, features)
+        dataset, preparation = self.read(data), self.preparation(features)
         rows = watch("Preparing", lambda: gathered(preparation.fit_transform(dataset)))
         self.tell_of(preparation)
         shape = dataset.image_shape if features == "raw" else None
-        return replace(dataset, X=rows, columns=preparation.columns_, image_shape=shape)
+        return replace(dataset, X=rows, columns=preparation.prepared_columns_, image_shape=shape)
 
     def tell_of(self, preparation: Preparation) -> None:
         notes = [*preparation.notes_]
-        if self.standardize is None and preparation.scale_ is not None:
+        if self.standardize is None and notes and notes[-1].startswith("Standardised"):
             notes[-1] += " --no-standardize keeps their units."
         console.tell(*notes)
+
+
+@dataclass(frozen=True)
+class WeightedReading(Reading):
+    """For a command whose fit can weight the rows."""
+
+    weights: Annotated[
+        str | None,
+        Option("--weights", metavar="COLUMN", help="How many rows each row counts as."),
+    ] = None

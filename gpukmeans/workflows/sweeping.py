@@ -19,6 +19,7 @@ from gpukmeans.errors import ClusteringWarning, InputError, Message, Parameter
 from gpukmeans.estimators.preparation import Preparation
 from gpukmeans.estimators.starts import PLAIN_LLOYD, TYPICAL_ITERATIONS
 from gpukmeans.files import Dataset
+from gpukmeans.files.columns import Selection
 from gpukmeans.files.records import records_writer
 from gpukmeans.inputs.parameters import Seed, generator, positive_integer
 from gpukmeans.methods import Method
@@ -83,6 +84,7 @@ def sweep(
     methods: str | Iterable[str] = "kmeans",
     n_clusters: int | None = None,
     standardize: bool | None = None,
+    log: Selection | None = None,
     random_state: Seed = 0,
     **params: Any,
 ) -> Sweep:
@@ -95,7 +97,7 @@ def sweep(
         repeats: the runs for each size and method. All share one list of seeds.
         methods: names such as "kmeans" or "gradient+spectral", in a list or joined by commas.
         n_clusters: by default, the number of classes.
-        standardize: as in ``Preparation``.
+        standardize, log: as in ``Preparation``.
         params: such as ``init``, ``tol`` or ``device``. Each goes to the methods that take it.
     """
     chosen = parse_methods(methods, **params)
@@ -104,6 +106,8 @@ def sweep(
         raise InputError(
             "A sweep scores purity, which needs true classes. Give them with ", Parameter("y"), "."
         )
+    if isinstance(X, Dataset) and X.weights is not None:
+        raise InputError("A sweep cannot weight rows. Leave out ", Parameter("weights"), ".")
     n_rows = np.shape(rows)[0]
     classes, codes = encode_rows(y, "y", n_rows)
     k = len(classes) if n_clusters is None else positive_integer("n_clusters", n_clusters)
@@ -115,7 +119,7 @@ def sweep(
 
     def prepare(method: Method, n: int) -> np.ndarray:
         head = replace(X, X=rows[:n]) if isinstance(X, Dataset) else X[:n]
-        return Preparation(standardize, method.features).fit_transform(head)
+        return Preparation(standardize, method.features, log).fit_transform(head)
 
     def fit(method: Method, prepared: np.ndarray, seed: int) -> Any:
         own = method.applicable(PLAIN_LLOYD | params | {"n_init": 1})

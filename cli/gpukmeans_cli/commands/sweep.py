@@ -62,13 +62,13 @@ def sweep(
     options.check_device(device)
 
     dataset = reading.read(data)
-    params |= {"n_clusters": n_clusters, "standardize": reading.standardize}
+    params |= {"n_clusters": n_clusters, "standardize": reading.standardize, "log": reading.log}
     result = watch(
         "Sweeping",
         lambda: sweeping.sweep(dataset, sizes=counts, repeats=repeats, methods=method, **params),
     )
     if reading.standardize is None and dataset.standardize:
-        console.tell("Standardised each column. To keep their own units, add --no-standardize.")
+        console.tell("Made the columns comparable. To keep their own units, add --no-standardize.")
 
     outputs = [(out, result.writer())] if out else []
     if plot:
