@@ -16,7 +16,7 @@ from gpukmeans.files.columns import ColumnChoice
 from gpukmeans.methods import PROJECTIONS, name_of, projected_points
 from gpukmeans_cli import console, options, projection_summary, summary
 from gpukmeans_cli.reading import FileOptions
-from gpukmeans_cli.results import write_and_show
+from gpukmeans_cli.results import labels_writer, write_and_show
 from gpukmeans_cli.watching import watch
 
 Model = Annotated[
@@ -24,7 +24,11 @@ Model = Annotated[
 ]
 Out = Annotated[
     Path | None,
-    Option("--out", metavar="FILE", help="Write each row's cluster or point (.csv or .npy)."),
+    Option(
+        "--out",
+        metavar="FILE",
+        help="Write each row with its result (.csv, .xlsx, .parquet or .npy).",
+    ),
 ]
 
 
@@ -51,21 +55,23 @@ def predict(
         model = load_model(model_file, device)
         reader = model.read if isinstance(model, Prepared) else partial(_read_for_bare_model, model)
         dataset = reading.read(data, reader, lazy=scheduler is not None)
-        result, found = watch("Predicting", lambda: _apply(model, dataset))
+        rows, result, found = watch("Predicting", lambda: _apply(model, dataset))
         if "axes" in found:
             text = summary.facts(found, dataset.source)
-            writer = partial(files.points_writer, columns=found["axes"])
+            writer = partial(
+                files.points_writer, points=result, columns=found["axes"], data=dataset
+            )
         else:
             text = summary.as_text(found, dataset.source, reading.class_noun(data))
-            writer = partial(files.labels_writer)
-        writers = [(out, writer(out, result, data=dataset))] if out else []
+            writer = partial(labels_writer, model=model, rows=rows, labels=result, dataset=dataset)
+        writers = [(out, writer(out))] if out else []
     write_and_show(writers, found, text, as_json)
     if not (out or as_json):
         console.note("To get each row's result, add --out FILE.")
 
 
-def _apply(model: Any, dataset: Dataset) -> tuple[np.ndarray, summary.Summary]:
-    """Each row's cluster or point, and the summary."""
+def _apply(model: Any, dataset: Dataset) -> tuple[Any, np.ndarray, summary.Summary]:
+    """The prepared rows, each one's cluster or point, and the summary."""
     prepared = isinstance(model, Prepared)
     estimator = model.model if prepared else model
     projects = name_of(estimator) in PROJECTIONS
@@ -87,8 +93,8 @@ def _apply(model: Any, dataset: Dataset) -> tuple[np.ndarray, summary.Summary]:
         "device": [event.device for event in events if event.stage == "placed"][-1],
     }
     if projects:
-        return result, found | projection_summary.of_axes(estimator)
-    return result, found | summary.of_labels(result, len(model.cluster_centers_), dataset.y)
+        return rows, result, found | projection_summary.of_axes(estimator)
+    return rows, result, found | summary.of_labels(result, len(model.cluster_centers_), dataset.y)
 
 
 def _read_for_bare_model(model: Any, path: str, **choices: Any) -> Dataset:
