@@ -1,7 +1,6 @@
 """The records of sweeps and demos as aligned text."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from gpukmeans.files.records import Record, as_text
 from gpukmeans_cli.console import columns
@@ -34,10 +33,12 @@ _FIELDS = {
 
 def as_table(records: Sequence[Record]) -> list[str]:
     fields = {key: field for key, field in _FIELDS.items() if key in records[0]}
-    lines = [[_cell(record[key], form) for key, (_, form) in fields.items()] for record in records]
+    lines = [[_cell(record, key, form) for key, (_, form) in fields.items()] for record in records]
     alignment = "".join(">" if form else "<" for _, form in fields.values())
     return columns([[heading for heading, _ in fields.values()], *lines], alignment)
 
 
-def _cell(value: Any, form: str) -> str:
-    return format(value, form) if form else as_text(value)
+def _cell(record: Record, key: str, form: str) -> str:
+    if key == "purity_var" and record["repeats"] == 1:
+        return "-"
+    return format(record[key], form) if form else as_text(record[key])

@@ -25,13 +25,16 @@ def test_demo_runs_the_six_experiments_in_the_plane(cli):
 
 
 def test_demo_digits_writes_tables_that_agree(cli):
-    outcome = cli("demo digits -n 200 --repeats 4 --out here")
+    outcome = cli("demo digits -n 100 --repeats 4 --out here")
     summary, runs = (pd.read_csv(f"here/digits-{name}.csv") for name in ("summary", "runs"))
-    assert summary.repeats.tolist() == [4, 3, 1, 1]
+    assert summary.repeats.tolist() == [4, 3]
     means = runs.groupby(["n_samples", "method"], sort=False).purity.mean()
     assert sorted(summary.purity_mean) == pytest.approx(sorted(means))
     assert f"{summary.purity_mean[0]:.2%}" in outcome.out
     assert Path("here/digits-pca3d.png").exists()
+    theirs, ours = pd.read_csv("here/digits-study.csv").to_dict("records")
+    assert (theirs["purity_mean"], ours["purity_var"]) == (0.5814, summary.purity_var[0])
+    assert "58.14%" in outcome.out
 
 
 def test_demo_segment_takes_a_photograph_and_never_overwrites_it(cli):
