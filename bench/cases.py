@@ -20,6 +20,7 @@ from bench.jobs import (
     queries,
     scaling,
     study,
+    tables,
 )
 from bench.race import Problem, Race
 
@@ -159,6 +160,7 @@ GRID = [
     Case(commands.cluster, MNIST, 10, quick=True, title="`gpukmeans cluster` on MNIST"),
     Case(commands.first_run, MNIST, 10, target=None),
     Case(commands.cluster, Data("blobs", 1000, 8), 5),
+    Case(tables.mixed_table, Data("blobs", 1_000_000, 2), 6, 3, title="A million mixed rows"),
     Case(commands.predict, MILLION, 100, quick=True),
     Case(commands.project, MNIST, quick=True),
     Case(commands.choose_k, Data("blobs", 5000, 16), 8, quick=True),
