@@ -43,9 +43,14 @@ def _filter(rows: Array, centers: Array) -> tuple[Array, Array]:
     rows, centers = rows - origin, centers - origin
     row_norms = (rows * rows).sum(axis=1, keepdims=True)
     squares = row_norms + (centers * centers).sum(axis=1) - 2 * (rows @ centers.T)
-    # This sum and the reference each err by under (d + 4) eps (|x| + |c|)^2. Since
-    # |c| <= |x| + |x - c|, the last factor is at most 8 |x|^2 + 2 |x - c|^2.
     least = squares.min(axis=1, keepdims=True)
-    error = 2 * (rows.shape[1] + 4) * _EPSILON * (8 * row_norms + 2 * abs(least)) + _UNDERFLOW
-    rivals = (squares <= least + 3 * error).sum(axis=1, dtype=np.int32)
+    limit = least + rival_margin(rows.shape[1], row_norms, least)
+    rivals = (squares <= limit).sum(axis=1, dtype=np.int32)
     return squares.argmin(axis=1), xp.flatnonzero(rivals > 1)
+
+
+def rival_margin(n_columns: int, row_norms: Array, least: Array) -> Array:
+    """How far above a row's ``least`` square, by products, that of its nearest centre may lie."""
+    # Such a square and the reference each err by under (d + 4) eps (|x| + |c|)^2. Since
+    # |c| <= |x| + |x - c|, the last factor is at most 8 |x|^2 + 2 |x - c|^2.
+    return 12 * (n_columns + 4) * _EPSILON * (4 * row_norms + abs(least)) + 3 * _UNDERFLOW
