@@ -22,10 +22,8 @@ def main() -> NoReturn:
         _stop_on_signals()
         _escape_unencodable_output()
         # Imported here so that Ctrl-C is handled while the library and typer load.
-        from gpukmeans.backends.deferral import defer_kernels
         from gpukmeans_cli.app import run
 
-        defer_kernels()
         status = run()
     except _Stopped as stopped:
         try:

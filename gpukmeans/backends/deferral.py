@@ -1,65 +1,135 @@
-"""Putting off Numba's start-up, in a process that may finish sooner without it.
+"""Lazy compilation: a pass runs in NumPy until its kernels would repay the wait for them.
 
-The array backend starts at once. So small jobs may run there, until they have taken about as long
-as Numba would have taken to start. Clusters are the same bits in both, and projections agree to
-rounding.
+Both give the same bits, so a job may change over between any two passes. There are two waits:
+starting Numba, in each process, and compiling a kernel, on each machine. Each is put off until the
+work done without it, or about to be, is worth about as much. Work is counted from shapes, in
+nominal seconds, and no clock is read.
 """
 
-import math
-import time
-from collections.abc import Callable
-from contextlib import suppress
-from typing import TypeVar
+import os
+import sys
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from pathlib import Path
+from typing import Literal, NamedTuple, TypeVar, cast
 
-from gpukmeans import progress
+from gpukmeans.errors import InputError
 
 Result = TypeVar("Result")
+Mode = Literal["auto", "tuned", "plain"]
 
-START_UP_SECONDS = 0.4
-"""About what it takes to import Numba and load compiled kernels."""
+SWITCH = "GPUKMEANS_CPU"
+"""This environment variable may ask for kernels at once ("tuned"), or never ("plain")."""
 
-_SECONDS_A_TERM = 1e-8
+_START_UP_SECONDS = 0.4
+_TERMS_A_SECOND = 1e9
 _MOST_CELLS_IN_PRODUCTS = 1 << 26
-
-_seconds_left = 0.0
-
-
-class _Overdue(BaseException):
-    """Unwinds a job that has outrun its estimate, past any handler of the job's own faults."""
+_SECONDS_A_BYTE = 0.02
 
 
-def defer_kernels(seconds: float = START_UP_SECONDS) -> None:
-    """Let this process spend up to ``seconds`` on jobs in plain NumPy before it turns to Numba."""
-    global _seconds_left
-    _seconds_left = seconds
+class Estimate(NamedTuple):
+    seconds: float
+    """What one call takes in NumPy."""
+    worth_compiling: float
+    """The time in NumPy that is as bad as a wait for the compiler."""
+    calls: int = 1
+    """How many such calls are to be expected, with this one."""
 
 
-def is_on() -> bool:
-    return _seconds_left > 0
+class NotCompiled(Exception):
+    """A kernel is not in the cache, and may not be compiled. Its argument is for a ``_Meter``."""
+
+
+class _Meter:
+    """The time spent in NumPy for want of one kernel, by this process and by earlier ones.
+
+    It is kept as the length of a file, to which any number of processes may add at once.
+    """
+
+    def __init__(self, path: Path | None) -> None:
+        self._path, self._saved = path, 0
+        with suppress(OSError):
+            self._saved = path.stat().st_size if path else 0
+        self.seconds = self._saved * _SECONDS_A_BYTE
+
+    def add(self, seconds: float) -> None:
+        self.seconds += seconds
+        if self._path and (unsaved := int(self.seconds / _SECONDS_A_BYTE) - self._saved) > 0:
+            self._saved += unsaved
+            with suppress(OSError), self._path.open("ab") as file:
+                file.write(b"." * unsaved)
+
+
+may_compile = ContextVar("may_compile", default=True)
+_forced: ContextVar[Mode | None] = ContextVar("forced", default=None)
+_default: Mode = "auto"
+_before_start_up = _Meter(None)
+_missing: dict[Hashable, _Meter] = {}
+
+
+def mode() -> Mode:
+    asked = os.environ.get(SWITCH) or "auto"
+    if asked not in ("auto", "tuned", "plain"):
+        raise InputError(f"{SWITCH} is {asked!r}. Set it to 'tuned' or 'plain', or unset it.")
+    if os.environ.get("NUMBA_DISABLE_JIT", "0").strip() not in ("", "0"):
+        return "plain"
+    return cast(Mode, asked) if asked != "auto" else _forced.get() or _default
+
+
+@contextmanager
+def one_backend(work: float = float("inf")) -> Iterator[None]:
+    """For jobs that are timed: none changes over. Only a little ``work`` does without kernels."""
+    token = _forced.set("plain" if _is_small(work) and not _has_started() else "tuned")
+    try:
+        yield
+    finally:
+        _forced.reset(token)
+
+
+def expect(work: float) -> None:
+    """Before a job of about so many terms. A large one need not first spend time in NumPy."""
+    if not _is_small(work):
+        _before_start_up.seconds = _START_UP_SECONDS
 
 
 def expect_products(n_cells: int) -> None:
-    """Matrix products gain little from kernels, so a process that defers them need never start."""
-    if is_on() and n_cells <= _MOST_CELLS_IN_PRODUCTS:
-        defer_kernels(math.inf)
+    """In a process that only multiplies matrices, kernels gain too little to repay starting."""
+    global _default
+    if n_cells <= _MOST_CELLS_IN_PRODUCTS:
+        _default = "plain"
 
 
-def plain_or_tuned(plain: Callable[[], Result], tuned: Callable[[], Result], work: float) -> Result:
-    """``plain()`` if it ends in the time that is left, or else ``tuned()``, from the beginning.
+def tuned_or_plain(
+    tuned: Callable[[], Result], plain: Callable[[], Result], kind: Hashable, estimate: Estimate
+) -> Result:
+    """``tuned()`` if its kernels are at hand or have become worth a wait, and else ``plain()``.
 
-    ``work`` is roughly the number of terms in the distances that either takes.
+    ``tuned`` is tried with compiling forbidden, so it must bear a ``NotCompiled``. Calls of one
+    ``kind`` are then taken to lack the same kernel.
     """
-    if work * _SECONDS_A_TERM < _seconds_left:
-        deadline = time.perf_counter() + _seconds_left
-
-        def watch(_: progress.Event) -> None:
-            if time.perf_counter() > deadline:
-                raise _Overdue
-
+    ahead = estimate.seconds * estimate.calls
+    if not _has_started() and _before_start_up.seconds + ahead < _START_UP_SECONDS:
+        _before_start_up.add(estimate.seconds)
+        return plain()
+    if (meter := _missing.get(kind)) is None:
+        token = may_compile.set(False)
         try:
-            with suppress(_Overdue), progress.follow(watch):
-                return plain()
+            return tuned()
+        except NotCompiled as missing:
+            meter = _missing[kind] = _Meter(*missing.args)
         finally:
-            defer_kernels(min(_seconds_left, deadline - time.perf_counter()))
-    defer_kernels(0)
+            may_compile.reset(token)
+    if meter.seconds + ahead < estimate.worth_compiling:
+        meter.add(estimate.seconds)
+        return plain()
+    _missing.clear()  # Other kinds of call may be waiting for the same kernels.
     return tuned()
+
+
+def _is_small(work: float) -> bool:
+    return work < _START_UP_SECONDS * _TERMS_A_SECOND
+
+
+def _has_started() -> bool:
+    return "gpukmeans.backends.cpu" in sys.modules

@@ -1,28 +1,29 @@
 """Choosing a backend for a job, and running the job on it."""
 
-import functools
-import math
 import warnings
 from collections.abc import Callable
-from typing import Literal, TypeVar
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 
 from gpukmeans import progress
 from gpukmeans.backends import cuda, deferral
-from gpukmeans.backends.array import ArrayPoints
 from gpukmeans.backends.host import points_on_cpu
 from gpukmeans.backends.names import parse_device
 from gpukmeans.core.arrays import Array, is_dask, is_sparse, namespace, to_host
 from gpukmeans.core.metric import Metric
 from gpukmeans.core.points import Points
 from gpukmeans.errors import DeviceError, DeviceWarning, InputError, Message, Parameter
+from gpukmeans.support.critical import critical_section
 from gpukmeans.support.dask_client import require_dask
 
 Result = TypeVar("Result")
 Reads = Literal["at random", "once", "often"]
 
 _TERMS_AT_ONCE = 500_000
+_A_FEW_ROWS = deferral.Estimate(seconds=2e-4, worth_compiling=0.4)
+
+_one_by_one: Callable[..., bool] | None = None
 
 
 def run(
@@ -37,10 +38,9 @@ def run(
 ) -> Result:
     """Call ``job`` with the rows as ``Points``.
 
-    It is called a second time if a GPU lets ``auto`` down, or if it outlasts a ``deferral``.
-    ``work`` is roughly the number of terms in the distances that the job will take. A job that
-    ``reads`` the rows "at random" needs them all on one device. One that reads them in passes,
-    "once" or "often", may have them in shards.
+    It is called a second time if a GPU lets ``auto`` down. ``work`` is roughly the number of terms
+    in the distances that the job will take. A job that ``reads`` the rows "at random" needs them
+    all on one device. One that reads them in passes, "once" or "often", may have them in shards.
     """
     kind, cards = parse_device(device)
 
@@ -71,11 +71,9 @@ def run(
         except DeviceError as error:
             message = Message("Running on the CPU instead. ", error.message)
             warnings.warn(DeviceWarning(message), stacklevel=2)
-    return deferral.plain_or_tuned(
-        lambda: placed(ArrayPoints(to_host(rows), weights, metric)),
-        lambda: placed(points_on_cpu(rows, weights, metric)),
-        math.inf if is_sparse(rows) else work,
-    )
+    if not is_sparse(rows):
+        deferral.expect(work)
+    return placed(points_on_cpu(rows, weights, metric, lazily=True))
 
 
 def runs_on_cpu(rows: Array, device: str, work: float) -> bool:
@@ -101,21 +99,28 @@ def label_at_once(rows: Array, centers: Array, metric: Metric, device: str) -> n
         or metric.unit_rows
         or not metric.has_kernels
         or parse_device(device)[0] == "cuda"
-        or deferral.is_on()
     ):
         return None
     labels = np.empty(len(rows), np.int32)
-    if not _one_by_one()(rows.astype(np.float64, "C"), centers, metric.is_l2, labels):
+    label = _one_by_one or _one_by_one_once_it_pays
+    if not label(rows.astype(np.float64, "C"), centers, metric.is_l2, labels):
         return None
     progress.report("placed", device="cpu")
     return labels
 
 
-@functools.cache
-def _one_by_one() -> Callable[..., bool]:
-    from gpukmeans.backends.cpu.reference import label_one_by_one
+def _one_by_one_once_it_pays(*arguments: Any) -> bool:
+    def tuned() -> bool:
+        global _one_by_one
+        with critical_section():
+            from gpukmeans.backends.cpu.reference import label_one_by_one
+        finished = label_one_by_one(*arguments)
+        _one_by_one = label_one_by_one
+        return finished
 
-    return label_one_by_one
+    if (mode := deferral.mode()) != "auto":
+        return mode == "tuned" and tuned()
+    return deferral.tuned_or_plain(tuned, lambda: False, "one by one", _A_FEW_ROWS)
 
 
 def like_input(result: Array, rows: Array) -> Array:

@@ -1,105 +1,192 @@
-import itertools
-import subprocess
-import sys
-from types import SimpleNamespace
-
 import numpy as np
 import pytest
 from scipy.sparse import csr_array
 
-from gpukmeans import KMeans, KMedians, MiniBatchKMeans, compare_devices, sweep
-from gpukmeans.backends import deferral, dispatch
-from gpukmeans.core.metric import SQUARED_EUCLIDEAN
+from gpukmeans import PCA, InputError, KMeans, MiniBatchKMeans, compare_devices, fit_many, sweep
+from gpukmeans.backends import deferral, dispatch, lazy_points
+from gpukmeans.backends.array import ArrayPoints
+from gpukmeans.backends.array.numpy_points import NumpyPoints
+from gpukmeans.backends.cpu import CpuPoints
+from gpukmeans.backends.cpu.cache import KernelCache
+from gpukmeans.backends.cpu.sparse import CpuSparsePoints
+from gpukmeans.backends.deferral import Estimate, NotCompiled
+from gpukmeans.core.metric import COSINE, MANHATTAN, SQUARED_EUCLIDEAN
+from tests.agreement import MODELS, same, same_fit, uneven_weights
+from tests.samples import KINDS, TYING, blobs
 
-X = np.random.default_rng(0).normal(size=(200, 4))
+X = blobs(200, 4, 3, spread=1.0)
 
 
 @pytest.fixture
-def tuned(monkeypatch):
-    """The jobs that reach the tuned backend. The clock stands still, and no deferral outlives."""
-    jobs, points_on_cpu = [], dispatch.points_on_cpu
-    monkeypatch.setattr(dispatch, "points_on_cpu", lambda *a: jobs.append(a) or points_on_cpu(*a))
-    monkeypatch.setattr(deferral, "_seconds_left", deferral._seconds_left)
-    monkeypatch.setattr(deferral, "time", SimpleNamespace(perf_counter=lambda: 0.0))
-    return jobs
+def fresh(monkeypatch):
+    """As in a new process, where nothing has been asked for."""
+    monkeypatch.delenv(deferral.SWITCH)
+    monkeypatch.setattr(deferral, "_default", "auto")
+    monkeypatch.setattr(deferral, "_missing", {})
+    monkeypatch.setattr(deferral, "_before_start_up", deferral._Meter(None))
+    monkeypatch.setattr(deferral, "_has_started", lambda: False)
+    monkeypatch.setattr(dispatch, "_one_by_one", None)
+    return monkeypatch
 
 
-def tick(seconds):
-    """Each look at the clock now takes this long."""
-    deferral.time.perf_counter = itertools.count(0, seconds).__next__
+def change_backend_at_random(monkeypatch):
+    rng = np.random.default_rng(0)
+    monkeypatch.delenv(deferral.SWITCH)
+    monkeypatch.setattr(deferral, "_default", "auto")
+    monkeypatch.setattr(deferral, "tuned_or_plain", lambda *ways: ways[rng.integers(2)]())
 
 
-def outcome(model):
-    return model.cluster_centers_.tolist(), model.labels_.tolist(), model.inertia_, model.n_iter_
+class Uncompiled:
+    """A pass whose kernel is missing until it may be compiled."""
+
+    def __init__(self, path=None):
+        self.path, self.is_compiled = path, False
+
+    def tuned(self):
+        if not (self.is_compiled or deferral.may_compile.get()):
+            raise NotCompiled(self.path)
+        self.is_compiled = True
+        return "k"
+
+    def calls(self, count, estimate):
+        choose = deferral.tuned_or_plain
+        return "".join(choose(self.tuned, lambda: ".", "pass", estimate) for _ in range(count))
 
 
-def test_a_library_caller_gets_the_tuned_backend_at_once(tuned):
-    KMeans(2).fit(X[:5])
-    assert len(tuned) == 1
+def test_numba_starts_once_numpy_has_taken_as_long(fresh):
+    kernel = Uncompiled()
+    kernel.is_compiled = True
+    assert kernel.calls(5, Estimate(0.125, 9)) == "...kk"
+
+
+def test_a_large_job_starts_numba_at_once_but_need_not_compile(fresh):
+    deferral.expect(1e12)
+    kernel = Uncompiled()
+    assert kernel.calls(1, Estimate(0.001, 1)) == "."
+    kernel.is_compiled = True
+    deferral._missing.clear()
+    assert kernel.calls(1, Estimate(0.001, 1)) == "k"
+
+
+@pytest.mark.parametrize(("ahead", "expected"), [(1, "...kk"), (3, ".kkkk"), (4, "kkkkk")])
+def test_a_kernel_is_compiled_once_work_done_and_work_ahead_repay_it(fresh, ahead, expected):
+    fresh.setattr(deferral, "_has_started", lambda: True)
+    assert Uncompiled().calls(5, Estimate(0.25, 1, ahead)) == expected
+
+
+def test_the_time_lost_in_earlier_processes_counts(fresh, tmp_path):
+    fresh.setattr(deferral, "_has_started", lambda: True)
+    runs = []
+    for _ in range(2):
+        deferral._missing.clear()
+        runs.append(Uncompiled(tmp_path / "wanted").calls(2, Estimate(0.3, 1)))
+    assert runs == ["..", ".k"]
+
+
+@pytest.mark.parametrize("metric", [SQUARED_EUCLIDEAN, MANHATTAN, COSINE], ids=["l2", "l1", "cos"])
+@pytest.mark.parametrize("kind", [*KINDS, *TYING])
+def test_numpy_passes_give_the_array_backends_bits(kind, metric):
+    rng = np.random.default_rng(0)
+    rows, weights = (KINDS | TYING)[kind](rng, 1100, 9), uneven_weights(1100)
+    ours, plain = NumpyPoints(rows, weights, metric), ArrayPoints(rows, weights, metric)
+    centers = plain.take(rng.integers(len(rows), size=150))
+    for _ in range(2):
+        found, expected = ours.partition(centers), plain.partition(centers)
+        same(found.labels, expected.labels, "labels")
+        same(found.tally().sums, (tally := expected.tally()).sums, "sums")
+        same(found.tally().weights, tally.weights, "weights")
+        centers = tally.means()[0]
+    for block in slice(0, 7), slice(7, 1100):
+        same(ours.distances(block, centers), plain.distances(block, centers), "distances")
+
+
+@pytest.mark.parametrize("stored", [np.asarray, csr_array], ids=["dense", "sparse"])
+@pytest.mark.parametrize("name", [*(name for name in MODELS if name != "refined"), "batches"])
+def test_a_fit_is_the_same_wherever_it_changes_backend(monkeypatch, name, stored):
+    model_type = MODELS.get(name, MiniBatchKMeans)
+
+    def fit():
+        model = model_type(6, n_init=2, max_iter=8, random_state=0)
+        return model.fit(stored(X), sample_weight=uneven_weights(len(X)))
+
+    expected = fit()
+    change_backend_at_random(monkeypatch)
+    same_fit(fit(), expected)
+
+
+def test_a_stack_is_the_same_wherever_it_changes_backend(monkeypatch):
+    model, problems = KMeans(3, refine=False, random_state=0), X.reshape(10, 20, 4)
+    expected = fit_many(model, problems)
+    change_backend_at_random(monkeypatch)
+    for pair in zip(fit_many(model, problems), expected, strict=True):
+        same_fit(*pair)
+
+
+def test_a_pass_may_lack_any_of_its_kernels(fresh):
+    def fit():
+        return KMeans(6, metric="cosine", random_state=0).fit(X)
+
+    def refusing(kernel):
+        def call(*arguments):
+            if not deferral.may_compile.get() and rng.random() < 0.2:
+                raise NotCompiled(None)
+            return kernel(*arguments)
+
+        return call
+
+    from gpukmeans.backends.cpu import steps, sums
+    from gpukmeans.backends.cpu.seeding import costs
+
+    expected, rng = fit(), np.random.default_rng(0)
+    for module, name in (steps, "_run"), (sums, "_move_rows_from_python"), (costs, "run_passes"):
+        fresh.setattr(module, name, refusing(getattr(module, name)))
+    fresh.setattr(deferral, "_has_started", lambda: True)
+    fresh.setattr(lazy_points, "_LARGE_KERNEL", 0.001)
+    same_fit(fit(), expected)
 
 
 @pytest.mark.parametrize(
-    "model",
-    [KMeans(3), KMeans(3, metric="cosine"), KMedians(3), MiniBatchKMeans(3, batch_size=50)],
-    ids=repr,
+    ("tuned", "lazy"),
+    [(CpuPoints, lazy_points.LazyPoints), (CpuSparsePoints, lazy_points.LazySparsePoints)],
 )
-def test_a_fit_is_the_same_deferred_cut_short_or_tuned(tuned, model):
-    expected = outcome(model.set_params(random_state=0).fit(X))
-    deferral.defer_kernels()
-    assert (outcome(model.fit(X)), len(tuned)) == (expected, 1)
-    tick(0.1)
-    assert (outcome(model.fit(X)), len(tuned)) == (expected, 2)
+def test_lazy_points_reach_every_tuned_pass(tuned, lazy):
+    overridden = {name for name in vars(tuned) if name[0] != "_" and hasattr(lazy, name)}
+    used_by_other_passes = {"measure", "count_bytes", "column", "distances_to", "run_steps"}
+    assert not overridden - used_by_other_passes - {*vars(lazy), *vars(lazy_points.LazyPoints)}
 
 
-def test_small_jobs_share_one_allowance(tuned):
+def test_small_jobs_never_ask_for_a_kernel(fresh):
+    fresh.setattr(KernelCache, "load_overload", None)
+    fresh.setattr(lazy_points, "tuned_type", None)
     model = KMeans(3).fit(X)
-    deferral.defer_kernels(1.0)
-    tick(0.05)
-    for _ in range(20):
-        model.transform(X)
-    assert 1 < len(tuned) < 20
+    same(model.predict(X[:1]), model.labels_[:1], "labels")
+    assert dispatch._one_by_one is None
+    assert model.transform(X).shape == (200, 3)
+    assert PCA(2).fit_transform(X).shape == (200, 2)
 
 
-@pytest.mark.parametrize("rows", [np.tile(X, (400, 1)), csr_array(X)], ids=["large", "sparse"])
-def test_once_a_job_has_needed_the_kernels_every_job_gets_them(tuned, rows):
-    deferral.defer_kernels()
-    KMeans(8, n_init=1).fit(rows).transform(X)
-    assert len(tuned) == 2
+def test_a_projection_does_not_depend_on_what_is_compiled(fresh):
+    before = PCA(2).fit_transform(X)
+    fresh.setattr(deferral, "_has_started", lambda: True)
+    same(PCA(2).fit_transform(X), before, "scores")
 
 
-def test_a_few_rows_do_not_start_the_kernels_either(tuned):
-    deferral.defer_kernels()
-    assert dispatch.label_at_once(X[:1], X[:3], SQUARED_EUCLIDEAN, "auto") is None
+def test_timed_jobs_never_change_backend(fresh):
+    fresh.setattr(deferral, "tuned_or_plain", None)
+    assert len(sweep(X, np.arange(len(X)) % 3, repeats=2).runs) == 2
+    assert compare_devices(X, 3, sizes=[100], device="cpu").timings
 
 
-def test_timings_come_from_one_backend(tuned):
-    deferral.defer_kernels()
-    tick(0.004)
-    runs = sweep(X, np.arange(len(X)) % 3, repeats=20).runs
-    assert len(tuned) > len(runs) == 20
-    tuned.clear()
-    deferral.defer_kernels(1e9)
-    compare_devices(X, 3, sizes=[100], device="cpu")
-    assert tuned
+def test_a_wrong_switch_is_explained(monkeypatch):
+    monkeypatch.setenv(deferral.SWITCH, "fast")
+    with pytest.raises(InputError, match="GPUKMEANS_CPU is 'fast'"):
+        KMeans(3).fit(X)
 
 
-def test_loading_kernels_imports_no_compiler():
-    from gpukmeans.backends.cpu import jit
-
-    if jit.version_info.short > jit.LAST_CHECKED_NUMBA:
-        pytest.skip("Check _QuickCache against this Numba, and raise LAST_CHECKED_NUMBA.")
-    script = f"""import sys; sys.path[:] = {sys.path}
-import numpy as np, gpukmeans
-gpukmeans.KMeans(3, random_state=0).fit(np.random.default_rng(0).normal(size=(200, 4)))
-sys.exit("numba" not in sys.modules or "scipy.linalg" in sys.modules)"""
-    KMeans(3, random_state=0).fit(X)  # Fills the cache.
-    assert subprocess.run([sys.executable, "-c", script]).returncode == 0
-
-
-def test_the_search_that_follows_a_start_counts_as_work(tuned):
-    rows = np.random.default_rng(0).normal(size=(10_000, 2))
-    deferral.defer_kernels()
-    KMeans(50, n_init=1, refine=False, tol=1).fit(rows)
-    assert not tuned
-    KMeans(50, n_init=1, tol=1).fit(rows)
-    assert len(tuned) == 1
+@pytest.mark.parametrize("name", ["k-means", "k-medians", "batches"])
+def test_max_iter_may_exceed_any_machine_word(name):
+    found, expected = (
+        MODELS.get(name, MiniBatchKMeans)(3, max_iter=most, random_state=0).fit(X)
+        for most in (10**30, 10**6)
+    )
+    same_fit(found, expected)

@@ -14,11 +14,8 @@ posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals 
 
 LIST_IMPORTS = "import atexit, sys; atexit.register(lambda: print(*sys.modules, file=sys.stderr))"
 
-# However busy the machine is, no small job is then overdue.
-STOPPED_CLOCK = """
-import types, gpukmeans.backends.deferral
-gpukmeans.backends.deferral.time = types.SimpleNamespace(perf_counter=float)
-"""
+DEFAULT_BACKEND = "import os; del os.environ['GPUKMEANS_CPU']"
+
 # Like Numba's compiler at its worst, this fit never ends and swallows every exception.
 STUBBORN_FIT = """
 import time, gpukmeans
@@ -75,7 +72,7 @@ def test_a_small_job_needs_no_numba_and_gives_the_tuned_result(launch, cli, line
 
     cli("cluster birds.csv -k 2 --save m.npz")
     cli(f"{line} --out tuned.csv")
-    command = launch(f"{line} --out plain.csv", f"{LIST_IMPORTS}\n{STOPPED_CLOCK}")
+    command = launch(f"{line} --out plain.csv", f"{LIST_IMPORTS}\n{DEFAULT_BACKEND}")
     finished = subprocess.run(command, capture_output=True, text=True, check=True)
     assert not set(finished.stderr.split()) & {"numba", "scipy", "gpukmeans.demos"}
     # Only projections may differ at all, and they by rounding.

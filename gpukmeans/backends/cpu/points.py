@@ -1,5 +1,6 @@
 """Dense rows in host memory."""
 
+import sys
 from collections.abc import Callable, Iterator
 
 import numpy as np
@@ -106,7 +107,7 @@ class CpuPoints(ArrayPoints):
 
     def advance(self, state: State, rule: Rule, limit: int) -> State:
         """Steps to the means run fused, in ``steps``. Other updates use ``core.step``."""
-        centers = state.centers.copy()
+        centers, limit = state.centers.copy(), min(limit, sys.maxsize)
         search = self._assigner_for(centers, once=False)
         if rule.update is not (unit_means if self.metric.unit_rows else means):
             return super().advance(state, rule, limit)

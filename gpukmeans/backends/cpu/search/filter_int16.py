@@ -31,7 +31,7 @@ from gpukmeans.backends.cpu.search.filter_float32 import (
     transform_row,
     transformed_center,
 )
-from gpukmeans.backends.cpu.simd.cells import cell
+from gpukmeans.backends.cpu.simd.cells import cell, view_as
 from gpukmeans.backends.cpu.simd.dot_tiles import dot_products
 from gpukmeans.backends.cpu.simd.panel_tiles import panel_products, store_tile
 from gpukmeans.backends.cpu.simd.vectors import (
@@ -69,7 +69,7 @@ def pack_center(filter_: Filter, centers: np.ndarray, center: int) -> None:
     row_length = 255 * math.sqrt(n_columns) if filter_.origin_int16.size else _LARGEST_INT16
     step = max(largest / _STEPS_IN_ROW, math.sqrt(square) * row_length / 2.14e9)
     step = np.float32(max(step, UNDERFLOW / 1024))
-    cells = filter_.centers[slot].view(np.int16)
+    cells = view_as(filter_.centers[slot], np.int16)
     _quantize(cells, buffer, step)
     rounded_square, error_square = _rounded_and_error(cells, buffer, step)
     filter_.multipliers[slot], filter_.offsets[slot] = -2 * step, rounded_square
@@ -90,7 +90,7 @@ def pack_row(
     packed: np.ndarray,
     buffer: np.ndarray,
 ) -> Any:
-    cells, cached = packed.view(np.int16), filter_.norms_and_steps[np.uintp(row)]
+    cells, cached = view_as(packed, np.int16), filter_.norms_and_steps[np.uintp(row)]
     is_new, step = cached[1] == 0, cached[1]
     if filter_.origin_int16.size:
         for j in range(rows.shape[1]):
@@ -193,7 +193,7 @@ def _quantize(cells: np.ndarray, values: np.ndarray, step: np.float32) -> None:
 @unordered
 def _largest_and_square(values: np.ndarray) -> Any:
     """The largest magnitude, and the squared length."""
-    bits, top, square = values.view(np.int32), np.int32(0), 0.0
+    bits, top, square = view_as(values, np.int32), np.int32(0), 0.0
     for j in range(len(values)):
         # Magnitudes sort as their bits do, and integers let the loop use vectors.
         top = max(top, np.int32(bits[j] & 0x7FFFFFFF))

@@ -22,6 +22,7 @@ from gpukmeans.backends.cpu.search.error_bounds import length
 from gpukmeans.backends.cpu.search.filter import EPSILON, LANES, ONE, UNDERFLOW, ZERO, Filter
 from gpukmeans.backends.cpu.simd.alignment import aligned
 from gpukmeans.backends.cpu.simd.byte_tiles import BYTE_PANEL
+from gpukmeans.backends.cpu.simd.cells import view_as
 from gpukmeans.backends.cpu.simd.lowering import BYTE_OFFSET
 from gpukmeans.backends.cpu.simd.vectors import (
     add_product,
@@ -85,7 +86,7 @@ class Int8Stage(NamedTuple):
 
 
 def pack_panel(filter_: Filter, slot: int) -> None:
-    stage, words = filter_.int8, filter_.buffer.view(np.int32)
+    stage, words = filter_.int8, view_as(filter_.buffer, np.int32)
     step, stage.norms[slot], stage.errors[slot], _ = _quantize(filter_.centers[slot], words)
     stage.multipliers[slot] = -2 * step
     for j in range(stage.panels.shape[1]):
@@ -124,7 +125,7 @@ def _quantize(values: np.ndarray, words: np.ndarray) -> Any:
     for j in range(0, len(values), LANES):
         largest = maximum(magnitude(load(values, j)), largest)
     step = greatest(largest) / _LARGEST_INT8
-    cells, per_step = words.view(np.int8), ONE / step
+    cells, per_step = view_as(words, np.int8), ONE / step
     sums = squares = errors = splat(ZERO)
     for j in range(0, len(values), LANES):
         in_steps = load(values, j) * per_step

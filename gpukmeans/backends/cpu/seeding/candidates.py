@@ -20,7 +20,7 @@ from gpukmeans.backends.cpu.reference import reference_skipping_zeros
 from gpukmeans.backends.cpu.seeding.conversion import coarse
 from gpukmeans.backends.cpu.seeding.state import BLOCK, State
 from gpukmeans.backends.cpu.simd.alignment import aligned
-from gpukmeans.backends.cpu.simd.cells import cell, factor
+from gpukmeans.backends.cpu.simd.cells import cell, factor, view_as
 from gpukmeans.backends.cpu.simd.columns import copy_columns, scaled
 from gpukmeans.backends.cpu.simd.dot_tiles import (
     DOT_ROWS,
@@ -136,7 +136,7 @@ def _pack_floats(rows: np.ndarray, row: int, scale: float, packed: np.ndarray, r
 
 
 def _pack_pairs(rows: np.ndarray, row: int, scale: float, packed: np.ndarray, r: int) -> None:
-    out = packed[r].view(np.int16)
+    out = view_as(packed[r], np.int16)
     for j in range(rows.shape[1]):
         out[j] = cell(rows, row, j)
 

@@ -24,7 +24,7 @@ from gpukmeans.backends.cpu.seeding.candidates import (
 )
 from gpukmeans.backends.cpu.seeding.draws import SEGMENT, total_segments, walk
 from gpukmeans.backends.cpu.seeding.state import State
-from gpukmeans.backends.cpu.simd.cells import cell, factor
+from gpukmeans.backends.cpu.simd.cells import cell, factor, view_as
 from gpukmeans.backends.cpu.simd.vectors import (
     keep_rolled,
 )
@@ -65,7 +65,7 @@ def run_passes(
         else:
             _cost_rows(candidates, state, scratch, start, stop, pass_index % 3 == TRY)
         if pass_index % 3 == LOWER and start < stop:
-            state.maxima[start // SEGMENT] = _largest(state.costs.view(np.int64), start, stop)
+            state.maxima[start // SEGMENT] = _largest(view_as(state.costs, np.int64), start, stop)
         work += (stop - start) * candidates.centers.size
         if work_queue.finish_chunk(queue):
             if queue[work_queue.ROUND]:

@@ -45,3 +45,23 @@ def row_cells(typing: Any, rows: Any, row: Any, column: Any) -> Any:
 def factor(factors: np.ndarray, row: Any) -> float:
     """A row's weight or scale."""
     return factors[np.uintp(row)] if factors.size else 1.0
+
+
+@intrinsic
+def view_as(typing: Any, cells: Any, dtype: Any) -> Any:
+    """``cells.view(dtype)`` for a flat, contiguous array. Numba's checks are slow to compile."""
+    kind, size = cells.copy(dtype=dtype.dtype), dtype.dtype.bitwidth // 8
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        old = context.make_array(cells)(context, builder, values[0])
+        new, itemsize = context.make_array(kind)(context, builder), old.nitems.type(size)
+        count = builder.udiv(
+            builder.mul(old.nitems, itemsize.type(cells.dtype.bitwidth // 8)), itemsize
+        )
+        data = builder.bitcast(old.data, new.data.type)
+        context.populate_array(
+            new, data=data, shape=[count], strides=[itemsize], itemsize=itemsize, meminfo=None
+        )
+        return new._getvalue()
+
+    return (kind(cells, dtype), generate) if (cells.ndim, cells.layout) == (1, "C") else None
