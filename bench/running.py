@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator
 from importlib import metadata
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import numpy as np
 
@@ -56,7 +57,8 @@ def run(cases: list[Case], device: str, budget: float, with_peers: bool) -> Iter
             X, y = case.data.make(case.k) if case.data else (None, None)
             problem = Problem(X, y, case.k, device)
             race = case.job(problem)
-            (race.warm_up or race.ours)()
+            with mock.patch.dict(os.environ, GPUKMEANS_CPU="tuned"):  # Small jobs compile too.
+                (race.warm_up or race.ours)()
         except Exception as error:
             return _failed(_OURS, error), []
         # Our time divides every ratio, so it gets more runs.

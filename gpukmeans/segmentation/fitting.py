@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from gpukmeans import devices
-from gpukmeans.backends import deferral
 from gpukmeans.errors import ClusteringWarning
 from gpukmeans.estimators.kmeans import LloydModel
 from gpukmeans.estimators.starts import PLAIN_LLOYD
@@ -16,6 +15,7 @@ from gpukmeans.methods import ALGORITHMS
 from gpukmeans.segmentation.distinct import Distinct, distinct
 from gpukmeans.segmentation.picture import RGB, Picture, as_picture, in_8_bits, in_dtype
 from gpukmeans.segmentation.stored import Tag
+from gpukmeans.support.critical import critical_section
 from gpukmeans.support.wording import count
 
 METHODS = [
@@ -120,7 +120,6 @@ def segment(
     if found and (found.values == found.values[:, :1]).all():
         model.set_params(init=_grey_optimum(found, k, algorithm.center == "median"))
     elif found and rows.shape[1] <= 3 and len(found.values) > _CELLS_PER_SIDE**3:
-        deferral.defer_kernels(0)  # The main fit will need them, so the coarse fit may use them.
         model.set_params(init=_coarse_centers(model, found))
     values, counts = (found.values, found.counts) if found else (rows, None)
     model.fit(values, sample_weight=counts)
@@ -187,7 +186,8 @@ def _coarse_centers(model: LloydModel, found: Distinct) -> np.ndarray | str:
 
 def _grey_optimum(found: Distinct, k: int, medians: bool) -> np.ndarray:
     """Centres that a fit cannot better. It only labels the levels, on the device asked for."""
-    from gpukmeans.segmentation.optimal_levels import optimal_centers
+    with critical_section():
+        from gpukmeans.segmentation.optimal_levels import optimal_centers
 
     centers = optimal_centers(found.values[:, 0].astype(np.float64), found.counts, k, medians)
     return np.repeat(centers[:, None], found.values.shape[1], axis=1)

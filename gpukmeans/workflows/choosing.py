@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 
 from gpukmeans import metrics, progress
-from gpukmeans.backends.deferral import defer_kernels
 from gpukmeans.core.arrays import to_host
 from gpukmeans.errors import ClusteringWarning, InputError, InputTypeError, Message, Parameter
 from gpukmeans.estimators.kmeans import LloydModel
@@ -118,7 +117,6 @@ def choose_k(
         n_init = 1
     seed = draw_seed(rng)
 
-    defer_kernels(0)  # Even on a small table, so many fits outlast Numba's start-up.
     models = {}
     for done, k in enumerate(fitted := sorted({1, *wanted})):  # The elbow is measured from k=1.
         progress.report("start", done, len(fitted))

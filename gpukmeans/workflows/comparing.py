@@ -12,7 +12,7 @@ import numpy as np
 from gpukmeans import datasets, devices, progress
 from gpukmeans.backends.cuda.faults import gpu_count
 from gpukmeans.backends.cuda.session import on_gpu, upload
-from gpukmeans.backends.deferral import defer_kernels
+from gpukmeans.backends.deferral import one_backend
 from gpukmeans.backends.names import parse_device
 from gpukmeans.core.arrays import is_sparse, to_host
 from gpukmeans.errors import DeviceError, InputError, Message, Parameter
@@ -75,6 +75,7 @@ class _Run(NamedTuple):
     upload_seconds: float = 0.0
 
 
+@one_backend()  # The CPU is timed at its best.
 def compare_devices(
     X: Any = None,
     n_clusters: int = 10,
@@ -106,7 +107,6 @@ def compare_devices(
         algorithm.estimator, n_clusters=k, n_init=1, random_state=seed, **PLAIN_LLOYD
     )
     contenders, problems = _start(device)
-    defer_kernels(0)  # The CPU is timed at its best.
 
     timings, working = [], list(contenders)
     for done, size in enumerate(wanted):

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from gpukmeans import metrics, progress
-from gpukmeans.backends.deferral import plain_or_tuned
+from gpukmeans.backends.deferral import one_backend
 from gpukmeans.core.arrays import to_host
 from gpukmeans.errors import ClusteringWarning, InputError, Message, Parameter
 from gpukmeans.estimators.preparation import Preparation
@@ -143,10 +143,10 @@ def sweep(
         return Sweep(runs)
 
     _warn_of_missing_classes(codes[: counts[0]], len(classes))
-    # As one job, so that every run is timed on the same backend.
     cells = sum(counts) * math.prod(np.shape(rows)[1:])
     work = cells * k * len(chosen) * repeats * TYPICAL_ITERATIONS
-    return plain_or_tuned(run_all, run_all, work)
+    with one_backend(work):
+        return run_all()
 
 
 def parse_methods(methods: str | Iterable[str], **params: Any) -> list[Method]:

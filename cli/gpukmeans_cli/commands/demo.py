@@ -5,7 +5,6 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from gpukmeans import demos
-from gpukmeans.backends.deferral import defer_kernels
 from gpukmeans.errors import InputError, Parameter
 from gpukmeans_cli import console, options
 from gpukmeans_cli.record_table import as_table
@@ -63,7 +62,6 @@ def demo(
     options.check_device(device)
     demos.prepare_folder(out, names, [image] if image else [])
 
-    defer_kernels(0)  # A demo makes hundreds of fits, and may report their times.
     run = partial(demos.run, random_state=random_state, device=device, **given)
     reports = [watch(f"Running {each}", partial(run, each)) for each in names]
     written = demos.save(reports, out)
