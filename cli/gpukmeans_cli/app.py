@@ -13,7 +13,8 @@ from gpukmeans_cli.option_groups import with_groups_spread
 from gpukmeans_cli.spelling import SpellingCommand
 
 COMMANDS = (
-    "cluster", "predict", "project", "segment", "choose-k", "sweep", "demo", "bench", "devices"
+    "cluster", "predict", "project", "segment", "choose-k", "sweep", "demo", "bench", "devices",
+    "warmup",
 )  # fmt: skip
 """Each is a function of that name, in the module of that name under ``commands``."""
 
