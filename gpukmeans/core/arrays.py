@@ -30,6 +30,11 @@ def is_sparse(data: Any) -> bool:
     return sparse is not None and sparse.issparse(data)
 
 
+def is_bfloat16(dtype: np.dtype) -> bool:
+    """It comes from ml_dtypes. NumPy computes with it, but does not count it among the floats."""
+    return dtype.type.__name__ == "bfloat16"
+
+
 def to_host(array: Array) -> np.ndarray:
     if is_dask(array):
         return to_host(array.compute())

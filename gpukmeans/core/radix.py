@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpukmeans.core.arrays import slices
+from gpukmeans.core.arrays import is_bfloat16, slices
 from gpukmeans.core.sums import join
 
 _MOST_COUNTS = 1 << 21
@@ -25,6 +25,7 @@ class Keys(NamedTuple):
     @classmethod
     def of(cls, dtype: np.dtype) -> "Keys":
         dtype = dtype if dtype.isnative and dtype.itemsize <= 8 else np.dtype(np.float64)
+        dtype = np.dtype(np.float32) if is_bfloat16(dtype) else dtype
         sign = 0 if dtype.kind == "u" else 1 << (8 * dtype.itemsize - 1)
         return cls(dtype, sign, 2 * sign - 1 if dtype.kind == "f" else sign)
 

@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpukmeans.core.arrays import Array, namespace
+from gpukmeans.core.arrays import Array, is_bfloat16, namespace
 
 _DOUBLE_DIGITS = 53
 
@@ -38,6 +38,8 @@ class Extent:
 
     @classmethod
     def of_dtype(cls, dtype: np.dtype, largest: float, smallest: float) -> "Extent":
+        if is_bfloat16(dtype):
+            return cls(largest, smallest, digits=8)
         digits = np.finfo(dtype).nmant + 1 if dtype.kind == "f" else int(largest).bit_length()
         return cls(largest, smallest, min(digits, _DOUBLE_DIGITS))
 

@@ -14,7 +14,7 @@ _WORDS = {2: np.uint16, 4: np.uint32, 8: np.uint64}
 
 
 def extent_of(cells: np.ndarray) -> Extent:
-    """``cells`` is flat and contiguous, of float16, float32 or float64."""
+    """``cells`` is flat and contiguous, of bfloat16, float16, float32 or float64."""
     bits = cells.view(_WORDS[cells.itemsize])
     bits.setflags(write=False)
 

@@ -118,7 +118,7 @@ def exact_limit(points: ArrayPasses) -> float:
 
 
 def _are_whole(cells: np.ndarray) -> bool:
-    return cells.dtype.kind != "f" or bool((np.rint(cells) == cells).all())
+    return cells.dtype.kind in "iu" or bool((np.rint(cells) == cells).all())
 
 
 def _is_wide(rows: np.ndarray) -> bool:

@@ -12,7 +12,7 @@ from gpukmeans.backends.cpu.simd.vectors import DOUBLES, converted
 
 
 def number_in(rows: Any) -> Any:
-    """A float16 reaches Numba as a record, and is read as a float32."""
+    """A float16 or bfloat16 reaches Numba as a record, and is read as a float32."""
     return types.float32 if isinstance(rows.dtype, types.Record) else rows.dtype
 
 
@@ -42,11 +42,14 @@ class Table:
     def numbers(self, stored: Value) -> Value:
         if not self._is_half:
             return stored
+        builder, words = self._builder, shaped_like(stored, INT32)
+        singles = shaped_like(stored, ir.FloatType())
+        if "high_bits" in self._kind.dtype.fields:  # A bfloat16 is the first half of a float32.
+            placed = builder.shl(builder.zext(stored, words), constant(words, 16))
+            return builder.bitcast(placed, singles)
         # Move the sign and the rest to their places in a float32, then mend the exponent's bias.
         # Unlike LLVM's own conversion, this needs no instruction that a CPU might lack.
-        builder, words = self._builder, shaped_like(stored, INT32)
         placed = builder.shl(builder.sext(stored, words), constant(words, 13))
-        singles = shaped_like(stored, ir.FloatType())
         small = builder.bitcast(builder.and_(placed, constant(words, 0x8FFFE000)), singles)
         return builder.fmul(small, constant(singles, 2.0**112))
 
