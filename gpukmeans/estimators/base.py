@@ -32,7 +32,7 @@ class Estimator(BaseEstimator):
         """The last step of a fit, so that a failed one leaves the model as it was."""
         self.n_features_in_ = rows.shape[1]
         vars(self).pop("feature_names_in_", None)
-        if (names := column_names(data)) is not None:
+        if (names := _feature_names(data, rows)) is not None:
             self.feature_names_in_ = names
 
     def _check_fitted(self) -> None:
@@ -43,8 +43,8 @@ class Estimator(BaseEstimator):
 
     def _rows_like_fitted(self, data: Any) -> Array:
         self._check_fitted()
-        self._check_names(column_names(data))
         rows = as_rows(data, lazy=True)
+        self._check_names(_feature_names(data, rows))
         if rows.shape[1] != self.n_features_in_:
             raise InputError(
                 Parameter("X"),
@@ -65,6 +65,12 @@ class Estimator(BaseEstimator):
         elif names is not None:
             message = f"X has feature names, but {model} was fitted without feature names"
             warnings.warn(message, stacklevel=4)
+
+
+def _feature_names(data: Any, rows: Array) -> np.ndarray | None:
+    """A frame's column names, unless a column holds vectors, and so several features."""
+    names = column_names(data)
+    return names if names is not None and len(names) == rows.shape[1] else None
 
 
 def _describe_mismatch(fitted: np.ndarray, given: np.ndarray) -> str:

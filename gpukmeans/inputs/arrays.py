@@ -7,7 +7,7 @@ import numpy as np
 
 from gpukmeans.backends import cuda
 from gpukmeans.core.arrays import Array, is_dask, is_sparse, namespace, to_host
-from gpukmeans.core.real_arrays import check_real, real_array
+from gpukmeans.core.real_arrays import check_real, is_narrow_tensor, real_array
 from gpukmeans.errors import InputError, InputTypeError, Parameter
 
 _DLPACK_GPUS = (2, 13)  # Device memory and managed memory.
@@ -71,6 +71,11 @@ def as_weights(sample_weight: Any, n_rows: int) -> np.ndarray | None:
     return None if (weights == 1).all() else weights
 
 
+def output_dtype(rows: Array) -> type:
+    """That of the distances and projections of some rows."""
+    return np.float32 if rows.dtype.name in ("float32", "bfloat16") else np.float64
+
+
 def count_weighted(rows: Array, weights: np.ndarray | None) -> int:
     """The number of rows whose weight is above zero."""
     return rows.shape[0] if weights is None else int(np.count_nonzero(weights))
@@ -91,8 +96,19 @@ def as_numbers(data: Any, name: str) -> Array:
         data = data.detach()
     on_gpu = hasattr(data, "__dlpack_device__") and data.__dlpack_device__()[0] in _DLPACK_GPUS
     if namespace(data) is np and (on_gpu or hasattr(data, "__cuda_array_interface__")):
-        data = cuda.adopt(data)
-    return real_array(data, name)
+        data = cuda.adopt(data.float() if is_narrow_tensor(data) else data)
+    return real_array(_with_plain_columns(data), name)
+
+
+def _with_plain_columns(data: Any) -> Any:
+    """NumPy would turn a frame with nullable, Arrow or bool columns into Python objects."""
+    if not (hasattr(data, "iloc") and data.ndim == 2):
+        return data
+    dtypes = set(data.dtypes)
+    are_plain = all(isinstance(each, np.dtype) and each.kind != "b" for each in dtypes)
+    if are_plain or dtypes == {np.dtype(bool)} or any(each.kind not in "buif" for each in dtypes):
+        return data
+    return data.astype(np.float64)
 
 
 def _is_dask_table(data: Any) -> bool:
@@ -100,7 +116,7 @@ def _is_dask_table(data: Any) -> bool:
 
 
 def _as_dask(data: Any, name: str) -> Any:
-    array = data if is_dask(data) else data.to_dask_array()
+    array = data if is_dask(data) else _with_plain_columns(data).to_dask_array()
     check_real(array.dtype, name)
     if not isinstance(array._meta, namespace(array._meta).ndarray):
         raise InputTypeError(
@@ -108,7 +124,7 @@ def _as_dask(data: Any, name: str) -> Any:
         )
     if np.isnan(array.shape).any():
         array = array.copy().compute_chunk_sizes()  # It works in place.
-    return array.astype(np.uint8) if array.dtype.kind == "b" else array
+    return array.astype(real_array(np.empty(0, array.dtype), name).dtype)
 
 
 def _as_csr(matrix: Any, name: str) -> Any:

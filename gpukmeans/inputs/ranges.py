@@ -5,6 +5,7 @@ import sys
 
 import numpy as np
 
+from gpukmeans.core.arrays import Array
 from gpukmeans.core.metric import unit_length
 from gpukmeans.core.points import Points
 from gpukmeans.errors import InputError, Parameter
@@ -51,6 +52,21 @@ def check_fittable(points: Points, weights: np.ndarray | None) -> None:
             "Every row of ",
             Parameter("X"),
             " is all zeros, and has no direction. Use another metric.",
+        )
+
+
+def check_pairwise(table: Array, asked_by: Parameter) -> None:
+    """The table has a number of 0 or more for each pair of rows."""
+    if table.shape[0] != table.shape[1]:
+        raise InputError(
+            asked_by,
+            f" needs a square table, with a cell for each pair of rows, not one of {table.shape}.",
+        )
+    if (least := float(table.min())) < 0:
+        raise InputError(
+            f"Negative values in data, such as {least:.3g}, cannot be used with ",
+            asked_by,
+            ". Raise them to 0.",
         )
 
 

@@ -54,7 +54,7 @@ def test_booleans_count_as_0_and_1():
         ([[1j], [2]], "Complex"),
         ([[1], [None]], "NaN at row 1, column 0"),
         (pd.DataFrame({"a": [1, 2], "b": [3, "n/a"]}), r"X\[1, 1\] is 'n/a'"),
-        (pd.DataFrame({"a": [1, 2], "b": pd.array([3, None], "Int64")}), r"X\[1, 1\] is <NA>"),
+        (pd.DataFrame({"a": [1, 2], "b": pd.array([3, None], "Int64")}), "NaN at row 1, column 1"),
         (np.ma.masked_equal([[1], [2]], 2), "masked"),
         ([[1e200], [0]], "overflow.*Scale the data down"),
         ([[1e-200], [0]], "underflow.*Scale the data up"),
