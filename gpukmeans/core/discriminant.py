@@ -21,41 +21,50 @@ _FLAT_SPREAD = 1e-3
 class Discriminant(NamedTuple):
     mean: np.ndarray
     class_means: np.ndarray
-    class_sizes: np.ndarray
     axes: np.ndarray
     """Rows, scaled so that the shrunk variance within the classes is 1 along each."""
     shares: np.ndarray
     """Each axis's share of the variance between the classes."""
+    coefficients: np.ndarray
+    intercepts: np.ndarray
+    """A row x has the class for which ``coefficients @ x + intercepts`` is greatest."""
+    covariance: np.ndarray | None
     shrinkage: float
 
 
-def discriminant_axes(points: Points, codes: np.ndarray, shrinkage: float | None) -> Discriminant:
+def discriminant_axes(
+    points: Points,
+    codes: np.ndarray,
+    priors: np.ndarray,
+    shrinkage: float | None,
+    with_covariance: bool = False,
+) -> Discriminant:
     """One axis fewer than the classes, or one for each column. ``None`` chooses the shrinkage."""
     n_rows, n_columns = points.shape
     direct = n_columns <= _DIRECT_COLUMNS and shrinkage != 1
-    found = moments(points, codes, full=direct)
-    freedom = max(n_rows - len(found.counts), 1)
-    mean, apart = found.spread()
-    apart = (apart * np.sqrt(found.counts / n_rows)[:, None]).T
+    found = moments(points, codes, full=direct or with_covariance)
+    mean, offsets = found.spread()
+    mean, offsets = mean + priors @ offsets, offsets - priors @ offsets
+    weights = np.sqrt(priors)
 
     # In units of each column's spread within the classes, their scatter is a correlation matrix.
     varies = found.squares > 0
-    spreads = np.sqrt(np.maximum(found.squares, 0) / freedom)
-    spreads[~varies] = _FLAT_SPREAD * np.linalg.norm(apart[~varies], axis=1)
+    spreads = np.sqrt(np.maximum(found.squares, 0) / n_rows)
+    spreads[~varies] = _FLAT_SPREAD * np.linalg.norm(offsets.T[~varies] * weights, axis=1)
     scales = 1 / np.where(spreads > 0, spreads, np.inf)[:, None]
-    apart *= scales
+    apart = offsets.T * scales
     if shrinkage is None:
-        shrinkage = _automatic_shrinkage(int(varies.sum()), freedom)
+        shrinkage = _automatic_shrinkage(int(varies.sum()), max(n_rows - len(priors), 1))
     diagonal = np.where(varies, max(shrinkage, _RIDGE), 1.0)
+    weight = (1 - shrinkage) / n_rows
 
     if shrinkage == 1:
         solved = apart
     elif direct:
-        within = found.scatter * scales * (scales.T * ((1 - shrinkage) / freedom))
+        within = found.scatter * scales * (scales.T * weight)
         within[np.diag_indices(n_columns)] += diagonal
         solved = np.linalg.solve(within, apart)
     else:
-        weight = (1 - shrinkage) / freedom
 
         def times(vectors: np.ndarray) -> np.ndarray:
             scattered = scatter_times(points, codes, found, scales * vectors)
@@ -63,9 +72,15 @@ def discriminant_axes(points: Points, codes: np.ndarray, shrinkage: float | None
 
         solved = conjugate_gradients(times, apart)
 
-    axes, shares = _best_mixes(apart, solved, min(len(found.counts) - 1, n_columns))
+    axes, shares = _best_mixes(apart * weights, solved * weights, min(len(priors) - 1, n_columns))
+    axes, coefficients = with_fixed_signs((scales * axes).T), (scales * solved).T.copy()
+    with np.errstate(divide="ignore"):  # A class may have a prior of 0.
+        intercepts = np.log(priors) - (coefficients * (mean + offsets / 2)).sum(axis=1)
+    covariance = None
+    if with_covariance:
+        covariance = weight * found.scatter + np.diag(shrinkage / n_rows * found.squares)
     return Discriminant(
-        mean, found.means, found.counts, with_fixed_signs((scales * axes).T), shares, shrinkage
+        mean, found.means, axes, shares, coefficients, intercepts, covariance, shrinkage
     )
 
 

@@ -1,5 +1,7 @@
 """Distances between two sets of rows, from matrix products wherever those are accurate."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from gpukmeans.core.arrays import Array, slices
@@ -11,12 +13,24 @@ from gpukmeans.core.batches import (
     is_csr,
     row_squares,
 )
+from gpukmeans.core.metric import Conversion
 from gpukmeans.core.points import Points
 
 _TOO_CLOSE = 2.0**-24
 """A squared distance below this share of a row's squared length has lost too many digits."""
 
 _RECHECK_CELLS = 1 << 19
+
+
+@dataclass(frozen=True)
+class InFloat32:
+    """For ``Points.map_distances``, which may find these bits without the reference's others."""
+
+    conversion: Conversion
+
+    def __call__(self, reference: Array) -> Array:
+        with np.errstate(over="ignore"):
+            return self.conversion(reference).astype(np.float32)
 
 
 class Anchors:

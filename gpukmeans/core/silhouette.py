@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpukmeans.core.arrays import Array, slices, to_host
-from gpukmeans.core.batches import BATCH_CELLS, is_csr
+from gpukmeans.core.batches import BATCH_CELLS, dense, is_csr, sum_by_group
 from gpukmeans.core.pairwise import Anchors
 from gpukmeans.core.points import Points
 
@@ -58,6 +58,21 @@ def silhouettes(points: Points, labellings: Sequence[np.ndarray], cosine: bool) 
             totals, place = np.split(to_host(sums.pop(i)), starts[1:-1]), tiles[i].place
             for which, total in enumerate(totals):
                 result[which, order[place]] = _scores(total, sizes[which], codes[place, which])
+    return result
+
+
+def silhouettes_from_table(
+    table: Points, chosen: np.ndarray, labellings: Sequence[np.ndarray]
+) -> np.ndarray:
+    """``silhouettes`` of the ``chosen`` rows, where the points are a table of all the distances."""
+    xp, result = table.xp, np.empty((len(labellings), len(chosen)))
+    columns = slice(None) if len(chosen) == table.shape[1] else xp.asarray(chosen)
+    for part in slices(len(chosen), BATCH_CELLS // table.shape[1]):
+        distances = dense(table.stored_rows(chosen[part])[:, columns]).T.astype(np.float64, "C")
+        for which, codes in enumerate(labellings):
+            sizes = np.bincount(codes)
+            totals = to_host(sum_by_group(distances, codes, len(sizes)))
+            result[which, part] = _scores(totals, sizes, codes[part])
     return result
 
 

@@ -10,6 +10,7 @@ from gpukmeans.backends import dispatch
 from gpukmeans.core.arrays import Array, to_host, to_namespace
 from gpukmeans.core.lloyd import Solution
 from gpukmeans.core.metric import Metric
+from gpukmeans.core.pairwise import InFloat32
 from gpukmeans.core.points import Points
 from gpukmeans.errors import ClusteringWarning, InputError, Parameter
 from gpukmeans.estimators.sklearn_bases import ClusterMixin
@@ -79,10 +80,12 @@ class CentroidModel(ClusterMixin, Transformer):
             as_weights(sample_weight, rows.shape[0]),
         )
 
-    def _transform(self, rows: Array) -> Array:
+    def _transform(self, rows: Array, dtype: type) -> Array:
         """The distance from each row to each centre."""
+        conversion = self._fitted_metric().distance
+        convert = InFloat32(conversion) if dtype is np.float32 else conversion
         distances = self._apply(
-            rows, lambda points, centers: points.map_distances(centers, points.metric.distance)
+            rows, lambda points, centers: points.map_distances(centers, convert)
         )
         return dispatch.like_input(distances, rows)
 

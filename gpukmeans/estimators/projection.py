@@ -19,13 +19,14 @@ Result = TypeVar("Result")
 
 class Projection(Transformer):
     n_components_: int
+    explained_variance_ratio_: Array
 
     def _origin_and_axes(self) -> tuple[np.ndarray, np.ndarray]:
         """The origin and the (d, m) axes that ``transform`` applies, on the host."""
         raise NotImplementedError
 
-    def _transform(self, rows: Array) -> Array:
-        return self._multiply(rows, *self._origin_and_axes())
+    def _transform(self, rows: Array, dtype: type) -> Array:
+        return self._multiply(rows, *self._origin_and_axes(), dtype)
 
     def _n_outputs(self) -> int:
         return self.n_components_
@@ -42,20 +43,29 @@ class Projection(Transformer):
         return result
 
     def _multiply(
-        self, rows: Array, origin: np.ndarray, axes: np.ndarray, offset: np.ndarray | None = None
+        self,
+        rows: Array,
+        origin: np.ndarray,
+        axes: np.ndarray,
+        dtype: type,
+        finish: Callable[[Array], Array] = lambda block: block,
     ) -> Array:
-        """``(rows - origin) @ axes``, plus ``offset`` if there is one."""
+        """``finish((rows - origin) @ axes)``, by blocks in float64, and only then in ``dtype``."""
 
         def job(points: Points) -> Array:
-            check_finite(points)
             scores = centred_for(points)(origin[None], axes).scores
-            if offset is None:
-                return points.map(scores)
-            return points.map(lambda block: scores(block) + namespace(block).asarray(offset))
+            return points.map(lambda block: finish(scores(block)).astype(dtype, copy=False))
 
-        work = rows.shape[0] * axes.size
+        return self._apply(rows, job, axes.size)
+
+    def _apply(self, rows: Array, job: Callable[[Points], Array], work_a_row: int) -> Array:
+        def checked_job(points: Points) -> Array:
+            check_finite(points)
+            return job(points)
+
+        work = rows.shape[0] * work_a_row
         result = dispatch.run(
-            job, rows, None, EUCLIDEAN, device=self.device, work=work, reads="once"
+            checked_job, rows, None, EUCLIDEAN, device=self.device, work=work, reads="once"
         )
         return dispatch.like_input(result, rows)
 

@@ -9,7 +9,9 @@ from gpukmeans.core.arrays import Array, to_host
 from gpukmeans.core.points import Points
 from gpukmeans.estimators.graphs.distinct import distinct_rows
 from gpukmeans.estimators.graphs.embedding import Embedding, embed
+from gpukmeans.estimators.graphs.given import embed_graph, unit_rows
 from gpukmeans.estimators.graphs.neighbors import nearest_neighbors
+from gpukmeans.estimators.graphs.rotation import orthonormal_centers
 from gpukmeans.estimators.kmeans import KMeans
 from gpukmeans.estimators.lda import LDA
 from gpukmeans.estimators.pca import PCA
@@ -22,7 +24,6 @@ _ROWS_PER_COMPONENT = 10  # With fewer, LDA would only repeat the labels.
 _DISCRIMINANT_WEIGHT = 0.7
 _PCA_ROWS = 10_000
 _INDEX_ITERATIONS = 8
-_STARTS = 10
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,9 @@ class SpectralSteps:
     k: int
     n_neighbors: int
     rng: np.random.Generator
+    n_vectors: int
+    assign_labels: str
+    n_init: int
 
     def run(self) -> tuple[KMeans, bool]:
         """The final k-means, and whether the eigenvectors that it ran on converged."""
@@ -43,7 +47,30 @@ class SpectralSteps:
         if embedding.cuts_edges and rows.shape[1] > width:
             embedding = self._embed(self._with_discriminants(rows, width, embedding), copies)
         weights = None if embedding.weights is None else embedding.weights[places]
-        return self._kmeans(embedding.points[xp.asarray(places)], weights), embedding.converged
+        return self._label(
+            embedding._replace(points=embedding.points[xp.asarray(places)], weights=weights)
+        )
+
+    def cut(self, graph: Array) -> tuple[KMeans, bool]:
+        """As ``run``, for a given graph."""
+        return self._label(
+            embed_graph(graph, max(self.k, self.n_vectors), self.points.xp, self.rng)
+        )
+
+    def list_length(self, n_rows: int) -> int:
+        # A list longer than a cluster would have to reach into the next.
+        return min(self.n_neighbors, n_rows - 1, max(n_rows // self.k - 1, 1))
+
+    def _label(self, embedding: Embedding) -> tuple[KMeans, bool]:
+        points = embedding.points
+        if embedding.cuts_edges and self.n_vectors < self.k:
+            points = unit_rows(points[:, : self.n_vectors], self.points.xp)
+        if not embedding.cuts_edges or self.assign_labels == "kmeans":
+            return self._kmeans(points, embedding.weights), embedding.converged
+        centers = orthonormal_centers(to_host(points))
+        final = KMeans(self.k, init=centers, max_iter=0, device=self.points.device).fit(points)
+        final.converged_ = True
+        return final, embedding.converged
 
     def _coordinates(self, chosen: np.ndarray, width: int) -> Array:
         """Some rows in float64: as they are if narrow, and otherwise their principal components.
@@ -60,7 +87,7 @@ class SpectralSteps:
         n_samples = min(len(chosen), max(_PCA_ROWS, _ROWS_PER_COMPONENT * count))
         sample = np.sort(self.rng.choice(chosen, n_samples, replace=False))
         pca = PCA(count, device=points.device).fit(points.stored_rows(sample))
-        return xp.asarray(pca.transform(points.stored_rows(chosen)))
+        return xp.asarray(pca._transform(points.stored_rows(chosen), np.float64))
 
     def _with_discriminants(self, rows: Array, width: int, first: Embedding) -> Array:
         """The leading columns, beside the directions that separate the first round's clusters."""
@@ -74,14 +101,16 @@ class SpectralSteps:
         return self.points.xp.hstack([leading, weight * separating])
 
     def _embed(self, rows: Array, copies: np.ndarray) -> Embedding:
-        # A list longer than a cluster would have to reach into the next.
-        count = min(self.n_neighbors, len(rows) - 1, max(len(rows) // self.k - 1, 1))
-        neighbors = nearest_neighbors(rows, count, self._quantize, self.rng)
-        return embed(rows, neighbors, copies, self.k, self.rng)
+        neighbors = nearest_neighbors(rows, self.list_length(len(rows)), self._quantize, self.rng)
+        return embed(rows, neighbors, copies, max(self.k, self.n_vectors), self.rng)
 
     def _kmeans(self, embedding: Array, weights: np.ndarray | None = None) -> KMeans:
         model = KMeans(
-            self.k, n_init=_STARTS, random_state=self.rng, device=self.points.device, **PLAIN_LLOYD
+            self.k,
+            n_init=self.n_init,
+            random_state=self.rng,
+            device=self.points.device,
+            **PLAIN_LLOYD,
         )
         return model.fit(embedding, sample_weight=weights)
 

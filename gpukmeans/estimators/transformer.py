@@ -14,6 +14,7 @@ from gpukmeans.errors import InputError
 from gpukmeans.estimators.base import Estimator
 from gpukmeans.estimators.saving import write_model
 from gpukmeans.estimators.sklearn_bases import TransformerMixin
+from gpukmeans.inputs.arrays import output_dtype
 from gpukmeans.inputs.parameters import one_of
 from gpukmeans.support.atomic import StrPath, atomic_write
 
@@ -23,7 +24,8 @@ class Transformer(TransformerMixin, Estimator):
         raise NotImplementedError
 
     def transform(self, X: Any) -> Any:
-        return self._as_asked(self._transform(self._rows_like_fitted(X)), X)
+        rows = self._rows_like_fitted(X)
+        return self._as_asked(self._transform(rows, output_dtype(rows)), X)
 
     def fit_transform(self, X: Any, y: Any = None, **fit_params: Any) -> Any:
         return self.fit(X, y, **fit_params).transform(X)
@@ -54,7 +56,7 @@ class Transformer(TransformerMixin, Estimator):
             self._sklearn_output_config = {"transform": transform}  # The name that clone copies.
         return self
 
-    def _transform(self, rows: Array) -> Array:
+    def _transform(self, rows: Array, dtype: type) -> Array:
         raise NotImplementedError
 
     def _n_outputs(self) -> int:
@@ -66,8 +68,8 @@ class Transformer(TransformerMixin, Estimator):
         library = getattr(self, "_sklearn_output_config", {}).get("transform", library)
         if library == "default":
             return result
-        frame = importlib.import_module(library).DataFrame
-        names = list(self.get_feature_names_out())
+        module, names = importlib.import_module(library), list(self.get_feature_names_out())
         if library == "polars":
-            return frame(to_host(result), schema=names, orient="row")
-        return frame(to_host(result), data.index if isinstance(data, frame) else None, names)
+            return module.DataFrame(to_host(result), schema=names, orient="row")
+        has_index = isinstance(data, module.DataFrame | module.Series)
+        return module.DataFrame(to_host(result), data.index if has_index else None, names)

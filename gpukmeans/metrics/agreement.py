@@ -3,13 +3,23 @@
 ``y`` holds the classes and ``labels`` the clusters: numbers, strings or any hashable values.
 """
 
+import math
+from collections.abc import Callable
+
 import numpy as np
 from numpy.typing import ArrayLike
 
+from gpukmeans.inputs.parameters import one_of
 from gpukmeans.metrics.table import Contingency, contingency
 
 _MOST_IN_SUBSETS = 10
 _MOST_CELLS_IN_SUBSETS = 200
+_AVERAGES: dict[str, Callable[[float, float], float]] = {
+    "arithmetic": lambda a, b: (a + b) / 2,
+    "geometric": lambda a, b: math.sqrt(a * b),
+    "min": min,
+    "max": max,
+}
 
 
 def purity(y: ArrayLike, labels: ArrayLike) -> float:
@@ -22,14 +32,26 @@ def accuracy(y: ArrayLike, labels: ArrayLike) -> float:
     return _accuracy(contingency(y, labels))
 
 
-def nmi(y: ArrayLike, labels: ArrayLike) -> float:
-    """Mutual information, divided by the arithmetic mean of the two entropies."""
-    return _nmi(contingency(y, labels))
+def nmi(y: ArrayLike, labels: ArrayLike, *, average_method: str = "arithmetic") -> float:
+    """Mutual information, over the "arithmetic", "geometric", "min" or "max" of the entropies."""
+    return _nmi(contingency(y, labels), one_of("average_method", average_method, _AVERAGES))
 
 
 def ari(y: ArrayLike, labels: ArrayLike) -> float:
     """The Rand index adjusted for chance (Hubert and Arabie, 1985): about 0 for random labels."""
     return _ari(contingency(y, labels))
+
+
+def normalized_mutual_info_score(
+    labels_true: ArrayLike, labels_pred: ArrayLike, *, average_method: str = "arithmetic"
+) -> float:
+    """``nmi``, with scikit-learn's names."""
+    return nmi(labels_true, labels_pred, average_method=average_method)
+
+
+def adjusted_rand_score(labels_true: ArrayLike, labels_pred: ArrayLike) -> float:
+    """``ari``, with scikit-learn's names."""
+    return ari(labels_true, labels_pred)
 
 
 def scores(table: Contingency) -> dict[str, float]:
@@ -85,12 +107,14 @@ def _matched_by_scipy(table: Contingency) -> int:
     return int(graph[matched].sum() - n_rows)
 
 
-def _nmi(table: Contingency) -> float:
+def _nmi(table: Contingency, average: str = "arithmetic") -> float:
     if len(table.counts) == len(table.classes) == len(table.clusters):
         return 1.0  # The same partition. With one group, both entropies would be 0.
-    entropies = _entropy(table.class_sizes) + _entropy(table.cluster_sizes)
-    mutual_information = max(0.0, entropies - _entropy(table.counts))
-    return 2 * mutual_information / entropies
+    if min(len(table.classes), len(table.clusters)) == 1:
+        return 0.0
+    entropies = _entropy(table.class_sizes), _entropy(table.cluster_sizes)
+    mutual_information = max(0.0, sum(entropies) - _entropy(table.counts))
+    return min(mutual_information / _AVERAGES[average](*entropies), 1.0)
 
 
 def _entropy(sizes: np.ndarray) -> float:

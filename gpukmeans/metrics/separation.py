@@ -12,14 +12,16 @@ from gpukmeans.core.metric import EUCLIDEAN
 from gpukmeans.core.moments import moments
 from gpukmeans.core.points import Points
 from gpukmeans.core.silhouette import silhouettes as silhouettes_of_points
+from gpukmeans.core.silhouette import silhouettes_from_table
 from gpukmeans.errors import InputError, Parameter
 from gpukmeans.inputs.arrays import as_rows
 from gpukmeans.inputs.metric_names import METRICS
 from gpukmeans.inputs.parameters import Seed, generator, one_of, positive_integer
-from gpukmeans.inputs.ranges import check_fittable
+from gpukmeans.inputs.ranges import check_finite, check_fittable, check_pairwise
 from gpukmeans.metrics.table import encode_rows
 
 _ROWS_FOR_A_SMALL_CLUSTER = 2, 10  # The fewest that give a silhouette, and enough for a fair one.
+_OTHER_NAMES = {"l2": "euclidean", "l1": "manhattan", "cityblock": "manhattan"}
 
 
 def silhouette(
@@ -35,6 +37,7 @@ def silhouette(
 
     Time grows with the square of the rows. ``sample_size`` scores that many, drawn at random,
     and a few more from any cluster that they nearly miss. Each cluster counts by its full size.
+    With ``metric="precomputed"``, ``X`` is the square table of the distances between the rows.
     """
     return mean_silhouettes(as_rows(X), [labels], metric, device, sample_size, random_state)[0][0]
 
@@ -135,7 +138,10 @@ def _silhouettes(
     device: str,
     sample: np.ndarray | None = None,
 ) -> np.ndarray:
-    distance = METRICS[one_of("metric", metric, METRICS)].distance
+    if one_of("metric", metric, [*METRICS, "precomputed", *_OTHER_NAMES]) == "precomputed":
+        chosen = np.arange(rows.shape[0]) if sample is None else sample
+        return _from_distances(rows, chosen, labellings, device)
+    distance = METRICS[_OTHER_NAMES.get(metric, metric)].distance
 
     def job(points: Points) -> np.ndarray:
         check_fittable(points, None)
@@ -146,6 +152,23 @@ def _silhouettes(
     # The silhouette scales rows to length 1 itself, since it also scores the rows of zeros.
     measure = EUCLIDEAN if distance.unit_rows else distance
     return dispatch.run(job, rows, None, measure, device=device, work=work)
+
+
+def _from_distances(
+    table: Array, chosen: np.ndarray, labellings: list[np.ndarray], device: str
+) -> np.ndarray:
+    def job(points: Points) -> np.ndarray:
+        check_finite(points)
+        check_pairwise(table, Parameter("metric", "precomputed"))
+        # Distances that were computed in float32 may have rounding on the diagonal.
+        if float(table.diagonal().max()) > 1e-5 * points.extent.largest:
+            raise InputError(
+                Parameter("X"),
+                " contains non-zero elements on the diagonal. Give distances, not similarities.",
+            )
+        return silhouettes_from_table(points, chosen, labellings)
+
+    return dispatch.run(job, table, None, EUCLIDEAN, device=device, work=len(chosen) ** 2)
 
 
 def _cluster_codes(labels: ArrayLike, n_rows: int) -> np.ndarray:

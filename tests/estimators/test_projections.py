@@ -1,12 +1,15 @@
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import linalg, sparse
+from scipy import linalg, sparse, stats
 from sklearn import decomposition
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.neighbors import NearestCentroid
 from sklearn.utils.estimator_checks import check_estimator
 
+import gpukmeans
 from gpukmeans import LDA, PCA, InputError, datasets
 from gpukmeans.core import discriminant, principal
 from gpukmeans.estimators.loading import load_model
@@ -39,7 +42,6 @@ def assert_principal(model, X, rtol=1e-7):
     np.testing.assert_allclose(np.linalg.norm(centred @ axes.T, axis=0), values[:k], rtol, slack)
 
 
-@pytest.mark.filterwarnings("ignore:Estimator .* does not inherit")
 @pytest.mark.parametrize("model", [PCA(), PCA(0.9, whiten=True), LDA()], ids=repr)
 def test_follows_scikit_learns_conventions(model):
     check_estimator(model, on_skip=None)
@@ -134,9 +136,69 @@ def test_lda_equals_scikit_learns(store, shape):
     ours, theirs = LDA(shrinkage=None).fit(store(X), y), LinearDiscriminantAnalysis().fit(X, y)
     for name in ("xbar_", "means_", "priors_", "classes_", "explained_variance_ratio_"):
         np.testing.assert_allclose(getattr(ours, name), getattr(theirs, name), rtol=1e-5)
-    # Releases of scikit-learn differ in whether they divide by n or by n - k.
-    scores, expected = abs(ours.transform(store(X))), abs(theirs.transform(X))
+    scores = ours.transform(store(X))
+    within = scores - np.array([scores[y == c].mean(axis=0) for c in ours.classes_])[y]
+    np.testing.assert_allclose(within.var(axis=0), 1, rtol=1e-5)
+    # Older releases of scikit-learn divide that variance by n - k.
+    scores, expected = abs(scores), abs(theirs.transform(X))
     np.testing.assert_allclose(scores / scores.std(), expected / expected.std(), atol=1e-5)
+
+
+@pytest.mark.parametrize("priors", [None, [0.1, 0.9], [0.6, 0.1, 0.3], [0.5, 0, 0.5]])
+@pytest.mark.parametrize("store", STORAGES)
+def test_lda_classifies_by_bayes_rule(store, priors):
+    k = len(priors or "four")
+    X, y = classes(301, 5, k)
+    names = np.array(list("abcd"))[y]
+    model = LDA(1, shrinkage=None, priors=priors, store_covariance=True).fit(store(X), names)
+    means = np.array([X[y == c].mean(axis=0) for c in range(k)])
+    covariance = np.cov((X - means[y]).T, ddof=0)
+    joint = np.array([stats.multivariate_normal(m, covariance).pdf(X) for m in means]).T
+    joint *= priors or np.bincount(y)
+    expected = joint / joint.sum(axis=1, keepdims=True)
+    np.testing.assert_allclose(model.covariance_, covariance)
+    np.testing.assert_allclose(model.predict_proba(store(X)), expected, atol=1e-6)
+    np.testing.assert_allclose(np.exp(model.predict_log_proba(X)), expected, atol=1e-6)
+    np.testing.assert_allclose(
+        model.decision_function(X), (X @ model.coef_.T + model.intercept_).squeeze(), atol=1e-9
+    )
+    assert (model.predict(store(X)) == model.classes_[expected.argmax(axis=1)]).all()
+    right = expected.argmax(axis=1) == y
+    assert model.score(X, names, y + 1) == pytest.approx(np.average(right, weights=y + 1))
+
+
+def test_lda_gives_scikit_learns_labels_where_columns_are_dependent(tmp_path):
+    X, y = datasets.load_mnist(2000)
+    gpukmeans.LinearDiscriminantAnalysis().fit(X[:1500], y[:1500]).save(tmp_path / "model.npz")
+    expected = LinearDiscriminantAnalysis().fit(X[:1500], y[:1500]).predict(X[1500:])
+    assert (load_model(tmp_path / "model.npz").predict(X[1500:]) == expected).all()
+
+
+def test_an_lda_that_was_saved_as_a_projection_says_so():
+    model = load_model(Path(__file__).with_name("format_1") / "LDA.npz")
+    vars(model).pop("feature_names_in_", None)
+    with pytest.raises(InputError, match="Fit it again to classify"):
+        model.predict(model.means_)
+
+
+@pytest.mark.parametrize("count", [2, 6, "mle"])
+@pytest.mark.parametrize("store", STORAGES)
+def test_probabilistic_pca_equals_scikit_learns(store, count):
+    rng = np.random.default_rng(0)
+    X = 50 + rng.normal(size=(90, 3)) @ rng.normal(size=(3, 6)) + rng.normal(0, 0.3, (90, 6))
+    ours, theirs = PCA(count, whiten=True).fit(store(X)), decomposition.PCA(count).fit(X)
+    assert ours.n_components_ == theirs.n_components_
+    np.testing.assert_allclose(ours.get_covariance(), theirs.get_covariance(), atol=1e-8)
+    np.testing.assert_allclose(ours.get_precision(), theirs.get_precision(), atol=1e-7)
+    np.testing.assert_allclose(ours.score_samples(store(X)), theirs.score_samples(X))
+    assert ours.score(X) == pytest.approx(theirs.score(X))
+
+
+def test_mle_picks_scikit_learns_rank_in_close_cases():
+    rng = np.random.default_rng(0)
+    for _ in range(30):
+        X = rng.normal(size=(40, 8)) * rng.uniform(1, 3, 8)
+        assert PCA("mle").fit(X).n_components_ == decomposition.PCA("mle").fit(X).n_components_
 
 
 @pytest.mark.parametrize("shrinkage", [0, 0.3, 1])
@@ -146,7 +208,7 @@ def test_lda_solves_the_shrunk_eigenproblem(kind, shrinkage):
     axes = LDA(shrinkage=shrinkage).fit(X, y).scalings_
     X = X.astype(float) - X[0]
     means = np.array([X[y == c].mean(axis=0) for c in range(4)])[y]
-    within, between = np.cov((X - means).T, ddof=4), np.cov(means.T)
+    within, between = np.cov((X - means).T, ddof=0), np.cov(means.T)
     within = (1 - shrinkage) * within + shrinkage * np.diag(within.diagonal())
     best = linalg.eigvalsh(between, within)[::-1][:3]
     np.testing.assert_allclose(axes.T @ within @ axes, np.eye(3), atol=1e-8)
@@ -165,7 +227,7 @@ def test_lda_with_classes_far_apart():
     X, y = classes(400, 3, 2)
     X = X + 1e9 * y[:, None]
     scores = LDA(shrinkage=None).fit_transform(X, y)[:, 0]
-    assert np.mean([scores[y == c].var(ddof=1) for c in (0, 1)]) == pytest.approx(1, rel=1e-4)
+    assert np.mean([scores[y == c].var() for c in (0, 1)]) == pytest.approx(1, rel=1e-4)
 
 
 @pytest.mark.parametrize(("n", "shrinkage"), [(200, "auto"), (20, 0.2), (200, None)])
@@ -218,6 +280,8 @@ def test_data_frames(model):
         (LDA(), [5] * 6, "only 1 class"),
         (LDA(), [0, 1], "2 entries, but X has 6 rows"),
         (LDA(), np.arange(6) / 7, "not measurements"),
+        (LDA(priors=[1, 2, 3]), [0, 1] * 3, "each of the 2 classes"),
+        (LDA(covariance_estimator=len), [0, 1] * 3, "covariance_estimator is not supported"),
         (LDA(shrinkage=2), [0, 1] * 3, "from 0 to 1"),
     ],
 )

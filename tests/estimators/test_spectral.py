@@ -55,7 +55,6 @@ def groups(n, d, k, spread):
     return rng.normal(0, spread, (k, d))[y] + rng.normal(size=(n, d)), y
 
 
-@pytest.mark.filterwarnings("ignore:Estimator .* does not inherit")
 def test_follows_scikit_learns_conventions():
     check_estimator(SpectralClustering(), on_skip=None)
 

@@ -65,3 +65,14 @@ def test_many_distinct_labels_need_no_square_table():
         tracemalloc.stop()
     assert scores == {"purity": 1, "accuracy": 1, "nmi": 1, "ari": 1}
     assert peak < 20e6
+
+
+@pytest.mark.parametrize("average", ["arithmetic", "geometric", "min", "max"])
+def test_each_average_of_nmi(average):
+    rng = np.random.default_rng(0)
+    y = rng.integers(4, size=200)
+    for labels in rng.integers(7, size=200), y // 2, 0 * y:
+        arguments = {"labels_true": y, "labels_pred": labels, "average_method": average}
+        assert metrics.normalized_mutual_info_score(**arguments) == pytest.approx(
+            normalized_mutual_info_score(**arguments)
+        )

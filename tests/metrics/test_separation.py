@@ -128,3 +128,32 @@ def test_cuda_agrees_with_brute_force(metric):
         ratio = metrics.calinski_harabasz(on_gpu, labels)
     np.testing.assert_allclose(scores, brute_force(X, labels, metric), atol=1e-9)
     assert ratio == pytest.approx(peer.calinski_harabasz_score(X.astype(float), labels))
+
+
+@pytest.mark.parametrize("store", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("sample_size", [None, 40])
+def test_precomputed_distances_give_the_same_scores(store, sample_size):
+    X, labels = blobs(90, 3, 4), np.arange(90) % 4
+    labels[0] = 9
+    table, sample = store(cdist(X, X, "cityblock")), {"sample_size": sample_size, "random_state": 0}
+    assert metrics.silhouette_score(table, labels, metric="precomputed", **sample) == pytest.approx(
+        metrics.silhouette(X, labels, metric="l1", **sample)
+    )
+
+
+def test_precomputed_distances_on_a_gpu():
+    fake_gpu.require_emulator()
+    X, labels = blobs(30, 3, 4), np.arange(30) % 4
+    with fake_gpu.installed() as machine:
+        table = machine.cupy.asarray(cdist(X, X))
+        found = metrics.silhouette_samples(table, labels, metric="precomputed").get()
+    np.testing.assert_allclose(found, peer.silhouette_samples(X, labels))
+
+
+@pytest.mark.parametrize(
+    ("table", "message"),
+    [(np.ones((4, 3)), "square"), (np.ones((4, 4)), "diagonal"), (np.eye(4) - 1, "Negative")],
+)
+def test_what_is_no_table_of_distances_is_refused(table, message):
+    with pytest.raises(InputError, match=message):
+        metrics.silhouette(table, [0, 0, 1, 1], metric="precomputed")
