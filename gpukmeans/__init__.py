@@ -9,7 +9,7 @@ from gpukmeans.errors import (
     InputError,
 )
 from gpukmeans.estimators.kmeans import KMeans, KMedians
-from gpukmeans.estimators.lda import LDA
+from gpukmeans.estimators.lda import LDA, LinearDiscriminantAnalysis
 from gpukmeans.estimators.loading import load_model
 from gpukmeans.estimators.many import fit_many
 from gpukmeans.estimators.minibatch import MiniBatchKMeans
@@ -34,6 +34,7 @@ __all__ = [
     "InputError",
     "KMeans",
     "KMedians",
+    "LinearDiscriminantAnalysis",
     "MiniBatchKMeans",
     "Preparation",
     "Prepared",

@@ -10,7 +10,7 @@ import numpy as np
 from gpukmeans.backends.names import parse_device
 from gpukmeans.errors import InputError
 from gpukmeans.estimators.kmeans import KMeans, KMedians
-from gpukmeans.estimators.lda import LDA
+from gpukmeans.estimators.lda import LDA, LinearDiscriminantAnalysis
 from gpukmeans.estimators.minibatch import MiniBatchKMeans
 from gpukmeans.estimators.pca import PCA
 from gpukmeans.estimators.preparation import Preparation
@@ -22,11 +22,11 @@ from gpukmeans.estimators.saving import FORMAT_VERSION, is_fitted_attribute
 from gpukmeans.inputs.units import MEASUREMENT
 from gpukmeans.support.atomic import StrPath
 
+_MODELS = KMeans, KMedians, MiniBatchKMeans, PCA, LDA, LinearDiscriminantAnalysis
 _STEPS = Category, Logarithm, Place
 # A file can name only these classes, so opening one runs no code of its choosing.
 _CLASSES: dict[str, Any] = {
-    each.__name__: each
-    for each in (KMeans, KMedians, MiniBatchKMeans, PCA, LDA, Preparation, Prepared, *_STEPS)
+    each.__name__: each for each in (*_MODELS, Preparation, Prepared, *_STEPS)
 }
 _LARGEST_BYTES = 64 << 30
 _DAMAGE = (

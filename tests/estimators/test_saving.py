@@ -66,7 +66,10 @@ def test_clusters_in_the_first_format_still_open(name):
 def test_projections_in_the_first_format_still_open(model):
     frame = pd.DataFrame({"x": [0, 2, 10, 10], "y": [0, 0, 4, 6]})
     loaded = load_model(FIRST_FORMAT / f"{type(model).__name__}.npz")
-    np.testing.assert_allclose(loaded.transform(frame), model.fit_transform(frame, [0, 0, 1, 1]))
+    # That LDA was scaled by a variance over n - k rows, and keeps its scale.
+    scale = 0.5**0.5 if isinstance(model, LDA) else 1
+    expected = scale * model.fit_transform(frame, [0, 0, 1, 1])
+    np.testing.assert_allclose(loaded.transform(frame), expected)
 
 
 def test_every_truncation_is_refused(saved):
