@@ -36,32 +36,37 @@ def _panel_tile(add_term: Callable[..., Value]) -> Any:
     """Make a function ``(rows, indices, others, first, stride, n_columns)`` that sums one tile.
 
     It returns a vector of sums for each row in the tuple ``indices``. The vector with column j of
-    the others starts at cell ``first + j * stride`` of ``others``.
+    the others starts at cell ``first + j * stride`` of ``others``. If ``first`` is a tuple, each
+    row in turn gets a vector for each of those panels.
     """
 
     def define(
         typing: Any, rows: Any, indices: Any, others: Any, first: Any, stride: Any, n_columns: Any
     ) -> Any:
-        vector = Vector(others.dtype)
+        vector, several = Vector(others.dtype), isinstance(first, types.BaseTuple)
+        n_panels = len(first) if several else 1
 
         def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
             table, kind = Table(context, builder, rows, values[0]), context.get_value_type(vector)
             indexed = cgutils.unpack_tuple(builder, values[1])
-            sums = lowering.zeros(builder, kind, len(indexed))
+            firsts = cgutils.unpack_tuple(builder, values[3]) if several else [values[3]]
+            sums = lowering.zeros(builder, kind, len(indexed) * n_panels)
             with cgutils.for_range(builder, values[5]) as loop:
                 lowering.keep_rolled(builder)
-                offset = builder.add(values[3], builder.mul(loop.index, values[4]))
-                address = address_in(context, builder, others, values[2], offset)
-                column = lowering.load(builder, address, kind.count, kind.element)
-                for row, total in zip(indexed, sums, strict=True):
+                step, columns, totals = builder.mul(loop.index, values[4]), [], iter(sums)
+                for offset in (builder.add(each, step) for each in firsts):
+                    address = address_in(context, builder, others, values[2], offset)
+                    columns.append(lowering.load(builder, address, kind.count, kind.element))
+                for row in indexed:
                     cells = lowering.spread(builder, table.stored(row, loop.index), kind.count)
-                    builder.store(add_term(builder, builder.load(total), cells, column), total)
+                    for column, total in zip(columns, totals, strict=False):
+                        builder.store(add_term(builder, builder.load(total), cells, column), total)
             return context.make_tuple(builder, signature.return_type, [*map(builder.load, sums)])
 
         indices = types.UniTuple(types.intp, len(indices))
-        return types.UniTuple(vector, len(indices))(
-            rows, indices, others, *[types.intp] * 3
-        ), generate
+        first = types.UniTuple(types.intp, n_panels) if several else types.intp
+        result = types.UniTuple(vector, len(indices) * n_panels)
+        return result(rows, indices, others, first, types.intp, types.intp), generate
 
     return intrinsic(define)
 
