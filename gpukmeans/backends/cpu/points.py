@@ -10,6 +10,7 @@ from gpukmeans.backends.array.points import significant
 from gpukmeans.backends.cpu import steps
 from gpukmeans.backends.cpu.centred import CpuCentred
 from gpukmeans.backends.cpu.extent import extent_of
+from gpukmeans.backends.cpu.float32_distances import float32_distances
 from gpukmeans.backends.cpu.limbs import count_labels, total_by_label
 from gpukmeans.backends.cpu.medians import RunningMedians, count_bytes
 from gpukmeans.backends.cpu.reference import all_distances, own_distances
@@ -24,9 +25,10 @@ from gpukmeans.backends.cpu.sums import RunningSums
 from gpukmeans.backends.cpu.tasks import row_ranges
 from gpukmeans.backends.cpu.variance import variance_limits
 from gpukmeans.backends.threads import for_each
-from gpukmeans.core.arrays import slices
+from gpukmeans.core.arrays import is_bfloat16, slices
 from gpukmeans.core.centred import centred_for
 from gpukmeans.core.metric import Metric
+from gpukmeans.core.pairwise import InFloat32
 from gpukmeans.core.radix import Question
 from gpukmeans.core.step import Rule, State, means, unit_means
 from gpukmeans.core.sums import Extent, Tally
@@ -56,7 +58,8 @@ class CpuPoints(ArrayPoints):
 
     def measure(self) -> Extent:
         rows = self.rows
-        if rows.dtype.char in "efd" and rows.dtype.isnative and rows.flags.forc:
+        is_float = rows.dtype.char in "efd" or is_bfloat16(rows.dtype)
+        if is_float and rows.dtype.isnative and rows.flags.forc:
             return extent_of(rows.ravel("K"))
         return super().measure()
 
@@ -80,6 +83,16 @@ class CpuPoints(ArrayPoints):
     def distances(self, block: slice, centers: np.ndarray) -> np.ndarray:
         rows, scales, _ = self.kernel_data
         return all_distances(rows, scales, block, centers, self.metric.is_l2)
+
+    def map_distances(self, centers: np.ndarray, f: Callable[..., np.ndarray]) -> np.ndarray:
+        is_small = self.rows.size * len(centers) <= _BRUTE_FORCE_ONCE
+        if is_small or not (isinstance(f, InFloat32) and self.metric.is_l2):
+            return super().map_distances(centers, f)
+        table, ambiguous = float32_distances(*self.kernel_data[:2], centers, f.conversion)
+        for part in slices(len(ambiguous), 8 * self.block_cells // (self.shape[1] + len(centers))):
+            rows = ambiguous[part]
+            table[rows] = ArrayPoints.map_distances(self.subset(rows), centers, f)
+        return table
 
     def ranked(self, centers: np.ndarray, n: int) -> np.ndarray:
         (n_rows, n_columns), k, is_l2 = self.shape, len(centers), self.metric.is_l2
