@@ -53,7 +53,7 @@ def _run(points: Points, start: Array, rule: Rule, n_iter: int) -> _Ending:
     if n_iter >= rule.max_iter:
         return _Ending(start, n_iter)
     state = State.at(start, n_iter)
-    cycle, traced = _CycleWatch(start), progress.wants_costs()
+    cycle, traced = _CycleWatch(start), progress.wants_costs() or progress.wants_centers()
     while True:
         limit = 1 if rule.may_cycle or traced else rule.max_iter - n_iter
         state = points.advance(state, rule, limit)
@@ -62,22 +62,29 @@ def _run(points: Points, start: Array, rule: Rule, n_iter: int) -> _Ending:
             n_iter += 1
             centers, n_distinct = _step_with_refill(points, state.centers, rule)
             state = State.at(centers, n_iter)
-        cost = points.partition(state.centers).labelling().inertia if traced else None
-        progress.report("iterating", n_iter, rule.max_iter, cost)
-
         converged = status == CONVERGED or n_distinct is not None
         # Refills too can go round in circles, where rows differ by no more than a mean's rounding.
         watched = rule.may_cycle or status == EMPTY_CLUSTER
         spent = n_iter >= rule.max_iter or (watched and cycle.closes(state.centers))
-        if not (converged or spent):
-            continue
-        if spent or n_distinct is not None:
-            return _Ending(state.centers, n_iter, converged, n_distinct)
-        partition = points.partition(state.centers)
-        if bool(partition.counts().all()):
-            return _Ending(state.centers, n_iter, converged, partition=partition)
-        # The last shift was within tolerance, yet it emptied a cluster.
-        state = State.at(state.centers, n_iter)
+        ends, partition = spent or n_distinct is not None, None
+        if converged and not ends:
+            partition = points.partition(state.centers)
+            # The last shift was within tolerance, yet it may have emptied a cluster.
+            ends, state = bool(partition.counts().all()), State.at(state.centers, n_iter)
+        _report(points, state.centers, partition, n_iter, rule.max_iter, ends)
+        if ends:
+            return _Ending(state.centers, n_iter, converged, n_distinct, partition)
+
+
+def _report(
+    points: Points, centers: Array, partition: Partition | None, done: int, total: int, ends: bool
+) -> None:
+    cost = copy = None
+    if progress.wants_costs():
+        cost = (partition or points.partition(centers)).labelling().inertia
+    if progress.wants_centers():  # A run that is resumed after its last step must take no more.
+        copy, total = to_host(centers).copy(), done if ends else total
+    progress.report("iterating", done, total, cost, centers=copy)
 
 
 def refill(partition: Partition, empty: list[int]) -> int:
