@@ -12,6 +12,7 @@ import numpy as np
 from bench.data import Data
 from bench.jobs import (
     analyses,
+    classifying,
     commands,
     defaults,
     indexes,
@@ -145,6 +146,7 @@ GRID = [
     Case(analyses.pca, MNIST, 50, 2, quick=True, title="PCA of MNIST, 50 components"),
     Case(analyses.pca, Data("embeddings", 2000, 4096), 10),
     Case(analyses.lda, MNIST, 10, 10, title="LDA of MNIST"),
+    Case(classifying.lda_predict, Data("mnist-test", 10_000, 784, "uint8"), 10, 2),
     Case(
         analyses.silhouette,
         MNIST._replace(n=5000),
