@@ -93,6 +93,11 @@ def wants_centers() -> bool:
     return any(follower.centers for follower in _followers.get())
 
 
+def wants_steps() -> bool:
+    """Whether a listener must hear of every iteration."""
+    return wants_costs() or wants_centers()
+
+
 @contextmanager
 def _followed_by(followers: tuple[_Follower, ...]) -> Iterator[None]:
     token = _followers.set(followers)

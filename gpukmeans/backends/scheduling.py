@@ -17,7 +17,7 @@ _FITS_BETWEEN_REPORTS = 8
 
 def fits_at_once(n_fits: int, work: float) -> int:
     """How many fits, each of about this ``work``, to run side by side."""
-    if n_fits < 2 or not 2 * _WORK_FOR_A_THREAD <= work <= _MOST_WORK or progress.wants_costs():
+    if n_fits < 2 or not 2 * _WORK_FOR_A_THREAD <= work <= _MOST_WORK or progress.wants_steps():
         return 1
     cores = threads.thread_count()
     count = min(cores, n_fits, int(work // _WORK_FOR_A_THREAD))

@@ -53,7 +53,7 @@ def _run(points: Points, start: Array, rule: Rule, n_iter: int) -> _Ending:
     if n_iter >= rule.max_iter:
         return _Ending(start, n_iter)
     state = State.at(start, n_iter)
-    cycle, traced = _CycleWatch(start), progress.wants_costs() or progress.wants_centers()
+    cycle, traced = _CycleWatch(start), progress.wants_steps()
     while True:
         limit = 1 if rule.may_cycle or traced else rule.max_iter - n_iter
         state = points.advance(state, rule, limit)
