@@ -62,6 +62,7 @@ class LazyPoints(ArrayPoints):
     ranked = _lazy("ranked", _LARGE_KERNEL, lambda p, c, n: p.measuring(len(c)))
     own_distances = _lazy("own_distances", _SMALL_KERNEL, lambda p, *_: p.measuring(2))
     distances = _lazy("distances", _SMALL_KERNEL, lambda p, s, c: p.measuring(len(c), s))
+    map_distances = _lazy("map_distances", _SMALL_KERNEL, lambda p, c, f: p.measuring(len(c)))
     sum_rows = _lazy("sum_rows", _SMALL_KERNEL, lambda p, *_: p.sweeps(2))
     medians = _lazy("medians", _LARGE_KERNEL, lambda p, *_: p.sweeps(20))
     variance = _lazy("variance", _SMALL_KERNEL, lambda p: p.sweeps(20))
