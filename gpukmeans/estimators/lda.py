@@ -1,6 +1,7 @@
 """Linear discriminant analysis, as a projection and as a classifier."""
 
 import functools
+import sys
 import warnings
 from collections.abc import Callable
 from numbers import Real
@@ -80,6 +81,10 @@ class LDA(ClassifierMixin, Projection):
             raise InputError("LDA requires y to be passed, but the target y is None. Give classes.")
         classes, codes = encode_rows(y, "y", rows.shape[0])
         _check_classes(len(classes), len(codes))
+        if len(getattr(y, "shape", ())) == 2 and (sklearn := sys.modules.get("sklearn.exceptions")):
+            # Every classifier there warns in these words, which its users' filters match.
+            message = "A column-vector y was passed when a 1d array was expected."
+            warnings.warn(message, sklearn.DataConversionWarning, stacklevel=2)
         n_axes, priors = self._n_axes(len(classes), rows.shape[1]), self._priors(codes)
         found = self._solve(
             rows,
