@@ -1,5 +1,6 @@
 """A category as a few columns that count about as much as one measurement."""
 
+import math
 import operator
 from typing import Self
 
@@ -10,7 +11,11 @@ from gpukmeans.estimators.base import Estimator
 from gpukmeans.files.blocks import fold
 
 OTHER = "(other)"
-LENGTH = 1.0
+LEVEL_GAP = math.sqrt(8 / math.pi)
+"""How far apart two levels lie: as far as the means of a normal measurement's two halves.
+
+So no split by a category gains k-means more than a split of that measurement would.
+"""
 
 _MOST_COLUMNS = 64
 _SHARED_COLUMNS = 16
@@ -59,7 +64,8 @@ class Category(Estimator):
         vectors[rare, len(own) :] = directions / np.linalg.norm(directions, axis=1, keepdims=True)
         vectors[commonest] -= (shares[:, None] * vectors[:-1]).sum(axis=0)
         names = [levels[at] for at in own] + [f"{OTHER} {at + 1}" for at in range(n_shared)]
-        return cls([column], [f"{name}={each}" for each in names], levels, vectors * LENGTH)
+        vectors *= LEVEL_GAP / math.sqrt(2)
+        return cls([column], [f"{name}={each}" for each in names], levels, vectors)
 
     def encode(self, values: np.ndarray) -> np.ndarray:
         return self.vectors.take(_indices(values[:, 0], len(self.levels)), axis=0)

@@ -2,13 +2,10 @@
 
 import numpy as np
 
+from gpukmeans.estimators.preparation.categories import LEVEL_GAP
 from gpukmeans.estimators.preparation.summary import Summary
 from gpukmeans.files.dataset import Dataset
 from gpukmeans.inputs.units import CATEGORY, DATE, FLAG, MEASUREMENT, of_one_kind, sample_rows
-
-# A flag's two values lie this many standard deviations apart, however rare either is. At 1, even
-# a flag that halves the rows gains k-means less than half of what a normal measurement would.
-FLAG_GAP = 1.0
 
 
 def kinds_of(data: Dataset, summary: Summary) -> list[str]:
@@ -21,9 +18,10 @@ def kinds_of(data: Dataset, summary: Summary) -> list[str]:
 
 def comparable_scales(data: Dataset, summary: Summary, kinds: list[str]) -> np.ndarray:
     """What to divide each column by, or 0 for a constant."""
-    scales = np.where(
-        summary.has_two_values, (summary.high - summary.low) / FLAG_GAP, summary.spread
-    )
+    # A flag's values lie a fixed way apart, however rare either is. Among categories it is one
+    # more of them. Otherwise it has at most a quarter of a measurement's variance.
+    gap = LEVEL_GAP if CATEGORY in kinds else 1.0
+    scales = np.where(summary.has_two_values, (summary.high - summary.low) / gap, summary.spread)
     measured = [at for at, kind in enumerate(kinds) if kind == MEASUREMENT]
     names = [data.columns[at] for at in measured]
     # An embedding or a spectrum keeps its shape beside other features.
