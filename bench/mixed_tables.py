@@ -46,7 +46,8 @@ def load(path: Path) -> tuple[pd.DataFrame, np.ndarray]:
 
 
 def ours(frame: pd.DataFrame, k: int, seed: int) -> np.ndarray:
-    return Prepared(KMeans(k, random_state=seed)).fit_predict(read(frame, columns=list(frame)))
+    data = read(frame, columns=list(frame))
+    return Prepared(KMeans(k, random_state=seed)).fit(data).predict(frame)
 
 
 def k_prototypes(frame: pd.DataFrame, k: int, seed: int) -> np.ndarray:

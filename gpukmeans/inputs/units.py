@@ -9,6 +9,8 @@ from gpukmeans.core.arrays import Array, to_host
 
 MEASUREMENT, FLAG, CATEGORY, DATE = "measurement", "flag", "category", "date"
 LATITUDE, LONGITUDE = "latitude", "longitude"
+BLANK_LEVELS = ("", "NA", "N/A", "NaN", "null", "NULL", "?")
+"""What programs write for a category that is missing."""
 
 _NUMBER = re.compile(r"\d+(?:[.,]\d+)?")
 _VECTOR = re.compile(

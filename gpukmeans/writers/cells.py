@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 # A leading zero or a sixteenth digit marks a code, which a number would not keep.
 _WHOLE = r"-?(0|[1-9]\d{0,14})"
 _DECIMAL = rf"({_WHOLE}(\.\d*)?|-?\.\d+)([eE][-+]\d\d?)?"
+_GROUPED = r"[^,]*(,\d{3})*"
 
 
 def as_text(cells: Any) -> Any:
@@ -20,19 +21,24 @@ def as_text(cells: Any) -> Any:
     return texts.fill_null("") if texts.null_count else texts
 
 
-def with_numbers(table: pa.Table, gaps: Collection[str]) -> pa.Table:
-    """A table of text, with a numeric type for each column of plain numbers and ``gaps``."""
+def with_numbers(table: pa.Table, gaps: Collection[str], features: Collection[str]) -> pa.Table:
+    """A table of text, with a numeric type for each column of plain numbers and ``gaps``.
+
+    The ``features``, which are known to be numbers, may have decimal commas.
+    """
     missing = pa.array(list(gaps))
 
-    def convert(cells: Any) -> Any:
+    def convert(name: str, cells: Any) -> Any:
         def all_match(texts: Any, pattern: str) -> bool:
             return bool(pc.all(pc.match_substring_regex(texts, f"^({pattern})$")).as_py())
 
         texts = pc.utf8_trim_whitespace(cells)
         texts = pc.if_else(pc.is_in(pc.ascii_lower(texts), missing), None, texts)
+        if name in features and all_match(texts, r"[^.]*") and not all_match(texts, _GROUPED):
+            texts = pc.replace_substring(texts, ",", ".")
         for pattern, kind in (_WHOLE, pa.int64()), (_DECIMAL, pa.float64()):
             if all_match(texts.drop_null()[:100], pattern) and all_match(texts, pattern):
                 return texts.cast(kind)
         return cells
 
-    return pa.table([convert(cells) for cells in table.columns], table.column_names)
+    return pa.table(list(map(convert, table.column_names, table.columns)), table.column_names)

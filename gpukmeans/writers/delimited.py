@@ -2,13 +2,17 @@
 
 import codecs
 import re
+from collections import deque
 from collections.abc import Callable, Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import chain
 from typing import Any, BinaryIO
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from gpukmeans.backends.threads import thread_count
 from gpukmeans.writers.cells import as_text
 
 _FORMULA = r"^(\s*[-+=@]|[\t\r])"
@@ -17,7 +21,9 @@ _SIGNED_AMOUNT = r"^ *[-+]+[\d.,%$€£ ]*(\d[eE][-+]?\d+)?$"
 _INNER_FORMULA = r'([;\t\r\n])([ "]*[-+=@])'
 _NEEDS_QUOTES = '",;\t\r\n'
 _MAY_START_A_FORMULA = np.isin(np.arange(256), list(b"-+=@ \t\r\n\f"))
-_BLOCK_CELLS = 1 << 20
+_BLOCK_CELLS = 1 << 19
+_FEWEST_ROWS = 256
+_MOST_THREADS = 4
 
 
 def write_csv(file: BinaryIO, batches: Callable[[], Iterable[pa.Table]]) -> None:
@@ -36,13 +42,19 @@ def write_csv(file: BinaryIO, batches: Callable[[], Iterable[pa.Table]]) -> None
 
 
 def _texts(batches: Iterable[pa.Table]) -> Iterable[bytes]:
-    for number, table in enumerate(batches):
-        if number == 0:
-            header = ",".join(_escaped(pa.array(table.column_names)).to_pylist())
-            # Excel takes a file that starts with a bare ID for the SYLK format.
-            yield (re.sub(r"^ID[^,]*", r'"\g<0>"', header) + "\n").encode()
-        for block in table.to_batches(max(_BLOCK_CELLS // table.num_columns, 1)):
-            yield _lines(block)
+    """Threads make the lines of a few blocks while the next ones are fetched."""
+    first = next(rest := iter(batches))
+    header = ",".join(_escaped(pa.array(first.column_names)).to_pylist())
+    # Excel takes a file that starts with a bare ID for the SYLK format.
+    yield (re.sub(r"^ID[^,]*", r'"\g<0>"', header) + "\n").encode()
+    n_threads, pending = min(thread_count(), _MOST_THREADS), deque[Future[bytes]]()
+    with ThreadPoolExecutor(n_threads) as pool:
+        for table in chain([first], rest):
+            for block in table.to_batches(max(_BLOCK_CELLS // table.num_columns, _FEWEST_ROWS)):
+                pending.append(pool.submit(_lines, block))
+                if len(pending) > n_threads:
+                    yield pending.popleft().result()
+        yield from (each.result() for each in pending)
 
 
 def _lines(block: pa.RecordBatch) -> bytes:

@@ -94,6 +94,16 @@ def test_numbers_are_numbers_and_codes_are_text_where_the_format_has_types(tmp_p
     assert [list(row.values()) for row in table.to_pylist()] == expected
 
 
+def test_decimal_commas_become_numbers_but_thousands_are_not_taken_for_them(tmp_path):
+    for text, expected in (
+        ("a;b\n1,5;2\n2;3\n", [1.5, 2]),
+        ('a,b\n"1,500",2.5\n2,3\n', ["1,500", "2"]),
+    ):
+        (tmp_path / "in.csv").write_text(text)
+        path = given_back(read(tmp_path / "in.csv"), tmp_path / "out.parquet")
+        assert pq.read_table(path)["a"].to_pylist() == expected
+
+
 def test_a_typed_input_keeps_its_types_and_loses_its_vectors(tmp_path):
     days = [datetime(2024, 1, 31, 12), datetime(1999, 1, 1)]
     frame = pd.DataFrame({"code": ["1", "2"], "day": days, "ok": [True, False], "id": [2**60, 1]})

@@ -13,6 +13,7 @@ from gpukmeans.files.dataset import Dataset
 from gpukmeans.files.reading import read_every_row
 from gpukmeans.inputs.arrays import as_numbers, as_rows
 from gpukmeans.inputs.frames import FRAME, has_names, is_frame
+from gpukmeans.inputs.units import BLANK_LEVELS
 from gpukmeans.support.wording import quote, some
 
 
@@ -98,6 +99,9 @@ def _recoded(
             )
         if at in levels and data.levels[name] != levels[at]:
             fitted = {level: index for index, level in enumerate(levels[at])}
+            # pandas reads a file's NA or None as a blank.
+            if blanks := [fitted[text] for text in (*BLANK_LEVELS, "None") if text in fitted]:
+                fitted = dict.fromkeys(BLANK_LEVELS, blanks[0]) | fitted
             new_indices[at] = np.array(
                 [*(fitted.get(t, np.nan) for t in data.levels[name]), np.nan]
             )

@@ -9,7 +9,7 @@ from gpukmeans.files.tables.grid import Cells
 from gpukmeans.files.tables.numbers import MISSING
 from gpukmeans.files.tables.totals import summary_rows
 from gpukmeans.inputs import text_columns
-from gpukmeans.inputs.units import CATEGORY, FLAG, MEASUREMENT
+from gpukmeans.inputs.units import BLANK_LEVELS, CATEGORY, FLAG, MEASUREMENT
 
 
 def choose_text_features(columns: list[Column], categories: bool) -> list[Column]:
@@ -40,6 +40,6 @@ def text_values(
     if np.isinf(values).any():
         values[summary_rows(cells)] = np.nan
         text_columns.refuse_bad_cells(values, cells, form, column.name, start)
-    if options.missing == "drop" and levels and levels[0] == "":
-        values[values == 0] = np.nan  # Otherwise a blank is a level of its own.
+    if options.missing == "drop" and levels:  # Otherwise a blank is a level of its own.
+        values[np.isin(values, [at for at, t in enumerate(levels) if t in BLANK_LEVELS])] = np.nan
     return values

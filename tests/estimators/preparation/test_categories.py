@@ -53,6 +53,14 @@ def test_a_new_level_leans_to_no_cluster(model, customers):
         assert not prepared[1, -3:].any()
 
 
+def test_a_missing_level_is_the_same_in_a_file_and_in_its_frame(customers):
+    customers.assign(plan=customers["plan"].replace("plus", "NA")).to_csv("t.csv", index=False)
+    preparation = Preparation()
+    rows = preparation.fit_transform(read("t.csv", categories=True))
+    np.testing.assert_array_equal(preparation.transform(pd.read_csv("t.csv")), rows)
+    assert len(read("t.csv", categories=True, missing="drop").X) == 200
+
+
 def test_new_rows_are_read_as_the_fitted_ones_were():
     days = ["13/01/2020", "02/03/2020"] * 2
     preparation = Preparation()
