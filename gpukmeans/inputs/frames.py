@@ -1,5 +1,6 @@
 """Data frames of pandas, polars and pyarrow, as Arrow tables."""
 
+from contextlib import suppress
 from typing import Any
 
 FRAME = "the data frame"
@@ -20,14 +21,22 @@ def as_arrow(frame: Any) -> Any:
     """The frame's columns in their own types. A pandas index is no column."""
     import pyarrow as pa
 
-    if not hasattr(frame, "iloc"):
-        return pa.table(frame.collect() if hasattr(frame, "collect") else frame)
+    if hasattr(frame, "iloc"):
+        return pa.table(
+            [_from_pandas(each) for _, each in frame.items()], [*map(str, frame.columns)]
+        )
+    frame = frame.collect() if hasattr(frame, "collect") else frame
+    # Few of Arrow's functions take the newer types that polars would give to pa.table.
+    return frame.to_arrow() if hasattr(frame, "to_arrow") else pa.table(frame)
 
-    def convert(column: Any) -> Any:
-        try:
-            return pa.array(column, from_pandas=True)
-        except (pa.ArrowException, TypeError, OverflowError):
-            # A column of objects may mix numbers with words such as "n/a".
-            return pa.array(list(map(str, column)), mask=column.isna().to_numpy())
 
-    return pa.table([convert(column) for _, column in frame.items()], list(map(str, frame.columns)))
+def _from_pandas(column: Any) -> Any:
+    import pyarrow as pa
+
+    with suppress(pa.ArrowException, TypeError, OverflowError):
+        cells = pa.array(column, from_pandas=True)
+        if "extension<pandas." not in str(cells.type):
+            return cells
+    # Periods and intervals mean nothing to Arrow, and objects may mix numbers with words.
+    texts = pa.array(list(map(str, column)), pa.string(), mask=column.isna().to_numpy())
+    return texts.dictionary_encode() if column.dtype == "category" else texts

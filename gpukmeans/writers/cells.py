@@ -18,6 +18,8 @@ def as_text(cells: Any) -> Any:
         texts = cells.cast(pa.string())
     except pa.ArrowException:  # Arrow has no text for lists, maps and most bytes.
         texts = pa.array([None if v is None else str(v) for v in cells.to_pylist()], pa.string())
+    if pa.types.is_timestamp(cells.type):
+        texts = pc.replace_substring_regex(texts, r"\.0+($|[-+Z])", r"\1")
     return texts.fill_null("") if texts.null_count else texts
 
 

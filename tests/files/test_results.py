@@ -113,3 +113,5 @@ def test_a_typed_input_keeps_its_types_and_loses_its_vectors(tmp_path):
     pd.testing.assert_frame_equal(written, frame.assign(cluster=[0, 1]))
     sheet = openpyxl.load_workbook(given_back(data, tmp_path / "out.xlsx")).active
     assert list(sheet.values)[1] == ("1", days[0], True, str(2**60), 0)
+    line = given_back(data, tmp_path / "out.csv").read_text().splitlines()[1]
+    assert line == f"1,2024-01-31 12:00:00,true,{2**60},0"

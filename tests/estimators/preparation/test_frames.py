@@ -4,7 +4,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 
-from gpukmeans import InputError, KMeans, Prepared, load_model, read
+from gpukmeans import InputError, KMeans, Preparation, Prepared, load_model, read
 
 LIBRARIES = {
     "pandas": lambda frame: frame,
@@ -29,6 +29,18 @@ def test_a_frame_gives_what_its_file_does(customers, convert):
     model = load_model("model.npz")
     np.testing.assert_array_equal(model.predict(frame), model.labels_)
     assert Prepared(KMeans(3)).fit(frame).preparation.columns_ == ["age", "spend", "member"]
+
+
+def test_each_librarys_own_types_are_categories_and_dates(customers):
+    frame = customers[["spend"]].assign(
+        band=pd.cut(customers["age"], 3),
+        zone=pd.Categorical(customers["id"] % 4),
+        month=customers["joined"].dt.to_period("M"),
+    )
+    kinds = Preparation().fit(read(frame, categories=True)).kinds_
+    assert kinds == ["measurement", "category", "category", "date"]
+    frame = pl.from_pandas(customers).with_columns(pl.col("plan").cast(pl.Categorical))
+    assert read(frame, categories=True).levels == {"plan": ["basic", "max", "plus"]}
 
 
 def test_every_row_of_a_frame_gets_a_label(customers):
