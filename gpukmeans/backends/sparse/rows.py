@@ -37,8 +37,9 @@ class SparseRows:
     def __getitem__(self, rows: Array | slice) -> "SparseRows":
         xp = namespace(self.data)
         if isinstance(rows, slice):
-            first, last = int(self._starts[rows.start]), int(self._starts[rows.stop])
-            indptr, cells = self.indptr[rows.start : rows.stop + 1] - first, slice(first, last)
+            start, stop, _ = rows.indices(len(self))
+            first, last = int(self._starts[start]), int(self._starts[stop])
+            indptr, cells = self.indptr[start : stop + 1] - first, slice(first, last)
         else:
             starts = self.indptr[:-1][rows]
             indptr = xp.zeros(len(starts) + 1, np.int64)
