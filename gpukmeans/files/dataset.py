@@ -30,6 +30,8 @@ class Options:
     encoding: str | None = None
     categories: bool = False
     weights: str | int | None = None
+    na: tuple[str, ...] = ()
+    transpose: bool = False
 
 
 @dataclass(eq=False, repr=False)
@@ -54,6 +56,7 @@ class Dataset:
         weights: the weight of each row of ``X``, where a column gives them.
         read_again: gives a table's rows as they were typed, in batches.
         has_types: whether those keep the input's own types. Otherwise they are text.
+        na, transposed: the options of ``read`` that a model applies to later files too.
     """
 
     X: np.ndarray
@@ -72,10 +75,12 @@ class Dataset:
     weights: np.ndarray | None = None
     read_again: Callable[[], Iterable[Any]] | None = None
     has_types: bool = False
+    na: tuple[str, ...] = ()
+    transposed: bool = False
 
     @property
     def n_input_rows(self) -> int:
-        return len(self.X) + sum(map(len, self.rows_left_out.values()))
+        return self.X.shape[0] + sum(map(len, self.rows_left_out.values()))
 
     @property
     def kept(self) -> np.ndarray:

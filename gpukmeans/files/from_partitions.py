@@ -56,7 +56,7 @@ def from_partitions(table: PartitionedTable, options: Options) -> Dataset:
         name: partial(text_values, column=column, levels=data.levels.get(name), options=options)
         for name, column in texts.items()
     }
-    data.X, data.y = lazy.numbers(data.columns, converters), None
+    data.X, data.y = lazy.numbers(data.columns, converters).astype(data.X.dtype), None
     if data.weights is not None:
         data.weights = lazy.numbers(_left_out(data, WEIGHTS))[:, 0].compute()
     for name in data.identifiers:
@@ -70,7 +70,7 @@ def from_partitions(table: PartitionedTable, options: Options) -> Dataset:
             data.y, unwanted[NO_LABEL] = y, gaps
     elif options.labels is not None:
         data.y = labels_for_rows(options.labels, len(data.X), table.n_available, data.source)
-    drop_or_fill(data, options.missing, unwanted)
+    drop_or_fill(data, options, unwanted)
     return data
 
 
