@@ -60,6 +60,14 @@ class FileOptions:
             help="Fill a missing cell with its column's mean (a table's default), or drop its row.",
         ),
     ] = None
+    na: Annotated[
+        list[str] | None,
+        Option("--na", metavar="VALUE", help="A code for a missing value. It may be repeated."),
+    ] = None
+    transpose: Annotated[
+        bool | None,
+        Option("--transpose/--no-transpose", help="Cluster the columns, as in a table of genes."),
+    ] = None
     variable: Variable = None
     sheet: Annotated[
         str | None,
@@ -102,7 +110,7 @@ class FileOptions:
     def as_parameters(self) -> list[Parameter]:
         """The options that were given."""
         values = {field.name: getattr(self, field.name) for field in fields(self)}
-        return [Parameter(name, value) for name, value in values.items() if value is not None]
+        return [Parameter(name, value) for name, value in values.items() if value not in (None, [])]
 
     def class_noun(self, data: str) -> str:
         return "digit" if data in files.BUNDLED and self.labels is None else "class"

@@ -1,4 +1,7 @@
-"""Array code over rows that may be in memory, in a mapped file or in a Dask array."""
+"""Array code over rows that may be in memory, in a mapped file or in a Dask array.
+
+``fold`` takes sparse rows too, and makes one block at a time dense.
+"""
 
 import functools
 import itertools
@@ -11,6 +14,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from gpukmeans.core.arrays import Array, is_dask, slices, to_host
+from gpukmeans.core.batches import dense
 from gpukmeans.errors import InputError
 
 Part = TypeVar("Part")
@@ -25,7 +29,7 @@ _NO_ROWS = np.empty(0, np.intp)
 
 
 def blocks_of(X: Array) -> list[slice]:
-    return _chunks_of(X) if is_dask(X) else list(slices(len(X), _block_rows(X.shape[1])))
+    return _chunks_of(X) if is_dask(X) else list(slices(X.shape[0], _block_rows(X.shape[1])))
 
 
 def chunk_rows(n_columns: int) -> int:
@@ -38,7 +42,7 @@ def fold(
 ) -> Part:
     """Combine ``f(block, first_row)`` in one order for any chunking, so that floats round alike."""
     size = chunk_rows(X.shape[1])
-    over_chunk, starts = partial(_fold_chunk, f, combine), range(0, len(X), size)
+    over_chunk, starts = partial(_fold_chunk, f, combine), range(0, X.shape[0], size)
     if not is_dask(X):
         return functools.reduce(combine, (over_chunk(X[at : at + size], at) for at in starts))
     import dask
@@ -58,7 +62,7 @@ def map_blocks(
         chunks = tuple((X.chunks[0] - gone).tolist()), (meta.shape[1],)
         return X.map_blocks(partial(_map_chunk, apply, meta), chunks=chunks, meta=meta)
     blocks = (apply(X[rows], rows.start) for rows in blocks_of(X))
-    return _stacked(blocks, len(X) - len(without), may_spill=_is_mapped(X))
+    return stacked(blocks, len(X) - len(without), may_spill=_is_mapped(X))
 
 
 def gathered(X: Array) -> np.ndarray:
@@ -66,7 +70,7 @@ def gathered(X: Array) -> np.ndarray:
     if not is_dask(X) or X.nbytes <= MOST_BYTES_IN_MEMORY:
         return to_host(X)
     batches = slices(X.numblocks[0], _CHUNKS_AT_ONCE)
-    return _stacked((to_host(X.blocks[each]) for each in batches), len(X), may_spill=True)
+    return stacked((to_host(X.blocks[each]) for each in batches), len(X), may_spill=True)
 
 
 def _block_rows(n_columns: int) -> int:
@@ -81,7 +85,7 @@ def _chunks_of(X: Any) -> list[slice]:
 def _fold_chunk(f: Callable, combine: Callable, chunk: Array, start: int) -> Any:
     rows = to_host(chunk)
     # The order of a sum follows the layout.
-    parts = (f(np.ascontiguousarray(rows[each]), start + each.start) for each in blocks_of(rows))
+    parts = (f(np.ascontiguousarray(dense(rows[at])), start + at.start) for at in blocks_of(rows))
     return functools.reduce(combine, parts)
 
 
@@ -100,7 +104,7 @@ def _is_mapped(X: Any) -> bool:
     return isinstance(X, mmap.mmap)
 
 
-def _stacked(blocks: Iterable[np.ndarray], n_rows: int, may_spill: bool) -> np.ndarray:
+def stacked(blocks: Iterable[np.ndarray], n_rows: int, may_spill: bool) -> np.ndarray:
     first = next(blocks := iter(blocks))
     shape, blocks = (n_rows, *first.shape[1:]), itertools.chain([first], blocks)
     if may_spill and np.prod(shape) * first.itemsize > MOST_BYTES_IN_MEMORY:
@@ -108,10 +112,10 @@ def _stacked(blocks: Iterable[np.ndarray], n_rows: int, may_spill: bool) -> np.n
             for block in blocks:
                 _spill(file, block)
             return np.asarray(np.memmap(file, first.dtype, "r", shape=shape))
-    stacked, end = np.empty(shape, first.dtype), 0
+    whole, end = np.empty(shape, first.dtype), 0
     for block in blocks:
-        stacked[end : (end := end + len(block))] = block
-    return stacked
+        whole[end : (end := end + len(block))] = block
+    return whole
 
 
 def _spill(file: Any, block: np.ndarray) -> None:

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 from gpukmeans.errors import InputError, Parameter
@@ -38,14 +39,21 @@ class ColumnChoice(NamedTuple):
 
 
 class Index:
-    """Finds columns by name, by number from 1 or by range."""
+    """Finds columns by name, by number from 1 or by range. A vector's name finds all its items."""
 
     def __init__(self, names: Sequence[str]) -> None:
         self.names = names
-        self._exact = {name: place for place, name in enumerate(names)}
-        self._loose: dict[str, int | None] = {}
-        for place, key in enumerate(map(_loosely, names)):
-            self._loose[key] = None if key in self._loose else place
+
+    @cached_property
+    def _exact(self) -> dict[str, int]:
+        return {name: place for place, name in enumerate(self.names)}
+
+    @cached_property
+    def _loose(self) -> dict[str, int | None]:
+        places: dict[str, int | None] = {}
+        for place, key in enumerate(map(_loosely, self.names)):
+            places[key] = None if key in places else place
+        return places
 
     def by_name(self, name: str) -> int | None:
         """Letter case, spaces and underscores count only where they tell two columns apart."""
@@ -58,7 +66,10 @@ class Index:
             first, last = int(span[1]), int(span[2] or span[1])
             if 1 <= first <= last <= len(self.names):
                 return list(range(first - 1, last))
-        return None
+        if (first_item := self.by_name(f"{item}[0]")) is None:
+            return None
+        vector = self.names[first_item].removesuffix("0]")
+        return [place for place, name in enumerate(self.names) if name.startswith(vector)]
 
     def select(self, selection: Selection | None, source: str) -> list[int]:
         items = [selection] if isinstance(selection, str | int) else selection

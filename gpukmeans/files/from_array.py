@@ -6,10 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
-from gpukmeans.core.arrays import to_host
-from gpukmeans.errors import InputError
+from gpukmeans.core.arrays import is_sparse, to_host
+from gpukmeans.core.batches import dense
+from gpukmeans.errors import InputError, Parameter
 from gpukmeans.files.blocks import map_blocks
-from gpukmeans.files.columns import LABEL_NAMES, ColumnChoice, Index
+from gpukmeans.files.columns import LABEL_NAMES, ColumnChoice, Index, distinct
 from gpukmeans.files.dataset import WEIGHTS, Dataset, Options
 from gpukmeans.files.formats.stored_arrays import Archive, StoredArray, checked_array
 from gpukmeans.files.labels import as_labels, labels_for_rows, labels_from_file, one_for_each_row
@@ -19,24 +20,25 @@ from gpukmeans.support.wording import show_shape
 
 def from_array(stored: StoredArray, path: Path, options: Options) -> Dataset:
     """Each image of a stack is a row, and a flat array is one feature."""
+    stored = _transposed(stored, path) if options.transpose else stored
     values = checked_array(stored.values, path)
-    n_available = stored.n_available or len(values)
+    n_available = stored.n_available or values.shape[0]
     n_rows = rows_to_take(options.n_samples, n_available, path)
-    X = values[:n_rows].reshape(n_rows, -1)
-    width = X.shape[1]
-    names = [f"x{place}" for place in range(width)]
-    data = Dataset(X, None, str(path), ColumnChoice(None, range(width), width), names)
-    if any(
-        each is not None
-        for each in (options.labels, options.columns, options.exclude, options.weights)
-    ):
+    X = values[:n_rows] if n_rows < n_available else values
+    X = X if is_sparse(X) else X.reshape(n_rows, -1)
+    width, declared = X.shape[1], stored.names and distinct(stored.names)
+    names = declared or [f"x{place}" for place in range(width)]
+    data = Dataset(X, None, str(path), ColumnChoice(declared, range(width), width), names)
+    data.y = None if stored.y is None else stored.y[:n_rows]
+    choices = options.labels, options.columns, options.exclude, options.weights
+    if any(each is not None for each in choices):
         index = Index(names)
         if options.weights is not None:
             place = index.one(options.weights, data.source)
-            data.weights = to_host(X[:, place]).astype(float)
+            data.weights = to_host(dense(X[:, [place]]))[:, 0].astype(float)
             data.left_out[names[place]] = WEIGHTS
         if isinstance(options.labels, str | int) and (found := index.find(options.labels)):
-            data.y = as_labels(to_host(X[:, found]), f"Column {options.labels} of {path}")
+            data.y = as_labels(to_host(dense(X[:, found])), f"Column {options.labels} of {path}")
             data.left_out[names[found[0]]] = "the labels"
         elif options.labels is not None:
             data.y = labels_for_rows(options.labels, n_rows, n_available, path, stored.files)
@@ -44,6 +46,7 @@ def from_array(stored: StoredArray, path: Path, options: Options) -> Dataset:
     shape = values.shape[1:3] if values.shape[3:] == (1,) else values.shape[1:]
     if data.X is X and (len(shape) == 2 or shape[2:] in ((3,), (4,))):
         data.image_shape = shape
+    data.identifiers |= {heading: each[:n_rows] for heading, each in stored.row_names.items()}
     if stored.files:
         _describe_files(data, stored.files[:n_rows])
     data.notes += stored.notes
@@ -51,22 +54,41 @@ def from_array(stored: StoredArray, path: Path, options: Options) -> Dataset:
 
 
 def from_archive(archive: Archive, options: Options) -> Dataset:
-    """A variable of a .mat or .npz file, with its labels where they lie beside it."""
+    """A variable of a .mat, .npz or HDF5 file, with its labels where they lie beside it."""
     path, name = archive.path, options.variable or archive.only_data()
-    values = checked_array(archive.load(name), path)
+    stored = archive.stored(name)
+    values = checked_array(stored.values, path)
     notes, y = [f"The data is the variable {name} ({show_shape(values.shape)})."], None
-    if label_name := _label_variable(archive, name, options.labels):
+    axes = [-1] if options.transpose else [0] if archive.has_samples_first else [0, -1]
+    lengths = [values.shape[axis] for axis in axes]
+    if label_name := _label_variable(archive, name, options.labels, lengths):
         y = as_labels(archive.load(label_name), f"{label_name} in {path}")
         notes.append(f"The labels are the variable {label_name}.")
     elif options.labels is not None:
-        y = labels_from_file(options.labels, [len(values), values.shape[-1]], path)
-    if not archive.has_samples_first:
+        y = labels_from_file(options.labels, lengths, path)
+    if len(axes) == 2:
         values = _samples_first(values, None if y is None else len(y), path)
-    data = from_array(StoredArray(values), path, replace(options, labels=None))
+    data = from_array(stored._replace(values=values), path, replace(options, labels=None))
     if y is not None:
-        data.y = one_for_each_row(y, label_name or options.labels, len(data.X), len(values), path)
+        origin, n_available = label_name or options.labels, values.shape[axes[0]]
+        data.y = one_for_each_row(y, origin, data.X.shape[0], n_available, path)
     data.notes += notes
     return data
+
+
+def _transposed(stored: StoredArray, path: Path) -> StoredArray:
+    values = checked_array(stored.values, path)
+    if values.ndim != 2:
+        raise InputError(
+            f"{path} is {show_shape(values.shape)}, and only a matrix has columns to cluster. "
+            "Leave out ",
+            Parameter("transpose"),
+            ".",
+        )
+    names = next((each.tolist() for each in stored.row_names.values()), None)
+    row_names = {"column": np.array(stored.names, object)} if stored.names else {}
+    notes = [*stored.notes, "The file's columns are the rows to cluster."]
+    return StoredArray(values.T, notes=notes, names=names, row_names=row_names)
 
 
 def _describe_files(data: Dataset, files: Sequence[Path]) -> None:
@@ -77,15 +99,15 @@ def _describe_files(data: Dataset, files: Sequence[Path]) -> None:
         data.notes.append("The labels are the names of the subfolders.")
 
 
-def _label_variable(archive: Archive, data: str, asked: object) -> str | None:
+def _label_variable(archive: Archive, data: str, asked: object, lengths: list[int]) -> str | None:
     if asked is not None:
-        return str(asked) if asked in archive.variables else None
-    shape = archive.variables[data].shape
+        names = (f"{prefix}{asked}" for prefix in archive.label_prefixes)
+        return next(filter(archive.variables.__contains__, names), None)
     found = [
         name
         for name, each in archive.variables.items()
         if name != data and name.lower() in (*LABEL_NAMES, "y", "gnd")
-        if each.n_axes == 1 and each.size in (shape[0], shape[-1]) and each.numeric
+        if each.n_axes == 1 and each.size in lengths and each.numeric
     ]
     if len(found) != 1:
         return None
@@ -109,12 +131,14 @@ def _samples_first(values: np.ndarray, n_labels: int | None, path: Path) -> np.n
     else:
         # Square images after the first axis were stacked in Python.
         along_last = not first != values.shape[1] == values.shape[2]
-    return np.moveaxis(values, -1, 0) if along_last else values
+    if not along_last:
+        return values
+    return values.T if values.ndim == 2 else np.moveaxis(values, -1, 0)
 
 
 def _choose_columns(data: Dataset, index: Index, options: Options) -> None:
-    width = data.choice.width
-    asked, excluded = index.choose(options.columns, options.exclude, False, data.source)
+    declared, _, width = data.choice[:3]
+    asked, excluded = index.choose(options.columns, options.exclude, bool(declared), data.source)
     for place in excluded:
         data.left_out[index.names[place]] = "excluded"
     places = [place for place in asked or range(width) if index.names[place] not in data.left_out]
@@ -123,7 +147,9 @@ def _choose_columns(data: Dataset, index: Index, options: Options) -> None:
     if places != list(range(width)):
         if places == list(range(places[0], places[-1] + 1)):  # A slice copies nothing.
             data.X = data.X[:, places[0] : places[-1] + 1]
+        elif is_sparse(data.X):
+            data.X = data.X[:, places]
         else:
             data.X = map_blocks(lambda block, _: block[:, places], data.X)
-        data.choice = ColumnChoice(None, places, width)
         data.columns = [index.names[place] for place in places]
+        data.choice = ColumnChoice(declared and data.columns, places, width)

@@ -1,30 +1,37 @@
 """From a table of any format to a data set."""
 
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
 from gpukmeans.errors import InputError, Parameter
 from gpukmeans.files.columns import ColumnChoice, Index
 from gpukmeans.files.dataset import WEIGHTS, Dataset, Options
-from gpukmeans.files.gaps import drop_or_fill
+from gpukmeans.files.formats.stored_arrays import StoredArray
+from gpukmeans.files.from_array import from_array
+from gpukmeans.files.gaps import drop_or_fill, hint_at_codes
 from gpukmeans.files.labels import labels_for_rows
 from gpukmeans.files.limits import rows_to_take
 from gpukmeans.files.tables import roles
-from gpukmeans.files.tables.column import Column, as_classes
+from gpukmeans.files.tables.column import Column, as_classes, without_codes
 from gpukmeans.files.tables.converter import Converter
 from gpukmeans.files.tables.grid import Grid
 from gpukmeans.files.tables.integer_columns import hint_at_classes, leave_out_counters_and_codes
 from gpukmeans.files.tables.text_features import choose_text_features, text_values
 from gpukmeans.files.tables.totals import totals_among
+from gpukmeans.files.tables.vectors import find_vectors
 from gpukmeans.inputs.text_columns import levels_of
 from gpukmeans.inputs.units import CATEGORY, FLAG, MEASUREMENT
 from gpukmeans.support.wording import quote, some
 
 SUMS_UP, NO_LABEL = "the values sum up other rows", "the label is missing"
-_NAMED_LIKE_LABELS = "named like labels"
-_NOT_ASKED_FOR = "not asked for"
+_NOT_ASKED_FOR, _BESIDE_A_VECTOR = "not asked for", "beside a vector"
+_SHORTEST_EMBEDDING = 8
 
 
 class Interpretation(NamedTuple):
@@ -40,7 +47,25 @@ def from_table(grid: Grid, options: Options) -> Dataset:
     data, _, unwanted, n_available = interpret(grid, options)
     if data.y is None and options.labels is not None:
         data.y = labels_for_rows(options.labels, len(data.X), n_available, grid.path)
-    drop_or_fill(data, options.missing, unwanted)
+    drop_or_fill(data, options, unwanted)
+    return data
+
+
+def from_transposed_table(grid: Grid, options: Options) -> Dataset:
+    """The options choose among the file's columns, but a model's choice is among its rows."""
+    fitted = options.columns if isinstance(options.columns, ColumnChoice) else None
+    columns = None if fitted else options.columns
+    on_columns = replace(options, columns=columns, n_samples=None, labels=None, weights=None)
+    table, _, unwanted, _ = interpret(grid, on_columns)
+    kept, texts = ~unwanted[SUMS_UP], [*table.identifiers.items()]
+    texts.sort(key=lambda each: table.left_out[each[0]] != roles.TEXT)
+    row_names = {name: cells.to_numpy(zero_copy_only=False)[kept] for name, cells in texts[:1]}
+    if not kept.all():
+        table.notes.append(f"Left out the totals in row {some(np.flatnonzero(~kept) + 1)}.")
+    stored = StoredArray(table.X[kept], notes=table.notes, names=table.columns, row_names=row_names)
+    data = from_array(stored, grid.path, replace(options, columns=fitted, exclude=None))
+    data.is_table, data.left_out = True, table.left_out | data.left_out
+    drop_or_fill(data, options, {})
     return data
 
 
@@ -49,14 +74,16 @@ def interpret(grid: Grid, options: Options) -> Interpretation:
     columns, asked, label_file = _plan(grid, options)
     weighing = None
     if options.weights is not None:
-        place = Index(grid.headings).one(options.weights, str(grid.path))
-        weighing = columns[place] = Column(columns[place].name, place, True, format=MEASUREMENT)
-    converter = Converter(grid, columns, options.decimal)
+        place = Index([column.name for column in columns]).one(options.weights, str(grid.path))
+        weighing = columns[place]
+        weighing.asked_for, weighing.reason, weighing.format = True, None, MEASUREMENT
+    converter = Converter(grid, columns, options)
     n_available = _read_rows(converter, options.n_samples, count_all=label_file)
     notes = leave_out_counters_and_codes(converter)
     for column in columns:
-        if not (column.has_values or column.asked_for or column.reason == roles.LABELS):
-            column.reason = grid.unusable.get(column.place, roles.EMPTY)
+        is_settled = column.reason == roles.LABELS or (column.item is not None and column.reason)
+        if not (column.has_values or column.asked_for or is_settled):
+            column.reason = roles.EMPTY
     label_column = None if label_file else _label_column(columns, grid)
     if label_column:
         label_column.reason = roles.LABELS
@@ -65,7 +92,7 @@ def interpret(grid: Grid, options: Options) -> Interpretation:
         weighing.reason, weights = WEIGHTS, converter.column_values(weighing)
     for column in (texts := choose_text_features(columns, options.categories)):
         column.reason = None
-    features = [columns[at] for at in asked or range(grid.width) if columns[at].reason is None]
+    features = [columns[at] for at in asked or range(len(columns)) if columns[at].reason is None]
     if not features:
         reasons = some(f"{column.name} ({column.reason})" for column in columns)
         raise InputError(
@@ -77,11 +104,12 @@ def interpret(grid: Grid, options: Options) -> Interpretation:
         )
 
     names = [column.name for column in features]
-    choice = ColumnChoice(grid.names and names, [column.place for column in features], grid.width)
+    choice = ColumnChoice(grid.names and names, [column.place for column in features], len(columns))
     data = Dataset(
         converter.take_rows(features), None, str(grid.path), choice, names, is_table=True
     )
-    data.weights, data.read_again, data.has_types = weights, grid.stored, bool(grid.stored)
+    data.weights, data.read_again = weights, grid.stored and partial(grid.stored, _scalars(grid))
+    data.has_types = bool(grid.stored)
     for column in texts:
         at, cells = names.index(column.name), column.text()
         if column.format == CATEGORY:
@@ -90,43 +118,80 @@ def interpret(grid: Grid, options: Options) -> Interpretation:
         data.choice = choice._replace(formats=[each.format or MEASUREMENT for each in features])
     data.image_shape = roles.image_shape(names)
     data.notes += grid.notes + _number_notes(features) + notes
+    data.notes += hint_at_codes(data, options.na)
     unwanted = {SUMS_UP: totals_among(data.X, converter.summaries)}
     if label_column:
-        data.y, unwanted[NO_LABEL] = as_classes(label_column.text())
+        data.y, unwanted[NO_LABEL] = as_classes(without_codes(label_column.text(), options.na))
     elif not label_file and not texts:
         data.notes += hint_at_classes(data.X, features, has_header=bool(grid.names))
     for column in columns:
-        unnamed = not (grid.names and grid.names[column.place])
-        if column.reason is not None and not (column.reason == roles.EMPTY and unnamed):
+        if column.reason is not None and (column.reason != roles.EMPTY or column.heading):
             data.left_out[column.name] = column.reason
-            if column.has_values and column.raw_cells and _identifies(column, grid):
+            if column.has_values and column.raw_cells and _identifies(column):
                 data.identifiers[column.name] = column.text()
     return Interpretation(data, columns, unwanted, n_available)
 
 
+def as_typed(grid: Grid) -> Iterator[pa.Table]:
+    """The rows of a grid whose blocks nobody has taken, without its vectors."""
+    grid.fields = range(grid.width)
+    find_vectors(grid)
+    headings, kept = grid.headings, _scalars(grid)
+    return (pa.table(block.columns, headings).select(kept) for block in grid.blocks)
+
+
+def _scalars(grid: Grid) -> list[int]:
+    return [field for field in range(grid.width) if field not in grid.vectors]
+
+
+def _columns_of(grid: Grid) -> list[Column]:
+    """A vector gives a column for each of its items."""
+    find_vectors(grid)
+    names, columns = grid.headings, list[Column]()
+    for field, at in enumerate(grid.fields):
+        if isinstance(at, slice):
+            items = names[at]
+        elif not (items := [f"{names[at]}[{item}]" for item in range(grid.vectors.get(field, 0))]):
+            heading = grid.names[at] if grid.names else None
+            columns.append(Column(names[at], len(columns), field, None, heading))
+        for item, name in enumerate(items):
+            columns.append(Column(name, len(columns), field, item, name))
+    return columns
+
+
 def _plan(grid: Grid, options: Options) -> tuple[list[Column], list[int], bool]:
     """Return the columns, the places asked for, and whether the labels lie in another file."""
-    names = grid.headings
+    columns = _columns_of(grid)
+    names = [column.name for column in columns]
     index, source = Index(names), str(grid.path)
-    columns = [Column(name, place) for place, name in enumerate(names)]
     asked, excluded = index.choose(options.columns, options.exclude, bool(grid.names), source)
+    # A count of tokens or a rating would outweigh every item of an embedding.
+    embeddings = {field for field, length in grid.vectors.items() if length >= _SHORTEST_EMBEDDING}
+    embeddings -= {columns[place].field for place in excluded}
     for column in columns:
         if asked:
             column.reason = _NOT_ASKED_FOR
         elif roles.names_classes(column.name) or roles.names_clusters(column.name):
-            column.reason = _NAMED_LIKE_LABELS
+            column.reason = roles.LIKE_LABELS
+        elif column.field in grid.declared:
+            column.reason = grid.declared[column.field]
+        elif embeddings and column.item is None and not options.categories:
+            column.reason = _BESIDE_A_VECTOR
     if names[-2:] == ["cluster", "distance"] and not asked:  # The results of an earlier run.
         columns[-1].reason = "an earlier result"
+    abridged = {column.place for column in columns if column.reason == roles.ABRIDGED}
     fitted = options.columns if isinstance(options.columns, ColumnChoice) else None
-    for at, place in enumerate(asked):
-        if reason := grid.unusable.get(place):
+    for at, place in enumerate(asked or abridged - {*excluded}):
+        column = columns[place]
+        if (declared := grid.declared.get(column.field)) in (roles.RAGGED, roles.ABRIDGED):
             raise InputError(
-                f"Column {quote(names[place])} of {source} holds {reason}, so it cannot give "
+                f"Column {quote(column.name)} of {source} holds {declared}, so it cannot give "
                 "features. Mend it, or choose other columns."
             )
         form = fitted and (fitted.formats[at] if fitted.formats else MEASUREMENT)
-        role = None if form in (None, MEASUREMENT, FLAG) else roles.TEXT
-        columns[place] = Column(names[place], place, asked_for=True, reason=role, format=form)
+        is_text = form not in (MEASUREMENT, FLAG) if form else declared == roles.TEXT
+        column.asked_for, column.format = True, form
+        column.reason = roles.TEXT if is_text else None
     for place in excluded:
         columns[place].reason = "excluded"
     if options.labels is None:
@@ -137,7 +202,7 @@ def _plan(grid: Grid, options: Options) -> tuple[list[Column], list[int], bool]:
     if not found or len(found) > 1:
         raise InputError(
             f"{quote(str(options.labels))} is neither a file nor a column of {source}. Give a "
-            f"number from 1 to {grid.width:,}, or one of {some(map(quote, names), 30)}."
+            f"number from 1 to {len(names):,}, or one of {some(map(quote, names), 30)}."
         )
     columns[found[0]].reason = roles.LABELS
     return columns, asked, False
@@ -164,12 +229,14 @@ def _label_column(columns: list[Column], grid: Grid) -> Column | None:
     """The column that was named, or else one that plainly holds a class for every row."""
     if named := [column for column in columns if column.reason == roles.LABELS]:
         return named[0]
+    unused = [c for c in columns if c.reason in (roles.LIKE_LABELS, roles.CLASS, _NOT_ASKED_FOR)]
+    if declared := [c for c in unused if grid.declared.get(c.field) == roles.CLASS]:
+        return None if as_classes(declared[0].text())[1].any() else declared[0]
     if grid.names:
-        likely = [c for c in columns if c.reason in (_NAMED_LIKE_LABELS, _NOT_ASKED_FOR)]
-        likely = [column for column in likely if roles.names_classes(column.name)]
+        likely = [each for each in unused if each.raw_cells and roles.names_classes(each.name)]
     else:
         likely = [c for c in columns if c.has_values][-1:]
-        likely = [column for column in likely if column.reason == roles.TEXT]
+        likely = [column for column in likely if column.reason in (roles.TEXT, _BESIDE_A_VECTOR)]
     if len(likely) != 1:
         return None
     y, gaps = as_classes(cells := likely[0].text())
@@ -177,12 +244,12 @@ def _label_column(columns: list[Column], grid: Grid) -> Column | None:
     return likely[0] if is_classes else None
 
 
-def _identifies(column: Column, grid: Grid) -> bool:
+def _identifies(column: Column) -> bool:
     """Measurements that the options left out say nothing of which row is which."""
-    if column.reason != _NOT_ASKED_FOR:
-        return True
-    cells, name = column.text(), grid.names[column.place] if grid.names else None
-    if not column.holds_numbers(cells) or roles.is_identifier(name, cells, column.place):
+    if column.reason not in (_NOT_ASKED_FOR, _BESIDE_A_VECTOR):
+        return column.reason != roles.RAGGED
+    cells = column.text()
+    if not column.holds_numbers(cells) or roles.is_identifier(column.heading, cells, column.place):
         return True
     values = column.cast_values(cells)
     return values is not None and roles.counts_rows(values, column.name)

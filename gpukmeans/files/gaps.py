@@ -1,16 +1,22 @@
 """Missing cells: fill them, or leave their rows out."""
 
 import operator
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import partial
 
 import numpy as np
 
-from gpukmeans.core.arrays import Array, is_dask
-from gpukmeans.errors import InputError, Parameter
+from gpukmeans.core.arrays import Array, is_dask, is_sparse
+from gpukmeans.errors import InputError, Message, Parameter
 from gpukmeans.files.blocks import fold, map_blocks
-from gpukmeans.files.dataset import Dataset
+from gpukmeans.files.dataset import Dataset, Options
+from gpukmeans.inputs.units import MEASUREMENT
 from gpukmeans.support.wording import count, quote, some
+
+_SAMPLE_CELLS = 1 << 18
+_CODE = re.compile(r"-\d+|-?9{2,}(\.\d+)?")
 
 
 def has_gaps(X: Array) -> bool:
@@ -18,13 +24,15 @@ def has_gaps(X: Array) -> bool:
 
 
 def count_gaps(X: Array) -> int:
-    if X.dtype.kind != "f":
+    if X.dtype.kind != "f" or is_sparse(X):
         return 0
     return fold(lambda block, _: int(np.count_nonzero(np.isnan(block))), operator.add, X)
 
 
 def column_means(X: Array) -> tuple[np.ndarray, bool]:
     """The mean of the cells that are there, or NaN for a column with none; and if any is not."""
+    if is_sparse(X):
+        return np.bincount(X.indices, X.data, X.shape[1]) / X.shape[0], False
     with np.errstate(invalid="ignore", over="ignore"):
         sums, counts = fold(_sums_and_counts, operator.add, X)
         return sums / counts, bool((counts < len(X)).any())
@@ -47,8 +55,52 @@ def first_cell(data: Dataset, test: Callable[[np.ndarray], np.ndarray]) -> str |
     return f"row {row}, column {data.choice.places[column]}{named} (counting from 0)"
 
 
+def codes_as_gaps(X: Array, codes: Sequence[str], formats: Sequence[str] | None) -> Array:
+    """A copy with NaN for the codes in its measurements. A category's index is never a code."""
+    if not (numbers := _numbers_among(codes)):
+        return X
+    # A code such as -99.9 was stored as the nearest number of the array's own type.
+    stored = np.array(numbers, X.dtype if X.dtype.kind == "f" else float)
+    is_measured, gap = np.equal(formats or MEASUREMENT, MEASUREMENT), np.float32("nan")
+    return map_blocks(lambda rows, _: np.where(np.isin(rows, stored) & is_measured, gap, rows), X)
+
+
+def hint_at_codes(data: Dataset, declared: Sequence[str]) -> list[str]:
+    """A code such as -999 is repeated, and is farther from the rest than they are wide."""
+    if data.image_shape:
+        return []
+    sample, found = data.X[:: 1 + data.X.size // _SAMPLE_CELLS], dict[str, list[str]]()
+    for sign in (1, -1):
+        values = sign * sample
+        lowest = np.fmin.reduce(values)
+        rest = np.where(is_lowest := values == lowest, np.nan, values)
+        low, high = np.fmin.reduce(rest), np.fmax.reduce(rest)
+        is_far = (low - lowest > high - low) & (low < high) & (is_lowest.sum(axis=0) > 1)
+        for at in np.flatnonzero(is_far & (abs(lowest) >= 9)):
+            code = f"{sign * lowest[at]:.10g}"
+            if _CODE.fullmatch(code) and float(code) not in _numbers_among(declared):
+                found.setdefault(code, []).append(data.columns[at])
+    return [
+        Message(
+            f"{code} is repeated in {some(names, 5)}, far from all other values. "
+            "If it stands for a missing value, give ",
+            Parameter("na", code),
+            ".",
+        )
+        for code, names in list(found.items())[:3]
+    ]
+
+
 def refuse_gaps(data: Dataset) -> None:
-    if has_gaps(data.X):
+    X: Array = data.X
+    if is_sparse(X):
+        if not (finite := np.isfinite(X.data)).all():
+            row = X.indptr.searchsorted(at := finite.argmin(), "right") - 1
+            raise InputError(
+                f"{data.source} has {X.data[at]} in row {row} (counting from 0), and the "
+                "cells of a sparse matrix are never filled. Mend the cell."
+            )
+    elif has_gaps(data.X):
         raise InputError(
             f"{data.source} has NaN at {first_cell(data, np.isnan)}. Mend the cell, or give ",
             Parameter("missing", "mean"),
@@ -58,8 +110,10 @@ def refuse_gaps(data: Dataset) -> None:
         )
 
 
-def drop_or_fill(data: Dataset, missing: str, unwanted: dict[str, np.ndarray]) -> None:
+def drop_or_fill(data: Dataset, options: Options, unwanted: dict[str, np.ndarray]) -> None:
     """Take the ``unwanted`` rows (masks, by reason) out of ``data``, and deal with its gaps."""
+    missing = options.missing
+    data.X = codes_as_gaps(data.X, options.na, data.choice.formats)
     if gaps := has_gaps(data.X):
         lacking = np.concatenate(fold(_gaps_in_each_row, operator.add, data.X))
         unwanted = {**unwanted, "most cells are missing": lacking > data.X.shape[1] // 2}
@@ -68,6 +122,14 @@ def drop_or_fill(data: Dataset, missing: str, unwanted: dict[str, np.ndarray]) -
     _leave_out(data, unwanted)
     if gaps and missing == "mean":
         _fill(data)
+
+
+def _numbers_among(codes: Sequence[str]) -> list[float]:
+    numbers = []
+    for code in codes:
+        with suppress(ValueError):
+            numbers.append(float(code))
+    return numbers
 
 
 def _sums_and_counts(block: np.ndarray, _start: int) -> np.ndarray:

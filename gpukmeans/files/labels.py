@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
+from gpukmeans.core.arrays import is_sparse
 from gpukmeans.errors import InputError
 from gpukmeans.files.dataset import Options
 from gpukmeans.files.formats.registry import format_of
@@ -38,7 +39,7 @@ def labels_from_file(
             f"{path} does not exist, and is no column or variable of {source}. Check its name."
         )
     # Words cannot show whether the first is a heading, but their count can.
-    contents = format_of(path).reader(path, Options(header=False))
+    contents = format_of(path).open(path, Options(header=False))
     if isinstance(contents, StoredArray):
         return as_labels(contents.values, path)
     if isinstance(contents, Archive):
@@ -65,7 +66,7 @@ def as_labels(values: np.ndarray, source: StrPath) -> np.ndarray:
             f"{source} holds values of type {values.dtype}, which cannot be labels. "
             "Save an array of whole numbers or of strings."
         )
-    if sum(size != 1 for size in values.shape) > 1:
+    if is_sparse(values) or sum(size != 1 for size in values.shape) > 1:
         raise InputError(
             f"{source} has shape {values.shape}, so it is not a list of labels. "
             "Save a flat array with one label for each row."

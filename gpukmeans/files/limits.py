@@ -10,6 +10,7 @@ from gpukmeans.support.wording import show_shape
 
 MAX_BYTES = 32 << 30
 MAX_COLUMNS = 200_000
+MAX_SPARSE_SIDE = 4 << 20  # Beyond this, a side may not be longer than the count of values.
 MAX_PIXELS = 120_000_000
 MAX_DEFLATE_RATIO = 1032  # Deflate spends at least 2 bits on a run of 258 bytes.
 

@@ -4,7 +4,7 @@ import importlib.util
 import shutil
 import sys
 import tempfile
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import fields, replace
 from functools import partial
 from pathlib import Path
@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 
 import numpy as np
 
+from gpukmeans.core.arrays import is_sparse
 from gpukmeans.errors import InputError, Parameter
 from gpukmeans.files.columns import ColumnChoice, Selection
 from gpukmeans.files.dataset import Dataset, Options
@@ -51,6 +52,8 @@ def read(
     categories: bool = False,
     weights: str | int | None = None,
     missing: str | None = None,
+    na: str | float | Sequence[str | float] | None = None,
+    transpose: bool = False,
     variable: str | None = None,
     sheet: str | int | None = None,
     header: bool | None = None,
@@ -71,7 +74,9 @@ def read(
         weights: the column that says how many rows each one counts as.
         missing: "mean" fills missing cells, "drop" leaves their rows out, "keep" gives NaN.
             By default a table's are filled, and an array's are refused.
-        variable: the array to take from a .mat or .npz file, or from a Zarr group.
+        na: a code that stands for a missing value, such as -999 or "ND", or a list of them.
+        transpose: cluster the columns, as the samples of a gene table are.
+        variable: the array to take from a .mat, .npz or HDF5 file, or from a Zarr group.
         sheet: the name, or number from 1, of a workbook's sheet.
         header: whether the first row names the columns.
         sep: the character between cells. A space stands for any run of spaces and tabs.
@@ -84,14 +89,17 @@ def read(
         one_of("missing", missing, ("mean", "drop", "keep"))
     if decimal is not None:
         one_of("decimal", decimal, (".", ","))
+    na = () if na is None else tuple(str(code).strip() for code in np.array(na, object).flat)
     missing = missing or _FILL_IN_TABLES
+    if na:  # Whoever declares a code expects gaps, in an array too.
+        missing = _FOR_TABLES.get(missing, missing)
     given = locals()
     options = Options(**{field.name: given[field.name] for field in fields(Options)})
     if is_frame(path):
-        from gpukmeans.files.formats.parquet import open_frame
+        from gpukmeans.files.tables.arrow import open_frame
 
         options = replace(options, missing=_FOR_TABLES.get(missing, missing))
-        return _described(_read_table(open_frame(path), options), FRAME)
+        return _described(_read_table(open_frame(path), options), FRAME, options)
     if lazy and (path in (*BUNDLED, "-") or Path(path).is_fifo()):
         raise _not_for_workers(path)
     if isinstance(path, str) and path in BUNDLED:
@@ -110,10 +118,11 @@ def read(
 
 def read_every_row(frame: Any, columns: ColumnChoice | None = None) -> Dataset:
     """A data frame as ``read`` takes it, but with no row left out, and NaN for a missing cell."""
-    from gpukmeans.files.formats.parquet import open_frame
     from gpukmeans.files.from_table import interpret
+    from gpukmeans.files.tables.arrow import open_frame
 
-    return _described(interpret(open_frame(frame), Options(columns=columns)).data, FRAME)
+    options = Options(columns=columns)
+    return _described(interpret(open_frame(frame), options).data, FRAME, options)
 
 
 def read_array(path: StrPath, variable: str | None = None) -> np.ndarray:
@@ -121,7 +130,7 @@ def read_array(path: StrPath, variable: str | None = None) -> np.ndarray:
 
     ``variable`` chooses among several. Without it, the file must hold only one matrix.
     """
-    contents = format_of(Path(path)).reader(Path(path), Options())
+    contents = format_of(Path(path)).open(Path(path), Options())
     if isinstance(contents, StoredArray):
         return contents.values
     if isinstance(contents, Archive):
@@ -146,7 +155,8 @@ def _read_stream(name: str, stream: BinaryIO, options: Options) -> Dataset:
         with path.open("wb") as file:
             shutil.copyfileobj(stream, file)
         data = _read_as(name, path, options)
-        data.X = np.require(data.X, requirements="W")  # A mapped file is about to go.
+        if isinstance(data.X, np.ndarray):
+            data.X = np.require(data.X, requirements="W")  # A mapped file is about to go.
         data.read_again = data.read_again and partial(list, [data.table()])
         return data
 
@@ -164,19 +174,19 @@ def _read_as(name: str, path: Path, options: Options, lazy: bool = False) -> Dat
         raise InputError(
             f"{name} does not fit in memory. Save it as .npy, which is mapped, or take fewer rows."
         ) from None
-    return _described(data, name)
+    return _described(data, name, options)
 
 
-def _described(data: Dataset, name: str) -> Dataset:
+def _described(data: Dataset, name: str, options: Options) -> Dataset:
     if data.weights is not None:
         check_weights(data.weights, data.kept, f"Column {data.weights_column!r} of {name}")
-    data.source = name
+    data.source, data.na, data.transposed = name, options.na, options.transpose
     data.notes[:0] = _describe(data)
     return data
 
 
 def _read_path(path: Path, options: Options, lazy: bool) -> Dataset:
-    found = format_of(path, allow_folder=True)
+    found = format_of(path, allow_folder=True, has_sep=options.sep is not None)
     for option in _FORMAT_OPTIONS:
         if getattr(options, option) is not None and option not in found.options:
             raise InputError(
@@ -185,8 +195,11 @@ def _read_path(path: Path, options: Options, lazy: bool) -> Dataset:
     if lazy and not found.lazy_reader:
         raise _not_for_workers(path)
     is_large = found.lazy_from_bytes is not None and path.stat().st_size > found.lazy_from_bytes
-    lazy = lazy or bool(is_large and importlib.util.find_spec("distributed"))
-    contents = (found.lazy_reader if lazy and found.lazy_reader else found.reader)(path, options)
+    if is_large and not options.transpose and importlib.util.find_spec("distributed"):
+        lazy = True
+    # The first rows after transposing lie in every row of the file.
+    n_samples = None if options.transpose else options.n_samples
+    contents = found.open(path, replace(options, n_samples=n_samples), lazy)
 
     if isinstance(contents, StoredArray):
         data = from_array(contents, path, options)
@@ -195,30 +208,41 @@ def _read_path(path: Path, options: Options, lazy: bool) -> Dataset:
     else:
         missing = _FOR_TABLES.get(options.missing, options.missing)
         data = _read_table(contents, replace(options, missing=missing))
-        source: Any = data.read_again or partial(_as_typed, found.reader, path.resolve(), options)
-        data.read_again = partial(_unchanged, path.resolve(), _version(path), source)
+        if not options.transpose:
+            source: Any = data.read_again or partial(_as_typed, found.open, path.resolve(), options)
+            data.read_again = partial(_unchanged, path.resolve(), _version(path), source)
         return data
-    if options.missing in _FOR_TABLES:
+    if is_sparse(data.X) and options.na:
+        raise InputError(f"{path} is sparse, so it has no gaps. Leave out ", Parameter("na"), ".")
+    if options.missing in _FOR_TABLES or is_sparse(data.X):
         refuse_gaps(data)
     else:
-        drop_or_fill(data, options.missing, {})
+        drop_or_fill(data, options, {})
     return data
 
 
 def _read_table(table: "Grid | PartitionedTable", options: Options) -> Dataset:
     """pyarrow and Dask are slow to import, so only the inputs that need them do so."""
-    from gpukmeans.files.from_table import from_table
+    from gpukmeans.files.from_table import from_table, from_transposed_table
     from gpukmeans.files.tables.grid import Grid
 
     if isinstance(table, Grid):
-        return from_table(table, options)
+        return (from_transposed_table if options.transpose else from_table)(table, options)
+    if options.transpose:
+        raise InputError(
+            f"{table.head.path} is read in pieces, by rows. Give one file, or leave out ",
+            Parameter("transpose"),
+            ".",
+        )
     from gpukmeans.files.from_partitions import from_partitions
 
     return from_partitions(table, options)
 
 
 def _as_typed(reader: Callable, path: Path, options: Options) -> Iterable:
-    return reader(path, options).as_typed()
+    from gpukmeans.files.from_table import as_typed
+
+    return as_typed(reader(path, options))
 
 
 def _version(path: Path) -> tuple[int, int] | None:
@@ -245,7 +269,8 @@ def _describe(data: Dataset) -> list[str]:
     if data.image_shape:
         what = f"{count(n_rows, 'image')} of {show_shape(data.image_shape)}"
     else:
-        what = f"{count(n_rows, 'row')} and {count(n_columns, 'column')}"
+        row = "sparse row" if is_sparse(data.X) else "row"
+        what = f"{count(n_rows, row)} and {count(n_columns, 'column')}"
     named = data.is_table or n_columns < data.choice.width
     notes = [f"Read {what} from {data.source}{f': {some(data.columns, 20)}' if named else ''}."]
     if data.left_out:

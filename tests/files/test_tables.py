@@ -449,3 +449,68 @@ def test_ragged_lists_are_named_as_such(tmp_path, lazy, odd):
     pd.DataFrame({"v": [[1.0, 2]] * 11_000 + [odd]}).to_parquet(path)
     with pytest.raises(InputError, match="lists of different lengths in column 'v'"):
         read(path, lazy=lazy)
+
+
+@pytest.mark.parametrize("n_plain", [0, 20_000])
+def test_a_quotation_mark_in_a_word_hides_no_row(table, n_plain):
+    words = ["red"] * n_plain + ["red", '"so', "pink", 'far"', '"', "teal"]
+    data = table("".join(f"{word} {at}.5 2.25\n" for at, word in enumerate(words)))
+    assert data.identifiers["column 1"].tolist() == words
+
+
+@pytest.mark.parametrize("n_plain", [0, 20_000])
+def test_further_tabs_only_line_columns_up(table, n_plain):
+    data = table("1.25\t2.5\t3\n" * n_plain + "1\t\t2\t\t3\n4\t\t5\t\t6\n7.25\t8.25\t9\n")
+    assert data.X[-3:].tolist() == [[1, 2, 3], [4, 5, 6], [7.25, 8.25, 9]]
+
+
+def test_a_table_of_text_alone_starts_at_its_header(table):
+    data = table("Survey,\ncolour,size\nred,S\n\nred,L\nblue,L\nblue,S\n")
+    assert (data.columns, len(data.X)) == (["colour", "size"], 4)
+
+
+def test_the_values_say_whether_a_doubtful_name_heads_an_id(table):
+    rows = np.arange(60)
+    invoices = [f"{'C' * int(row == 9)}{700100 + row // 2}" for row in rows]
+    ids = {
+        "ORDERNUMBER": 70100 + rows // 3 * 7,
+        "InvoiceNo": invoices,
+        "shipped": 20240101 + rows % 9,
+    }
+    measured = {"key": rows * 5 % 12, "wavenumber": 400 + 2 * rows, "volcano": rows % 7}
+    assert table(pd.DataFrame(ids | measured).to_csv(index=False)).columns == list(measured)
+
+
+def test_codes_for_missing_cells(table, tmp_path):
+    text = "a,b,ok\n1,-999.0,no\n2,4,yes\n3,-999,no\nND,6,no\n6,5,no\n"
+    assert Parameter("na", "-999") in table(text, na="ND").notes[1].parts
+    data = table(text, na=[-999, "ND", 0])
+    assert data.X.tolist() == [[1, 5, 0], [2, 4, 1], [3, 5, 0], [3, 6, 0], [6, 5, 0]]
+    assert "-999" not in " ".join(data.notes)
+    np.save(tmp_path / "a.npy", np.float32([[1, 2], [-99.9, 4], [3, 6]]))
+    assert read(tmp_path / "a.npy", na=-99.9).X.tolist() == [[1, 2], [2, 4], [3, 6]]
+
+
+def test_a_table_of_genes_is_transposed(table):
+    text = "#1.2\n3\t3\nName\tNote\tS1\tS2\tS3\np\tx\t1.5\t2\t9\nq\ty\t3\tNA\t9\nr\tz\t4\t6\t7\n"
+    data = table(text, transpose=True, exclude="S3")
+    assert (data.X.tolist(), data.columns) == ([[1.5, 3, 4], [2, 3, 6]], ["p", "q", "r"])
+    assert data.identifiers["column"].tolist() == ["S1", "S2"]
+    with pytest.raises(InputError, match="3 rows, but declares 4"):
+        table(text.replace("3\t3", "4\t3"))
+
+
+@pytest.mark.parametrize("options", [{}, {"labels": "c40", "exclude": "c30"}, {"columns": "c50"}])
+@pytest.mark.parametrize("form", [{}, {"sep": ";", "decimal": ","}, {"quoting": 2}])
+def test_a_wide_table_reads_as_a_narrow_one_does(table, monkeypatch, options, form):
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(12, 80)).round(2)).add_prefix("c")
+    frame = frame.assign(c35="text", c40=np.arange(12) % 2, c45=np.nan, label=[*"ab"] * 6)
+    frame.loc[[1, 7], "c50"] = np.nan
+    narrow = table(text := frame.to_csv(**form) + "\n", **options)
+    as_typed = narrow.table()
+    monkeypatch.setattr(delimited, "_WIDEST_BY_COLUMN", 50)
+    wide = table(text, **options)
+    np.testing.assert_array_equal(wide.X, narrow.X)
+    assert (wide.columns, wide.y.tolist()) == (narrow.columns, narrow.y.tolist())
+    assert wide.left_out.keys() == narrow.left_out.keys()
+    assert wide.table() == as_typed

@@ -10,7 +10,7 @@ from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
-from itertools import chain, repeat
+from itertools import chain, pairwise, repeat
 from pathlib import Path
 from typing import TextIO
 
@@ -22,6 +22,8 @@ import pyarrow.csv
 from gpukmeans.errors import InputError, Message, Parameter
 from gpukmeans.files.dataset import Options
 from gpukmeans.files.formats.encodings import guess_encoding, open_text
+from gpukmeans.files.sniff import damaged
+from gpukmeans.files.tables.column import is_gap
 from gpukmeans.files.tables.grid import (
     Block,
     Cells,
@@ -30,15 +32,18 @@ from gpukmeans.files.tables.grid import (
     Row,
     as_block,
     as_mask,
+    matching,
     rows_among,
 )
 from gpukmeans.files.tables.layout import SAMPLE_ROWS, find_layout, first_rows, usual_width
-from gpukmeans.files.tables.numbers import MISSING, is_number, is_quantity
+from gpukmeans.files.tables.numbers import MISSING, is_number, is_quantity, is_vector
 
 _SEPARATORS = "\t;|, "  # In a tie, the one least likely to be part of a cell wins.
 _SPELT_OUT = {"tab": "\t", "\\t": "\t", "space": " ", "whitespace": " "}
 _BLOCK_CHARS = 1 << 20
 _MOST_THREADS = 4
+_WIDEST_BY_COLUMN = 2048
+_COLUMNS_AT_AN_END = 16
 _LONGEST_LINE = 16 << 20
 _MOST_LINES_IN_A_CELL = 1000
 _PADDED_DECIMALS = re.compile(r"-?(0|[1-9]\d*),0\d+")
@@ -56,16 +61,75 @@ def open_delimited(path: Path, options: Options) -> Grid:
     hint = lines.pop(0).strip('"')[-1] if hinted else None
     sep = _checked(options.sep) if options.sep else hint or _guess_separator(lines, path)
     sample = first_rows(_split(lines, sep, 1 + hinted, path))
-    names, width, first_line, notes, gaps = find_layout(sample, options.header, path, "line")
+    if options.header is None and options.sep is None and _is_prose(sample, sep):
+        raise InputError(f"{path} is free text, and no table. Turn the texts into vectors first.")
+    if sep == "\t":
+        sample = _lined_up(sample)
+    layout = find_layout(sample, options.header, path, "line")
+    names, width, first_line, notes, gaps, n_rows = layout
     if options.encoding is None and not encoding.startswith(("ascii", "utf")):
         guess = f"Guessed the encoding {encoding}. If names look wrong, give "
         notes.append(Message(guess, Parameter("encoding"), "."))
     grid = Grid(path, names, width, iter(()), notes, "line", expects_commas=sep == ";")
-    texts = _texts(path, encoding, width, first_line)
+    if width > _WIDEST_BY_COLUMN:
+        grid.fields = _fields([row.cells for row in sample if row.line >= first_line], width)
+    texts = _texts(grid, encoding, first_line)
     # A fault beyond the rows that are asked for must not be met.
     n_ahead = min(pa.cpu_count(), _MOST_THREADS) if options.n_samples is None else 0
     grid.blocks = rows_among(_blocks(texts, grid, sep, first_line, n_ahead), gaps)
+    if n_rows is not None:
+        grid.blocks = _counted(grid.blocks, n_rows, path)
     return grid
+
+
+def _is_prose(rows: list[Row], sep: str) -> bool:
+    """Whether the lines are mostly words, which no separator cuts into columns."""
+    rows = [row for row in rows if not (row.is_blank or row.is_comment)]
+    words = [word for row in rows for cell in row.cells[:200] for word in cell.split()]
+    if len(words) < 5 * len(rows) or 2 * sum(map(str.isalpha, words)) <= len(words):
+        return False
+    width = usual_width(rows)
+    fitting = [row for row in rows if len(row.cells) == width > 1]
+    with_numbers = [row for row in fitting if any(map(is_quantity, row.cells))]
+    is_cut_evenly = len(fitting) >= 0.8 * len(rows) and (sep != " " or with_numbers)
+    return len(with_numbers) < max(3, len(rows) / 4) and not is_cut_evenly
+
+
+def _lined_up(rows: list[Row]) -> list[Row]:
+    """The rows without the tabs that only line up columns, if that is what evens them out."""
+    data = [row for row in rows if any(map(is_number, row.cells)) and not row.is_comment]
+    if len({len(row.cells) for row in data}) < 2:
+        return rows
+    widths = {len(_filled(row).cells) for row in data}
+    return [*map(_filled, rows)] if len(widths) == 1 else rows
+
+
+def _filled(row: Row) -> Row:
+    return Row(row.line, [*filter(str.strip, row.cells)])
+
+
+def _is_padded(row: Row, width: int) -> bool:
+    return len(row.cells) > width and len(_filled(row).cells) == width
+
+
+def _fields(rows: list[list[str]], width: int) -> list[int | slice]:
+    """A wide table's runs of numbers are each converted as one. IDs and classes lie at its ends."""
+    is_plain = np.zeros(width, bool)
+    is_plain[_COLUMNS_AT_AN_END:-_COLUMNS_AT_AN_END] = True
+    for cells in (pa.array(row) for row in rows[:3] if len(row) == width):
+        is_plain &= matching(cells, r"^ *[-+.,\d][-+.,\deE]* *$") | as_mask(is_gap(cells))
+    edges = [0, *(np.flatnonzero(np.diff(is_plain)) + 1).tolist(), width]
+    runs = ([slice(a, b)] if is_plain[a] else range(a, b) for a, b in pairwise(edges))
+    return [field for run in runs for field in run]
+
+
+def _counted(blocks: Iterator[Block], n_rows: int, path: Path) -> Iterator[Block]:
+    n_seen = 0
+    for block in blocks:
+        n_seen += len(block.lines)
+        yield block
+    if n_seen != n_rows:
+        raise damaged(path, f"it has {n_seen:,} rows, but declares {n_rows:,}")
 
 
 def _checked(sep: str) -> str:
@@ -84,6 +148,9 @@ def _guess_separator(lines: list[str], path: Path) -> str:
             rows = first_rows(_split(lines, sep, 1, path))
             if (width := usual_width(rows)) > 1:
                 tables[sep] = [row.cells[:50] for row in rows if len(row.cells) == width]
+                # The numbers inside a cell would speak for another separator.
+                if 2 * sum(any(map(is_vector, cells)) for cells in tables[sep]) >= len(rows):
+                    return sep
     # 1,5 is two cells or one. A heading with no separator in it says one, and so does 12,05.
     headed = len(sample) > 1 and not is_quantity(sample[0]) and "," not in sample[0]
     padded = any(map(_PADDED_DECIMALS.fullmatch, sample)) and is_number(sample[0])
@@ -93,7 +160,8 @@ def _guess_separator(lines: list[str], path: Path) -> str:
         sep: sum(any(map(is_quantity, cells)) for cells in table) for sep, table in tables.items()
     }
     # Headings and sentences have spaces too, and now and then a number between two of them.
-    if " " in scores and scores[" "] < min(2, len(scores)):
+    most_rows = max(map(len, tables.values()), default=0)
+    if " " in scores and (scores[" "] < min(2, len(scores)) or 2 * len(tables[" "]) < most_rows):
         del scores[" "]
     close = [sep for sep in scores if scores[sep] >= 0.8 * max(scores.values())]
     only_numbers = [sep for sep in close if all(map(is_number, tables[sep][-1]))]
@@ -102,7 +170,7 @@ def _guess_separator(lines: list[str], path: Path) -> str:
 
 def _split(lines: list[str], sep: str, first_line: int, path: Path) -> Iterator[Row]:
     if sep == " ":
-        lines = [line.replace("\t", " ").strip() for line in lines]
+        lines = [_with_quotes_paired(line.replace("\t", " ").strip()) for line in lines]
     reader = csv.reader(
         (f"{line}\n" for line in [*lines, ""]), delimiter=sep, skipinitialspace=True
     )
@@ -121,6 +189,13 @@ def _split(lines: list[str], sep: str, first_line: int, path: Path) -> Iterator[
     )
 
 
+def _with_quotes_paired(line: str) -> str:
+    """A lone quotation mark in a line of numbers is part of a word, and opens no cell."""
+    if line.count('"') % 2 == 0 or not is_number(line.rpartition(" ")[2]):
+        return line
+    return " ".join('"' + word.replace('"', '""') + '"' for word in line.split())
+
+
 def _next_text(file: TextIO, n_chars: int, path: Path) -> str:
     """About ``n_chars`` of whole lines, not ending inside quotation marks."""
     parts = [file.read(n_chars), file.readline(_LONGEST_LINE)]
@@ -133,9 +208,9 @@ def _next_text(file: TextIO, n_chars: int, path: Path) -> str:
     return "".join(parts)
 
 
-def _texts(path: Path, encoding: str, width: int, first_line: int) -> Iterator[str]:
-    # Each block has a cost for each column, so a wide table needs longer blocks.
-    n_chars = min(max(_BLOCK_CHARS, width << 12), 16 * _BLOCK_CHARS)
+def _texts(grid: Grid, encoding: str, first_line: int) -> Iterator[str]:
+    # Each block has a cost for each field, so a wide table needs longer blocks.
+    path, n_chars = grid.path, min(max(_BLOCK_CHARS, len(grid.fields) << 12), 16 * _BLOCK_CHARS)
     with open_text(path, encoding) as file:
         for _ in range(first_line - 1):
             file.readline()
@@ -149,9 +224,12 @@ def _blocks(texts: Iterator[str], grid: Grid, sep: str, line: int, n_ahead: int)
     """Parse each text with the grid's number types, or else as text, or else line by line."""
     for text, block in _parse_ahead(texts, grid, sep, n_ahead):
         if block is None:
-            block = _parse(text, sep, grid.width, NumberTypes())
+            block = _parse(text, sep, grid, NumberTypes())
         if block is None:
-            yield as_block(_split(text.split("\n"), sep, line, grid.path), grid.width, grid.path)
+            rows = _split(text.split("\n"), sep, line, grid.path)
+            if sep == "\t":
+                rows = (_filled(row) if _is_padded(row, grid.width) else row for row in rows)
+            yield as_block(rows, grid)
             line += text.count("\n")
         else:
             yield Block(line + block.lines[:-1], [cells[:-1] for cells in block.columns])
@@ -174,16 +252,18 @@ def _parse_ahead(
     with ThreadPoolExecutor(max(n_ahead, 1)) as pool:
         for text in texts:
             types = grid.number_types
-            pending.append((text, types, pool.submit(_parse, text, sep, grid.width, types)))
-            if len(pending) > n_ahead or not types.by_place:
+            pending.append((text, types, pool.submit(_parse, text, sep, grid, types)))
+            if len(pending) > n_ahead or not types.by_field:
                 yield oldest()
         while pending:
             yield oldest()
 
 
-def _parse(text: str, sep: str, width: int, types: NumberTypes) -> Block | None:
-    """The rows and then an empty one, or ``None`` unless each has ``width`` cells of its types."""
-    quoted = '"' in text
+def _parse(text: str, sep: str, grid: Grid, types: NumberTypes) -> Block | None:
+    """The rows and then an empty one, or ``None`` unless each has the grid's cells and types."""
+    quoted, width = '"' in text, grid.width
+    if len(grid.fields) < width:
+        return None
     if sep == " ":
         single_spaced = _single_spaced(text)
         if quoted and single_spaced != text:  # The spaces may have been inside a cell.
@@ -193,7 +273,7 @@ def _parse(text: str, sep: str, width: int, types: NumberTypes) -> Block | None:
     elif not sep.isascii() or (quoted and ' "' in text.replace(f' "{sep}', "")):
         return None
     data = (text + ("\n" if text.endswith("\n") else "\n\n")).encode()
-    column_types = {str(at): types.by_place.get(at, pa.string()) for at in range(width)}
+    column_types = {str(at): types.by_field.get(at, pa.string()) for at in range(width)}
     try:
         table = pyarrow.csv.read_csv(
             pa.BufferReader(data),
@@ -216,10 +296,10 @@ def _parse(text: str, sep: str, width: int, types: NumberTypes) -> Block | None:
         texts = [cells for cells in columns if pa.types.is_string(cells.type)]
         n_breaks = sum((pc.count_substring(cells, "\n").to_numpy() for cells in texts), 0 * lines)
         # A quotation mark that is still open swallows the empty last row.
-        if len(batch) + n_breaks.sum() != n_lines:
+        if sep == " " or len(batch) + n_breaks.sum() != n_lines:
             return None
         lines += n_breaks.cumsum() - n_breaks
-    if types.by_place and not _nulls_are_blank([columns[at] for at in types.by_place], lines, data):
+    if types.by_field and not _nulls_are_blank([columns[at] for at in types.by_field], lines, data):
         return None
     return Block(lines, columns)
 

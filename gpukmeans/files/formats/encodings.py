@@ -8,8 +8,6 @@ from itertools import islice
 from pathlib import Path
 from typing import TextIO
 
-import chardet
-
 from gpukmeans.errors import InputError, Parameter
 from gpukmeans.files.sniff import open_unzipped
 
@@ -20,6 +18,8 @@ _BLOCK_BYTES = 1 << 18
 
 
 def guess_encoding(path: Path) -> str:
+    import chardet
+
     encoding = chardet.detect(_sample(path), include_encodings=_UNICODE + _WINDOWS)["encoding"]
     if encoding is None:
         raise InputError(
@@ -31,18 +31,21 @@ def guess_encoding(path: Path) -> str:
     return codecs.lookup(encoding).name
 
 
+def checked_encoding(name: str) -> str:
+    try:
+        return io.TextIOWrapper(io.BytesIO(), name).encoding
+    except LookupError:
+        raise InputError(
+            f"There is no encoding {name!r}. Give one such as utf-8, cp1252 or gbk."
+        ) from None
+
+
 @contextmanager
 def open_text(path: Path, encoding: str) -> Iterator[TextIO]:
     """Every line end reads as a newline."""
     with open_unzipped(path) as file:
         try:
-            text = io.TextIOWrapper(file, encoding)  # type: ignore[type-var]
-        except LookupError:
-            raise InputError(
-                f"There is no encoding {encoding!r}. Give one such as utf-8, cp1252 or gbk."
-            ) from None
-        try:
-            with text:
+            with io.TextIOWrapper(file, checked_encoding(encoding)) as text:  # type: ignore[type-var]
                 yield text
         except UnicodeError:
             raise InputError(

@@ -1,4 +1,4 @@
-"""What a folder holds: a Zarr store, the parts of a Parquet table, or images."""
+"""What a folder holds: a Zarr store, the parts of a Parquet table, .npy files or images."""
 
 import re
 from pathlib import Path
@@ -6,7 +6,7 @@ from pathlib import Path
 from gpukmeans.errors import InputError
 
 _ZARR_METADATA = ("zarr.json", ".zarray", ".zgroup")
-_PARQUET_SUFFIXES = {".parquet", ".parq", ".pq"}
+PARQUET, NPY = {".parquet", ".parq", ".pq"}, {".npy"}
 _IMAGE_SUFFIXES = {
     ".bmp", ".gif", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"
 }  # fmt: skip
@@ -19,12 +19,18 @@ def is_zarr(folder: Path) -> bool:
 
 
 def is_parquet_parts(folder: Path) -> bool:
-    parts, others = _by_suffix(folder, _PARQUET_SUFFIXES, hidden=_NOT_PARTS)
-    return len(parts) > len(others)
+    chosen, others = parts(folder, PARQUET)
+    return len(chosen) > len(others)
 
 
-def parquet_parts(folder: Path) -> list[Path]:
-    return [folder / name for name in _by_suffix(folder, _PARQUET_SUFFIXES, hidden=_NOT_PARTS)[0]]
+def is_shards(folder: Path) -> bool:
+    chosen, others = parts(folder, NPY)
+    return len(chosen) > sum(name.suffix.lower() in _IMAGE_SUFFIXES for name in others)
+
+
+def parts(folder: Path, suffixes: set[str]) -> tuple[list[Path], list[Path]]:
+    """The relative paths of the parts of one data set, in order, and those of the other files."""
+    return _by_suffix(folder, suffixes, hidden=_NOT_PARTS)
 
 
 def list_images(folder: Path) -> tuple[list[Path], list[Path]]:

@@ -17,11 +17,6 @@ _DTYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: 
 _BLOCK_BYTES = 1 << 20
 
 
-def is_idx(head: bytes) -> bool:
-    """IDX starts with two zeros, the code of a type and the number of axes."""
-    return len(head) >= 4 and head[:2] == b"\0\0" and head[2] in _DTYPES and 1 <= head[3] <= 32
-
-
 def open_idx(path: Path, options: Options) -> StoredArray:
     """Only the rows that are asked for are decompressed."""
     with open_unzipped(path) as file:
@@ -43,7 +38,7 @@ def open_idx(path: Path, options: Options) -> StoredArray:
 
 
 def _read_header(file: BufferedIOBase, path: Path) -> tuple[np.dtype, tuple[int, ...]]:
-    _, _, code, n_axes = file.read(4)  # ``is_idx`` has passed these.
+    _, _, code, n_axes = file.read(4)  # The format was recognised by these.
     try:
         return np.dtype(_DTYPES[code]), struct.unpack(f">{n_axes}I", file.read(4 * n_axes))
     except struct.error:

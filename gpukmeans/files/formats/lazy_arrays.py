@@ -1,6 +1,7 @@
 """Zarr and .npy as Dask arrays, whose chunks are read by whoever works on them."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,7 @@ from gpukmeans.files.blocks import chunk_rows
 from gpukmeans.files.dataset import Options
 from gpukmeans.files.formats.npy import read_npy
 from gpukmeans.files.formats.stored_arrays import StoredArray, checked_array
-from gpukmeans.files.sniff import damaged
+from gpukmeans.files.sniff import blaming
 from gpukmeans.support.dask_client import check_workers, require_dask
 from gpukmeans.support.wording import quote, some
 
@@ -32,7 +33,8 @@ def _as_dask(opener: Callable[[Path], Any], path: Path, *packages: str) -> Store
     values = checked_array(opener(path), path)
     check_workers(packages, [path])
     n_rows = chunk_rows(values.size // values.shape[0])
-    if hasattr(values, "chunks"):  # A stored chunk is unpacked whole, so it is read only once.
+    # A stored chunk is unpacked whole, so it is read only once. Uneven ones have no one size.
+    with suppress(AttributeError, NotImplementedError):
         n_rows = max(n_rows // values.chunks[0], 1) * values.chunks[0]
     source = _ArrayOnDisk(opener, path.resolve(), values)
     chunks, meta = (n_rows, *values.shape[1:]), np.empty((0,) * values.ndim, source.dtype)
@@ -49,24 +51,20 @@ class _ArrayOnDisk:
 
     def __getitem__(self, key: Any) -> np.ndarray:
         values = self._opener(self._path)
-        try:
+        with blaming(self._path, "a chunk cannot be read"):
             return np.array(values[key], self.dtype, order="C")
-        except (RuntimeError, ValueError) as error:
-            raise damaged(self._path, f"a chunk cannot be read ({error!s:.100})") from None
 
 
 def _zarr_array(path: Path, variable: str | None) -> Any:
     import zarr
 
-    try:
+    with blaming(path, "its metadata cannot be read"):
         found = zarr.open(path, mode="r")
         if isinstance(found, zarr.Array):
             arrays = {path.name: found}
         else:
             members = found.members(max_depth=None)
             arrays = {name: each for name, each in members if isinstance(each, zarr.Array)}
-    except (KeyError, TypeError, ValueError) as error:
-        raise damaged(path, f"its metadata cannot be read ({error!s:.100})") from None
     tables = [name for name, each in arrays.items() if each.ndim > 1] or list(arrays)
     if (name := variable or (tables[0] if len(tables) == 1 else None)) not in arrays:
         held = some(map(quote, sorted(arrays))) if arrays else "no array"

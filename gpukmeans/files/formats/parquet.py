@@ -1,45 +1,42 @@
 """Parquet, read whole or as partitions for Dask's workers. Both take the same columns."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from gpukmeans.errors import InputError
-from gpukmeans.files.columns import distinct
 from gpukmeans.files.dataset import Options
-from gpukmeans.files.formats.folders import parquet_parts
+from gpukmeans.files.formats import folders
 from gpukmeans.files.limits import check_size, rows_to_take
-from gpukmeans.files.sniff import damaged
-from gpukmeans.files.tables.grid import Block, Cells, Grid, as_text
-from gpukmeans.inputs.frames import FRAME, as_arrow, has_names
+from gpukmeans.files.sniff import blaming
+from gpukmeans.files.tables.arrow import arrow_grid, as_cells
+from gpukmeans.files.tables.grid import Cells, Grid, is_list, is_numeric
+from gpukmeans.files.tables.vectors import as_lists, check_lengths, find_vectors
 from gpukmeans.support.dask_client import check_workers, require_dask
 from gpukmeans.support.wording import quote
 
-_LISTS_MEASURED = 1024
 _HEAD_ROWS = 10_000
-_BLOCK_CELLS = 1 << 21
+_BLOCK_CELLS = 1 << 20
 _PARTITION_CELLS = 1 << 22
-_RAGGED = "lists of different lengths"
 
 
 class StoredColumn(NamedTuple):
-    """Where a column lies: in a field, or at one ``item`` of a field of lists."""
+    """Where a column lies: in a field, or at one ``item`` of its lists of that ``length``."""
 
     field: str
     type: pa.DataType
-    list_lengths: frozenset[int] = frozenset()
     item: int | None = None
+    length: int = 0
 
     @property
     def is_numeric(self) -> bool:
-        return _is_numeric(self.type)
+        return is_numeric(self.type)
 
 
 class Partition(NamedTuple):
@@ -51,10 +48,20 @@ class Partition(NamedTuple):
     n_rows: int
 
     def cells(self, columns: Sequence[StoredColumn]) -> list[Cells]:
-        fields = list(dict.fromkeys(column.field for column in columns))
         with _opened(self.path) as file:
-            table = file.read_row_groups(self.row_groups, fields)[: self.n_rows]
-            return _cells(table, columns, self.path)
+            fields = {column.field: column for column in columns}
+            table = file.read_row_groups(self.row_groups, list(fields))[: self.n_rows]
+            cells = {name: as_cells(table[name]) for name in fields}
+        for name, column in fields.items():
+            if column.length:
+                cells[name] = as_lists(cells[name])
+                check_lengths(cells[name], column.length, name, self.path)
+            elif column.is_numeric and not is_numeric(cells[name].type):
+                raise InputError(f"{self.path} has text in {quote(name)}. Save the parts alike.")
+        return [
+            pc.list_element(cells[each.field], each.item) if each.length else cells[each.field]
+            for each in columns
+        ]
 
 
 class PartitionedTable(NamedTuple):
@@ -66,163 +73,78 @@ class PartitionedTable(NamedTuple):
     """The first rows, from which the columns get their roles."""
 
 
-def open_parquet(path: Path) -> Grid:
+def open_parquet(path: Path, _options: Options) -> Grid:
     with _opened(path) as file:
         check_size(path, (file.metadata.num_rows, file.metadata.num_columns), 8)
-        n_rows = max(1024, _BLOCK_CELLS // max(file.metadata.num_columns, 1))
-    return _grid(path, _infer_columns([path]), _batches([path], n_rows), [path])
-
-
-def open_frame(frame: Any) -> Grid:
-    """A data frame has Arrow's types, as a Parquet file does."""
-    table, path = as_arrow(frame), Path(FRAME)
-    table = table.rename_columns(distinct(table.column_names))
-    columns = _columns_of(table.schema, lambda name: _list_lengths(table[name].combine_chunks()))
-    grid = _grid(path, columns, iter([table]), [])
-    grid.stored = partial(
-        list, [table.select([c.field for c in columns.values() if c.item is None])]
-    )
-    grid.names = grid.names if has_names(frame) else None
-    return grid
+        stored = partial(_batches, [path.resolve()])
+        return arrow_grid(path, file.schema_arrow, _batches([path]), stored)
 
 
 def open_partitions(path: Path, options: Options) -> PartitionedTable:
-    """A Parquet file, or a folder of parts."""
+    """A Parquet file, or a folder of parts. An empty part may lack types, so it does not count."""
     require_dask(f"Reading {path} in pieces")
-    parts = parquet_parts(path) if path.is_dir() else [path]
+    parts = [path / name for name in folders.parts(path, folders.PARQUET)[0]] or [path]
     if not (every := list(_partitions(parts))):
         raise InputError(f"{path} has no rows. Check that it was saved whole.")
     n_available = every[-1].start + every[-1].n_rows
     n_rows = rows_to_take(options.n_samples, n_available, path)
-    check_workers(["pyarrow"], parts)
-    columns = _infer_columns(list(dict.fromkeys(each.path for each in every)))
-    head = _grid(path, columns, _head(_first_rows(every, min(n_rows, _HEAD_ROWS))), parts)
-    return PartitionedTable(_first_rows(every, n_rows), n_available, [*columns.values()], head)
+    check_workers(["pyarrow"], parts := list(dict.fromkeys(each.path for each in every)))
+    tables = _head(_first_rows(every, min(n_rows, _HEAD_ROWS)))
+    head = arrow_grid(path, tables[0].schema, tables, partial(_batches, parts))
+    find_vectors(head)
+    columns = []
+    for at, name in enumerate(tables[0].column_names):
+        kind = as_cells(tables[0][at][:1]).type
+        length, item_kind = head.vectors.get(at, 0), kind.value_type if is_list(kind) else kind
+        items = [StoredColumn(name, item_kind, item, length) for item in range(length)]
+        columns += items or [StoredColumn(name, kind)]
+    return PartitionedTable(_first_rows(every, n_rows), n_available, columns, head)
 
 
-def _infer_columns(parts: list[Path]) -> dict[str, StoredColumn]:
-    with _opened(parts[0]) as file:
-        schema = file.schema_arrow
-    return _columns_of(schema, partial(_first_list_lengths, parts))
-
-
-def _columns_of(schema: pa.Schema, measure: Callable[[str], frozenset]) -> dict[str, StoredColumn]:
-    """The columns by name. Lists of one length, such as embeddings, give one for each item."""
-    columns = {}
-    for name, kind in zip(schema.names, schema.types, strict=True):
-        is_list = pa.types.is_nested(kind) and hasattr(kind, "value_type")
-        is_vector = is_list and _is_numeric(kind.value_type)
-        lengths = measure(name) if is_vector else frozenset()
-        if len(lengths) == 1:
-            for item in range(*lengths):
-                columns[f"{name}[{item}]"] = StoredColumn(name, kind.value_type, lengths, item)
-        else:
-            columns[name] = StoredColumn(name, kind, lengths)
-    return columns
-
-
-def _first_list_lengths(parts: list[Path], field: str) -> frozenset[int]:
-    """The distinct lengths of a field's first lists, however many nulls come before them."""
-    lengths, n_seen = frozenset[int](), 0
-    for batch in _batches(parts, _LISTS_MEASURED, [field]):
-        lengths |= _list_lengths(batch[0])
-        n_seen += len(batch)
-        if lengths and n_seen >= _LISTS_MEASURED:
-            break
-    return lengths
-
-
-def _list_lengths(lists: Cells) -> frozenset[int]:
-    return frozenset(lists.value_lengths().drop_null().unique().to_pylist())
-
-
-def _grid(
-    path: Path, columns: Mapping[str, StoredColumn], batches: Iterator[pa.Table], parts: list[Path]
-) -> Grid:
-    stored = list(columns.values())
-
-    def blocks() -> Iterator[Block]:
-        line = 1
-        for batch in batches:
-            yield Block(line + np.arange(len(batch)), _cells(batch, stored, path))
-            line += len(batch)
-
-    ragged = {place: _RAGGED for place, each in enumerate(stored) if len(each.list_lengths) > 1}
-    again = partial(_as_stored, [part.resolve() for part in parts], columns)
-    grid = Grid(path, list(columns), len(columns), blocks(), [], unusable=ragged, stored=again)
-    grid.categorical = {at for at, each in enumerate(stored) if pa.types.is_dictionary(each.type)}
-    return grid
-
-
-def _as_stored(parts: list[Path], columns: Mapping[str, StoredColumn]) -> Iterator[pa.Table]:
-    fields = [each.field for each in columns.values() if each.item is None]
-    return (pa.Table.from_batches([batch]) for batch in _batches(parts, 1 << 16, fields))
-
-
-def _cells(table: pa.Table, columns: Sequence[StoredColumn], path: Path) -> list[Cells]:
-    """Each column as numbers or as text. Other nested and binary values read as empty."""
-    fields = {
-        name: cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
-        for name, cells in zip(table.schema.names, table.columns, strict=True)
-    }
-    lists = {each.field: each.list_lengths for each in columns if each.item is not None}
-    for field, lengths in lists.items():
-        if _list_lengths(fields[field]) - lengths:
-            raise InputError(
-                f"{path} has {_RAGGED} in column {quote(field)}. Give each row a list of one "
-                "length, or null where it has none."
-            )
-
-    def read(column: StoredColumn) -> Cells:
-        cells = fields[column.field]
-        if column.is_numeric:
-            return cells if column.item is None else pc.list_element(cells, column.item)
-        if pa.types.is_nested(column.type) or "binary" in str(column.type):
-            return pa.repeat("", len(cells))
-        return as_text(cells).fill_null("")
-
-    try:
-        return [read(column) for column in columns]
-    except pa.ArrowException as error:
-        raise _unreadable(path, error) from None
-
-
-def _batches(
-    parts: list[Path], n_rows: int, fields: list[str] | None = None
-) -> Iterator[pa.RecordBatch]:
+def _batches(parts: list[Path], fields: list[int] | None = None) -> Iterator[pa.Table]:
     for path in parts:
         with _opened(path) as file:
-            yield from file.iter_batches(n_rows, columns=fields)
+            n_rows, n_cells = file.metadata.num_rows, sum(_cell_counts(file.metadata))
+            size = max(1024, _BLOCK_CELLS * n_rows // max(n_cells, 1))
+            names = fields and [file.schema_arrow.names[at] for at in fields]
+            for batch in file.iter_batches(size, columns=names):
+                yield pa.Table.from_batches([batch])
 
 
-def _head(partitions: list[Partition]) -> Iterator[pa.Table]:
-    """The rows of the partitions as one table, with no more of a row group read than they need."""
-    batches = []
+def _head(partitions: list[Partition]) -> list[pa.Table]:
+    """The rows of the partitions, with no more of a row group read than they need."""
+    tables = []
     for each in partitions:
         with _opened(each.path) as file:
-            batches.append(next(file.iter_batches(each.n_rows, each.row_groups)))
-    yield pa.Table.from_batches(batches)
+            tables.append(pa.table(next(file.iter_batches(each.n_rows, each.row_groups))))
+    try:
+        return [pa.concat_tables(tables, promote_options="permissive")]
+    except pa.ArrowException:  # The column whose types differ may not be used.
+        return tables
 
 
 def _partitions(parts: list[Path]) -> Iterator[Partition]:
-    start, schema = 0, None
+    start, names = 0, None
     for path in parts:
         with _opened(path) as file:
-            metadata, schema = file.metadata, schema or file.schema_arrow
-            if metadata.num_rows and not file.schema_arrow.equals(schema):
-                raise InputError(
-                    f"{path} has other columns or types than {parts[0]}. Save the parts alike."
-                )
+            if (metadata := file.metadata).num_rows == 0:
+                continue
+            if file.schema_arrow.names != (names := names or file.schema_arrow.names):
+                raise InputError(f"{path} has other columns than {parts[0]}. Save the parts alike.")
         groups, n_rows, n_cells = [], 0, 0
-        for number in range(metadata.num_row_groups):
-            group = metadata.row_group(number)
+        for number, count in enumerate(_cell_counts(metadata)):
             groups.append(number)
-            n_rows += group.num_rows
-            n_cells += sum(group.column(at).num_values for at in range(group.num_columns))
+            n_rows += metadata.row_group(number).num_rows
+            n_cells += count
             if n_rows and (n_cells >= _PARTITION_CELLS or number == metadata.num_row_groups - 1):
                 yield Partition(path.resolve(), groups, start, n_rows)
                 start += n_rows
                 groups, n_rows, n_cells = [], 0, 0
+
+
+def _cell_counts(metadata: pq.FileMetaData) -> Iterator[int]:
+    for group in map(metadata.row_group, range(metadata.num_row_groups)):
+        yield sum(group.column(at).num_values for at in range(group.num_columns))
 
 
 def _first_rows(partitions: list[Partition], n_rows: int) -> list[Partition]:
@@ -230,18 +152,7 @@ def _first_rows(partitions: list[Partition], n_rows: int) -> list[Partition]:
     return [each._replace(n_rows=min(each.n_rows, n_rows - each.start)) for each in taken]
 
 
-def _is_numeric(kind: pa.DataType) -> bool:
-    return pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind)
-
-
 @contextmanager
 def _opened(path: Path) -> Iterator[pq.ParquetFile]:
-    try:
-        with path.open("rb") as file:
-            yield pq.ParquetFile(file)
-    except (pa.ArrowException, OSError) as error:
-        raise _unreadable(path, error) from None
-
-
-def _unreadable(path: Path, error: Exception) -> InputError:
-    return damaged(path, f"it cannot be read as a table ({error!s:.100})")
+    with blaming(path, "it cannot be read as a table"), path.open("rb") as file:
+        yield pq.ParquetFile(file)

@@ -5,15 +5,17 @@ only says what the file holds. Labels, the choice of columns and missing cells a
 afterwards, in the same way for every format.
 """
 
+import pkgutil
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 from gpukmeans.errors import InputError
 from gpukmeans.files.dataset import Options
-from gpukmeans.files.formats import folders, idx, lazy_arrays, matlab, npy
+from gpukmeans.files.formats import folders, vecs, word_vectors
 from gpukmeans.files.formats.stored_arrays import Archive, StoredArray
-from gpukmeans.files.sniff import NPY_MAGIC, ZIP_MAGIC, Signature, signature_of, wrong_format
+from gpukmeans.files.sniff import Signature, not_read, signature_of, wrong_format
 
 if TYPE_CHECKING:
     from gpukmeans.files.formats.parquet import PartitionedTable
@@ -22,13 +24,9 @@ if TYPE_CHECKING:
 Contents: TypeAlias = "StoredArray | Archive | Grid | PartitionedTable"
 """One array, several named arrays, a table, or a table that Dask's workers read."""
 
-Reader: TypeAlias = Callable[[Path, Options], Contents]
-
-_IMAGES = (b"\x89PNG", b"\xff\xd8\xff", b"II*\0", b"MM\0*", b"GIF8")
+_ENTRIES = rb"([ \t]+\d+:[-+\d.eE]++)+[ \t]*(#|\r?\n|$)"
 _OFFICE_97 = b"\xd0\xcf\x11\xe0"
-_DOCUMENTS = (b"<!", b"<?", b"<html", b"<HTML", b"version https://git-lfs", b"%PDF", b"{", b"[{")
-_PICKLES = tuple(bytes([0x80, protocol]) for protocol in range(2, 6))
-_NOT_TEXT = (*_IMAGES, *_DOCUMENTS, *_PICKLES, _OFFICE_97, ZIP_MAGIC, NPY_MAGIC, b"\0\0")
+_WORKBOOK_MEMBERS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
 
 
 class Format(NamedTuple):
@@ -37,154 +35,164 @@ class Format(NamedTuple):
     Attributes:
         name: what a message calls an input of this format.
         recognises: whether an input is of this format.
-        reader: gives what the input holds.
-        lazy_reader: does so for Dask's workers, if they can read the format.
-        lazy_from_bytes: a larger file is read lazily unasked, if Dask is installed.
+        reader: the name of a function of the path and the options, which gives the ``Contents``.
+            Its module is imported only when such a file is met, as some are slow to import.
         options: which of the options that only some formats have apply to this one.
+        lazy_reader: the reader for Dask's workers, if they can read the format.
+        lazy_from_bytes: a larger file is read lazily unasked, if Dask is installed.
+        reads_gzip: whether the reader takes a compressed file too.
         suffix: a file with this suffix that is not recognised is refused, and not read as text.
         list_files: for a folder, the files that would be read.
     """
 
     name: str
-    recognises: Callable[[Signature], bool]
-    reader: Reader
-    lazy_reader: Reader | None = None
-    lazy_from_bytes: int | None = None
+    recognises: Callable[[Signature], object]
+    reader: str
     options: tuple[str, ...] = ()
+    lazy_reader: str | None = None
+    lazy_from_bytes: int | None = None
+    reads_gzip: bool = False
     suffix: str | None = None
     list_files: Callable[[Path], list[Path]] = folders.all_files
 
-
-# These readers need pyarrow or Pillow, which are imported only when such a file is met.
-
-
-def _open_delimited(path: Path, options: Options) -> Contents:
-    from gpukmeans.files.formats.delimited import open_delimited
-
-    return open_delimited(path, options)
+    def open(self, path: Path, options: Options, lazy: bool = False) -> Contents:
+        reader = self.lazy_reader if lazy else self.reader
+        return pkgutil.resolve_name(f"{__package__}.{reader}")(path, options)
 
 
-def _open_workbook(path: Path, options: Options) -> Contents:
-    from gpukmeans.files.formats.workbook import open_workbook
-
-    return open_workbook(path, options)
+def _starts(pattern: bytes) -> Callable[[Signature], object]:
+    return lambda file: re.match(pattern, file.head)
 
 
-def _open_parquet(path: Path, _options: Options) -> Contents:
-    from gpukmeans.files.formats.parquet import open_parquet
-
-    return open_parquet(path)
-
-
-def _open_partitions(path: Path, options: Options) -> Contents:
-    from gpukmeans.files.formats.parquet import open_partitions
-
-    return open_partitions(path, options)
-
-
-def _open_image_folder(path: Path, options: Options) -> Contents:
-    from gpukmeans.files.formats.image_folder import open_image_folder
-
-    return open_image_folder(path, options)
-
-
-def _may_be_text(file: Signature) -> bool:
+def _is_text(file: Signature) -> bool:
+    """UTF-16 has zero bytes too, but never three in a row."""
     is_misnamed = not file.is_gzipped and any(each.suffix == file.suffix for each in FORMATS)
-    return not (is_misnamed or file.unzipped_head.lstrip().startswith(_NOT_TEXT))
+    return not (is_misnamed or not_read(file.head) or b"\0\0\0" in file.head)
 
 
 FORMATS = (
     Format(
         "a Zarr store",
         lambda file: file.is_folder and folders.is_zarr(file.path),
-        reader=lazy_arrays.open_zarr,
-        lazy_reader=lazy_arrays.open_zarr,
-        options=("variable",),
+        "lazy_arrays.open_zarr",
+        ("variable",),
+        lazy_reader="lazy_arrays.open_zarr",
     ),
     Format(
         "a folder of Parquet parts",
         lambda file: file.is_folder and folders.is_parquet_parts(file.path),
-        reader=_open_partitions,
-        lazy_reader=_open_partitions,
+        "parquet.open_partitions",
+        lazy_reader="parquet.open_partitions",
+    ),
+    Format(
+        "a folder of .npy files",
+        lambda file: file.is_folder and folders.is_shards(file.path),
+        "npy.open_shards",
     ),
     Format(
         "a folder of images",
         lambda file: file.is_folder,
-        reader=_open_image_folder,
+        "image_folder.open_image_folder",
         list_files=folders.image_files,
     ),
     Format(
         "a .npy file",
-        lambda file: file.head.startswith(NPY_MAGIC),
-        reader=npy.open_npy,
-        lazy_reader=lazy_arrays.open_npy,
+        _starts(rb"\x93NUMPY"),
+        "npy.open_npy",
+        lazy_reader="lazy_arrays.open_npy",
         suffix=".npy",
     ),
     Format(
         "a Parquet file",
-        lambda file: file.head.startswith(b"PAR1"),
-        reader=_open_parquet,
-        lazy_reader=_open_partitions,
+        _starts(b"PAR1"),
+        "parquet.open_parquet",
+        ("decimal",),
+        lazy_reader="parquet.open_partitions",
         lazy_from_bytes=1 << 30,
-        options=("decimal",),
         suffix=".parquet",
     ),
     Format(
         "a workbook",
-        lambda file: "xl/workbook.xml" in file.zip_members,
-        reader=_open_workbook,
-        options=("sheet", "header", "decimal"),
+        lambda file: _WORKBOOK_MEMBERS & {*file.zip_members} or file.head.startswith(_OFFICE_97),
+        "workbook.open_workbook",
+        ("sheet", "header", "decimal"),
         suffix=".xlsx",
     ),
     Format(
         "a .npz file",
         lambda file: any(member.endswith(".npy") for member in file.zip_members),
-        reader=lambda path, _: npy.Npz(path),
-        options=("variable",),
+        "npy.open_npz",
+        ("variable",),
         suffix=".npz",
     ),
+    Format("an HDF5 file", _starts(rb"\x89HDF"), "hdf5.open_hdf5", ("variable",)),
     Format(
-        "a MATLAB file",
-        matlab.is_matlab,
-        reader=lambda path, _: matlab.open_matlab(path),
-        options=("variable",),
+        "a MATLAB file",  # Version 4 has no signature, so only its name shows it.
+        lambda file: re.match(b"MATLAB [57]", file.head) or file.suffix == ".mat",
+        "matlab.open_matlab",
+        ("variable",),
     ),
     Format(
         "an IDX file",
-        lambda file: idx.is_idx(file.unzipped_head),
-        reader=idx.open_idx,
+        _starts(rb"\0\0[\x08\x09\x0b-\x0e][\x01-\x20]"),
+        "idx.open_idx",
+        reads_gzip=True,
         suffix=".gz",
+    ),
+    Format("a file of vectors", vecs.is_vecs, "vecs.open_vecs"),
+    Format(
+        "a Matrix Market file",
+        _starts(rb"%%?MatrixMarket"),
+        "sparse_text.open_matrix_market",
+        reads_gzip=True,
+    ),
+    Format(
+        "an ARFF file",
+        _starts(rb"(?i)(?:\s|%[^\r\n]*+)*+@(relation|attribute)\s"),
+        "arff.open_arff",
+        ("encoding",),
+        reads_gzip=True,
+    ),
+    Format(
+        "JSON",
+        _starts(rb'\s*(\{\s*"|\[\s*[\[{]|\[[-\d\s.,eE+]+\]\s*(\[|$))'),
+        "json_lines.open_json",
+        reads_gzip=True,
+    ),
+    Format(
+        "an svmlight file",
+        _starts(rb"(?:\s|#.*+|[-+\d.]+ *\r?\n)*+[-+\d.,eE]*( +qid:\d+)?" + _ENTRIES),
+        "sparse_text.open_svmlight",
+        reads_gzip=True,
+    ),
+    Format(
+        "word vectors",
+        word_vectors.are_word_vectors,
+        "word_vectors.open_word_vectors",
+        ("encoding",),
+        reads_gzip=True,
     ),
     Format(
         "delimited text",
-        _may_be_text,
-        reader=_open_delimited,
-        options=("header", "sep", "decimal", "encoding"),
+        _is_text,
+        "delimited.open_delimited",
+        ("header", "sep", "decimal", "encoding"),
+        reads_gzip=True,
     ),
 )
 """The first row that recognises an input is its format. Text has no signature, so it is last."""
 
 
-def format_of(path: Path, *, allow_folder: bool = False) -> Format:
+def format_of(path: Path, *, allow_folder: bool = False, has_sep: bool = False) -> Format:
+    """Whoever gives a separator says that a text file is a table, whatever else it resembles."""
     file = Signature(path, is_folder=True) if allow_folder and path.is_dir() else signature_of(path)
-    for each in FORMATS:
-        if each.recognises(file):
-            return each
-    raise _refusal(file)
-
-
-def _refusal(file: Signature) -> InputError:
-    path, head = file.path, file.unzipped_head
-    if file.head.startswith(ZIP_MAGIC):
-        return InputError(f"{path} is a zip archive, but neither .npz nor .xlsx. Unpack it first.")
-    if head.startswith(_IMAGES):
-        return InputError(
-            f"{path} is a single image. Cluster its pixels with segment, or give a folder."
-        )
-    if head.startswith(_OFFICE_97):
-        return InputError(f"{path} is an old or encrypted workbook. Save it as plain .xlsx or CSV.")
-    for each in FORMATS:
-        if each.suffix == file.suffix:
-            return wrong_format(path, head, each.name, "Save it again, or mend its name.")
-    cure = "Give delimited text, .xlsx, Parquet, .mat, .npy, .npz, IDX or a folder of images."
-    return wrong_format(path, head, "in a format that is read", cure)
+    found = next((each for each in FORMATS if each.recognises(file)), None)
+    if found and file.is_gzipped and not found.reads_gzip:
+        raise InputError(f"{path} is {found.name}, compressed with gzip. Unpack it first.")
+    if found:
+        return FORMATS[-1] if has_sep and found.reads_gzip and _is_text(file) else found
+    named = [each.name for each in FORMATS if each.suffix == file.suffix]
+    if named and not (file.is_gzipped and not_read(file.head)):
+        raise wrong_format(path, file.head, named[0], "Save it again, or mend its name.")
+    name, cure = not_read(file.head) or ("binary data", "Save it as CSV, Parquet or .npy.")
+    raise InputError(f"{path} is not in a format that is read: it looks like {name}. {cure}")

@@ -1,15 +1,15 @@
-"""Excel's .xlsx, read by calamine."""
+"""Workbooks in .xlsx, .xls, .xlsb and .ods, read by calamine."""
 
 import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+from python_calamine import CalamineWorkbook, PasswordError, SheetTypeEnum, SheetVisibleEnum
 
 from gpukmeans.errors import InputError, Parameter
 from gpukmeans.files.dataset import Options
-from gpukmeans.files.sniff import damaged, open_zip
+from gpukmeans.files.sniff import blaming, first_bytes, open_zip
 from gpukmeans.files.tables.grid import Grid, Row, as_block, rows_among
 from gpukmeans.files.tables.layout import SAMPLE_ROWS, find_layout
 from gpukmeans.files.tables.numbers import is_number
@@ -21,19 +21,22 @@ _FILLED_CELL = re.compile(rb'c [^>]*?\br="([A-Z]{1,3})(\d{1,9})"[^>/]*>')
 
 
 def open_workbook(path: Path, options: Options) -> Grid:
-    _check_sizes(path)
-    try:
-        with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
-            name = _choose_sheet(book, options.sheet, path)
-            rows = list(_rows(_sheet(book, name)))
-            several = len(book.sheet_names) > 1
-    except CalamineError:
-        raise damaged(path, "its sheets cannot be read") from None
-    sample = rows[:SAMPLE_ROWS]
-    names, width, first_line, notes, gaps = find_layout(sample, options.header, path, "row")
-    block = as_block((row for row in rows if row.line >= first_line), width, path)
-    notes = [f"The data is the sheet {quote(name)}."] * several + notes
-    return Grid(path, names, width, rows_among([block], gaps), notes)
+    if first_bytes(path).startswith(b"PK"):
+        _check_sizes(path)
+    with blaming(path, "its sheets cannot be read"), path.open("rb") as file:
+        try:
+            with CalamineWorkbook.from_filelike(file) as book:
+                name = _choose_sheet(book, options.sheet, path)
+                rows = list(_rows(_sheet(book, name)))
+                several = len(book.sheet_names) > 1
+        except PasswordError:
+            raise InputError(f"{path} is encrypted. Save it without its password.") from None
+    layout = find_layout(rows[:SAMPLE_ROWS], options.header, path, "row")
+    notes = [f"The data is the sheet {quote(name)}."] * several + layout.notes
+    grid = Grid(path, layout.names, layout.width, iter(()), notes)
+    block = as_block((row for row in rows if row.line >= layout.first_line), grid)
+    grid.blocks = rows_among([block], layout.blanks_are_gaps)
+    return grid
 
 
 def _check_sizes(path: Path) -> None:

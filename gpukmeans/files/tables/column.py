@@ -3,7 +3,9 @@
 import math
 import unicodedata
 from collections import Counter
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
+from dataclasses import field as attribute
 
 import numpy as np
 import pyarrow as pa
@@ -24,10 +26,16 @@ _MOST_STRAY_WORDS = 10
 _MISSING = pa.array(sorted(MISSING))
 
 
-@dataclass
+@dataclass(slots=True)
 class Column:
     name: str
     place: int
+    field: int
+    """Which of a block's arrays it lies in."""
+    item: int | None = None
+    """Its place in each list, if that array holds lists."""
+    heading: str | None = None
+    """As the file has it, if there is a header."""
     asked_for: bool = False
     reason: str | None = None
     """Why it is not a feature."""
@@ -40,7 +48,9 @@ class Column:
     unit: str = ""
     plain: bool = True
     """Whether every cell so far is a number as a program writes it."""
-    raw_cells: list[Cells] = field(default_factory=list)
+    is_single: bool = True
+    """Whether every value so far was stored as a float32."""
+    raw_cells: list[Cells] = attribute(default_factory=list)
     """Its blocks as the file has them. They are kept only if it is not a feature."""
 
     def text(self) -> Cells:
@@ -89,7 +99,7 @@ class Column:
             return values
         self.plain = False
         trimmed = pc.utf8_trim_whitespace(cells)
-        return _cast(pc.if_else(_is_gap(trimmed), None, trimmed))
+        return _cast(pc.if_else(is_gap(trimmed), None, trimmed))
 
     def parsed_values(self, cells: Cells) -> np.ndarray:
         """The values, with infinity for a cell that is not a number."""
@@ -108,14 +118,21 @@ def present(cells: Cells) -> Cells:
     if not pa.types.is_string(cells.type):
         return cells.drop_null()
     trimmed = pc.utf8_trim_whitespace(cells)
-    return trimmed.filter(pc.invert(_is_gap(trimmed)))
+    return trimmed.filter(pc.invert(is_gap(trimmed)))
+
+
+def without_codes(cells: Cells, codes: Sequence[str]) -> Cells:
+    """Text, with the user's codes for a missing value emptied."""
+    if not (codes and pa.types.is_string(cells.type)):
+        return cells
+    return pc.if_else(pc.is_in(pc.utf8_trim_whitespace(cells), pa.array(codes)), "", cells)
 
 
 def as_classes(cells: Cells) -> tuple[np.ndarray, np.ndarray]:
     """Text as labels, which are numbers if all of them are, and the mask of the missing ones."""
     encoded = pc.utf8_trim_whitespace(cells).dictionary_encode()
     texts, codes = encoded.dictionary, encoded.indices.to_numpy()
-    gaps = as_mask(_is_gap(texts))
+    gaps = as_mask(is_gap(texts))
     numbers = _cast(pc.if_else(gaps, "0", texts))
     if numbers is not None and (abs(numbers) < 2.0**53).all():
         whole = (numbers == numbers.round()).all()
@@ -125,7 +142,7 @@ def as_classes(cells: Cells) -> tuple[np.ndarray, np.ndarray]:
     return (names.astype(str) if max(map(len, names)) < 64 else names)[codes], (names == "")[codes]
 
 
-def _is_gap(trimmed: Cells) -> Cells:
+def is_gap(trimmed: Cells) -> Cells:
     return pc.is_in(pc.ascii_lower(trimmed), _MISSING)
 
 
@@ -139,4 +156,5 @@ def _cast(cells: Cells) -> np.ndarray | None:
             return None
     elif pa.types.is_decimal(cells.type):
         cells = cells.cast(pa.float64(), safe=False)
-    return cells.to_numpy(zero_copy_only=False).astype(float, copy=False)
+    dtype = np.float32 if cells.type in (pa.float16(), pa.float32()) else np.float64
+    return cells.to_numpy(zero_copy_only=False).astype(dtype, copy=False)

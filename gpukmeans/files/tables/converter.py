@@ -1,86 +1,104 @@
 """One pass over a grid: each column gets its role from its first values, and is converted."""
 
 from collections import Counter
+from itertools import chain, groupby
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from gpukmeans.errors import InputError, Message, Parameter
+from gpukmeans.files.dataset import Options
 from gpukmeans.files.limits import check_size
 from gpukmeans.files.tables import roles
-from gpukmeans.files.tables.column import Column, present
+from gpukmeans.files.tables.column import Column, present, without_codes
 from gpukmeans.files.tables.grid import Block, Cells, Grid, NumberTypes, as_text
 from gpukmeans.files.tables.totals import summary_rows
+from gpukmeans.files.tables.vectors import as_lists, flattened
 from gpukmeans.inputs.text_columns import is_flag
 from gpukmeans.support.wording import quote
 
 _ID_SAMPLE = 1000
 
 
+class _Field(NamedTuple):
+    """One column, or all the items of a list, with their cells in a block, row by row."""
+
+    columns: list[Column]
+    cells: Cells
+
+    @property
+    def first(self) -> Column:
+        """It holds the decimal mark and the unit for all."""
+        return self.columns[0]
+
+
 class Converter:
     """Takes the blocks in order. ``summaries`` has the rows headed "Total" or the like."""
 
-    def __init__(self, grid: Grid, columns: list[Column], decimal: str | None) -> None:
-        self.grid, self.columns, self.decimal = grid, columns, decimal
+    def __init__(self, grid: Grid, columns: list[Column], options: Options) -> None:
+        self.grid, self.columns = grid, columns
+        self.decimal, self._codes = options.decimal, options.na
+        self.scalars = [column for column in columns if column.item is None]
+        items = [column for column in columns if column.item is not None]
+        lists = [list(each) for _, each in groupby(items, lambda column: column.field)]
+        self._lists = [each for each in lists if any(item.reason is None for item in each)]
+        self._labels = [item for item in items if item.reason in (roles.LABELS, roles.LIKE_LABELS)]
         self.n_rows = 0
         self.summaries: dict[int, str] = {}
         self._votes: Counter[str] = Counter()
         self._numbers: list[tuple[list[int], np.ndarray]] = []
 
     def add(self, block: Block) -> None:
-        check_size(self.grid.path, (self.n_rows + len(block.lines), self.grid.width), 8)
-        cells = dict(enumerate(block.columns))
-        if (headed := summary_rows(cells[0])).any():
+        check_size(self.grid.path, (self.n_rows + len(block.lines), len(self.columns)), 8)
+        typed = [without_codes(each, self._codes) for each in block.columns]
+        cells = [*typed]
+        if self.grid.has_totals and (headed := summary_rows(cells[0])).any():
             # "Total" below a column of numbers must not count as a bad cell.
-            block = Block(block.lines, [pc.if_else(headed, "", cells[0]), *block.columns[1:]])
-        for column in self.columns:
+            cells[0] = pc.if_else(headed, "", cells[0])
+        for column in self.scalars:
             if not column.has_values:
-                self._classify(column, block.columns[column.place])
-        self._keep_text(cells)
-        numeric = [column for column in self.columns if column.has_values and column.reason is None]
-        values = self._convert(numeric, block)
-        self._refuse_non_numbers(values, numeric, block)
-        self._numbers.append(([column.place for column in numeric], values))
+                self._classify(column, cells[column.field])
+        self._keep_text(typed)
+        numeric = [each for each in self.scalars if each.has_values and each.reason is None]
+        fields = [_Field([column], cells[column.field]) for column in numeric]
+        for items in self._lists:
+            flat = flattened(cells[items[0].field], items, self.grid.path)
+            fields.append(_Field(items, without_codes(flat, self._codes)))
+        self._store(sorted(fields, key=lambda field: field.first.place), block)
         self.n_rows += len(block.lines)
 
-    def column_values(self, column: Column) -> np.ndarray:
-        return np.concatenate(
-            [
-                values[places.index(column.place)]
-                if column.place in places
-                else np.full(values.shape[1], np.nan)
-                for places, values in self._numbers
-            ]
-        )
-
-    def first_values(self, n_rows: int) -> dict[int, np.ndarray]:
-        places, values = self._numbers[0]
-        return dict(zip(places, values[:, :n_rows], strict=True))
+    def column_values(self, column: Column, n_blocks: int | None = None) -> np.ndarray:
+        blocks = self._numbers[:n_blocks]
+        parts = [_taken(values, places, [column.place])[:, 0] for places, values in blocks]
+        return np.concatenate(parts, dtype=float)
 
     def take_rows(self, columns: list[Column]) -> np.ndarray:
         """The numbers as one array. Blocks are freed as they are copied, to halve the peak."""
         wanted = [column.place for column in columns]
-        X, end = np.empty((self.n_rows, len(columns))), self.n_rows
+        firsts = (self.columns[column.place - (column.item or 0)] for column in columns)
+        # A column with cells of its own is text, whose numbers come later.
+        is_single = all(first.is_single and not first.raw_cells for first in firsts)
+        X = np.empty((self.n_rows, len(wanted)), np.float32 if is_single else np.float64)
+        end = self.n_rows
         while self._numbers:
             places, values = self._numbers.pop()
-            if places != wanted:
-                known = dict(zip(places, values, strict=True))
-                gap = np.full(values.shape[1], np.nan)
-                values = np.array([known.get(place, gap) for place in wanted])
-            X[end - values.shape[1] : end] = values.T
-            end -= values.shape[1]
+            X[end - len(values) : end] = _taken(values, places, wanted)
+            end -= len(values)
         return X
 
-    def _keep_text(self, cells: dict[int, Cells]) -> None:
+    def _keep_text(self, cells: list[Cells]) -> None:
         """Keep the columns that are not features as typed, and note where "Total" stands."""
-        for column in self.columns:
+        for column in self.scalars:
             if column.reason is not None or not column.has_values:
-                column.raw_cells.append(cells[column.place])
-        texts = [column.place for column in self.columns if column.reason == roles.TEXT]
-        for place in {0, *texts[:1]} & cells.keys():
-            for row in np.flatnonzero(summary_rows(cells[place])):
-                self.summaries[self.n_rows + int(row)] = cells[place][row].as_py()
+                column.raw_cells.append(cells[column.field])
+        for item in self._labels:
+            item.raw_cells.append(pc.list_element(as_lists(cells[item.field]), item.item))
+        texts = [column.field for column in self.scalars if column.reason == roles.TEXT]
+        for field in {0, *texts[:1]} if self.grid.has_totals else ():
+            for row in np.flatnonzero(summary_rows(cells[field])):
+                self.summaries[self.n_rows + int(row)] = cells[field][row].as_py()
 
     def _classify(self, column: Column, cells: Cells) -> None:
         if not len(values := present(cells[:_ID_SAMPLE])) and not len(values := present(cells)):
@@ -88,53 +106,63 @@ class Converter:
         column.has_values = True
         if column.reason is not None:
             return
-        name = self.grid.names[column.place] if self.grid.names else None
-        is_text = column.place in self.grid.categorical or not column.holds_numbers(cells)
-        if is_text and (not column.format or is_flag(values, ())):
+        if not column.holds_numbers(cells) and (not column.format or is_flag(values, ())):
             column.reason = roles.TEXT
-        elif not column.asked_for and roles.is_identifier(name, values, column.place):
+        elif not column.asked_for and roles.is_identifier(column.heading, values, column.place):
             column.reason = roles.ID
-        elif not column.format and roles.is_date(name, values):
+        elif not column.format and roles.is_date(column.heading, values):
             column.reason = roles.DATE
         else:
             column.raw_cells.clear()
 
-    def _convert(self, numeric: list[Column], block: Block) -> np.ndarray:
-        """Return a row of values for each column, and tell the parser which it can convert."""
-        columns = [block.columns[column.place] for column in numeric]
-        values = np.empty((len(numeric), len(block.lines)))
+    def _store(self, fields: list[_Field], block: Block) -> None:
+        parts = [values.reshape(len(block.lines), -1) for values in self._convert(fields, block)]
+        for field, part in zip(fields, parts, strict=True):
+            field.first.is_single = field.first.is_single and part.dtype == np.float32
+        values = np.concatenate(parts, axis=1) if parts else np.empty((len(block.lines), 0))
+        columns = list(chain.from_iterable(field.columns for field in fields))
+        if waiting := [at for at, column in enumerate(columns) if not column.has_values]:
+            for at in np.compress(np.isfinite(values[:, waiting]).any(axis=0), waiting).tolist():
+                columns[at].has_values = True
+        if np.isinf(values).any():
+            for field, part in zip(fields, parts, strict=True):
+                self._refuse_non_numbers(field, part, block)
+        self._numbers.append(([column.place for column in columns], values))
+
+    def _convert(self, fields: list[_Field], block: Block) -> list[np.ndarray]:
+        """Return each field's values, and tell the parser which it can convert."""
+        types, values = {}, []
         plain = not self.grid.expects_commas and self.decimal != "," and not self._votes[","]
-        for at, column in enumerate(numeric if plain else ()):
-            if (converted := column.cast_values(columns[at])) is None:
-                plain = False
+        for field in fields if plain else ():
+            if (converted := field.first.cast_values(field.cells)) is None:
                 break
-            values[at] = converted
-        if plain:
-            types = {column.place: pa.float64() for column in numeric}
-        else:
-            self._choose_decimal_marks(numeric, block)
-            types = {}
-            for at, column in enumerate(numeric):
-                if (converted := column.cast_values(columns[at])) is None:
-                    converted = column.parsed_values(columns[at])
+            types[field.first.place] = pa.float64()
+            values.append(converted)
+        if not (plain := plain and len(values) == len(fields)):
+            self._choose_decimal_marks(fields, block)
+            types, values = {}, []
+            for (column, *_), cells in fields:
+                if (converted := column.cast_values(cells)) is None:
+                    converted = column.parsed_values(cells)
                 elif column.mark is None:  # A later decimal mark must come as text, to be voted on.
                     types[column.place] = pa.int64()
                 elif column.mark == self._usual_mark:
                     types[column.place] = pa.float64()
-                values[at] = converted
-        self.grid.number_types = NumberTypes(types, "." if plain else self._usual_mark)
+                values.append(converted)
+        by_field = {each.field: types[each.place] for each in self.scalars if each.place in types}
+        self.grid.number_types = NumberTypes(by_field, "." if plain else self._usual_mark)
         return values
 
     @property
     def _usual_mark(self) -> str:
         return self.decimal or max(".,", key=self._votes.__getitem__)
 
-    def _choose_decimal_marks(self, numeric: list[Column], block: Block) -> None:
+    def _choose_decimal_marks(self, fields: list[_Field], block: Block) -> None:
         """A column's own numbers say what its decimal mark is, or else those of the others do."""
-        undecided = {}
-        for column in numeric:
-            if column.mark is None:
-                cells = block.columns[column.place]
+        undecided = []
+        for field in fields:
+            if (column := field.first).mark is None:
+                cells = field.cells
                 if self.grid.line_word == "line" and pa.types.is_floating(cells.type):
                     # The parser has converted it, but its points still count.
                     cells = as_text(cells)
@@ -143,36 +171,49 @@ class Converter:
                 if votes:
                     column.mark = self.decimal or votes.most_common(1)[0][0]
                 elif ambiguous:
-                    undecided[column.place] = ambiguous
-        for place, ambiguous in undecided.items():
-            column = self.columns[place]
+                    undecided.append((field, ambiguous))
+        for field, ambiguous in undecided:
             if self.decimal or len(self._votes) == 1:
-                column.mark = self.decimal or next(iter(self._votes))
+                field.first.mark = self.decimal or next(iter(self._votes))
             elif self.grid.expects_commas or self._votes or "," in "".join(ambiguous):
-                row = block.columns[place].index(ambiguous[0]).as_py()
+                at = as_text(field.cells).index(ambiguous[0]).as_py()
                 raise InputError(
-                    f"{self._cell(column, block, row)}, whose mark could be for decimals or for "
+                    f"{self._cell(field, at, block)}, whose mark could be for decimals or for "
                     "thousands. Give the decimal mark with ",
                     Parameter("decimal", "."),
                     " or ",
                     Parameter("decimal", ","),
                 )
 
-    def _refuse_non_numbers(self, values: np.ndarray, numeric: list[Column], block: Block) -> None:
-        if (infinite := np.isinf(values)).any():
-            row, at = np.argwhere(infinite.T)[0].tolist()
+    def _refuse_non_numbers(self, field: _Field, values: np.ndarray, block: Block) -> None:
+        if (bad := np.isinf(values) & [each.reason is None for each in field.columns]).any():
             hint = Message(" If that row is the header, give ", Parameter("header", True), ".")
             raise InputError(
-                f"{self._cell(numeric[at], block, row)}, which is not a finite number like the "
-                "others. Mend or empty the cell, or leave the column out with ",
+                f"{self._cell(field, int(bad.argmax()), block)}, which is not a finite number "
+                "like the others. Mend the cell, call such cells missing with ",
+                Parameter("na"),
+                ", or leave the column out with ",
                 Parameter("exclude"),
                 ".",
-                hint if self.n_rows + row == 0 else "",
+                hint if bad[0].any() and not self.n_rows else "",
             )
 
-    def _cell(self, column: Column, block: Block, row: int) -> str:
-        text = as_text(block.columns[column.place])[row].as_py()
+    def _cell(self, field: _Field, at: int, block: Block) -> str:
+        row, item = divmod(at, len(field.columns))
+        text, name = as_text(field.cells[at : at + 1])[0].as_py(), field.columns[item].name
         where = f"{self.grid.line_word} {block.lines[row]:,}"
         if self.grid.line_word == "line":
             where = f"row {self.n_rows + row + 1:,} ({where})"
-        return f"{self.grid.path} has {quote(text)} in {where}, column {quote(column.name)}"
+        return f"{self.grid.path} has {quote(text)} in {where}, column {quote(name)}"
+
+
+def _taken(values: np.ndarray, places: list[int], wanted: list[int]) -> np.ndarray:
+    """The wanted columns of a block, with NaN for those that had not begun by then."""
+    if places == wanted:
+        return values
+    if not places:
+        return np.full((len(values), len(wanted)), np.nan)
+    at = np.searchsorted(places, wanted).clip(max=len(places) - 1)
+    taken = values.take(at, axis=1)
+    taken[:, np.take(places, at) != wanted] = np.nan
+    return taken

@@ -1,7 +1,7 @@
 """A table of any format, as blocks of cells that have not been interpreted yet."""
 
 import re
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from types import MappingProxyType
@@ -16,7 +16,9 @@ from gpukmeans.files.columns import distinct
 from gpukmeans.support.wording import count
 
 Cells: TypeAlias = Any
-"""A pyarrow array: of strings, unless the format gives the column a numeric type."""
+"""A pyarrow array: of strings, unless the format gives the column numbers or lists."""
+
+Stored: TypeAlias = Callable[[list[int]], Iterable[pa.Table]]
 
 _FOOTNOTE = r"(?i:(sources?|notes?|quelle|fuente|fonte) ?:)|\(\d+ rows\)$|[-+]{5,}$|\x1a"
 """This also matches the rule and the count that psql prints, and the end mark of a DOS file."""
@@ -52,7 +54,7 @@ class Block(NamedTuple):
 class NumberTypes(NamedTuple):
     """The types of the columns that a parser may convert as it splits, and their decimal mark."""
 
-    by_place: Mapping[int, pa.DataType] = MappingProxyType({})
+    by_field: Mapping[int, pa.DataType] = MappingProxyType({})
     decimal: str = "."
 
 
@@ -70,16 +72,19 @@ class Grid:
     """Semicolons are how the locales with a decimal comma separate cells."""
     number_types: NumberTypes = field(default_factory=NumberTypes)
     """What the blocks so far have shown. Whoever takes the blocks keeps this up to date."""
-    unusable: dict[int, str] = field(default_factory=dict)
-    """The places of the columns that can never be features, each with the reason."""
-    categorical: Collection[int] = ()
-    """The places of the columns that the format declares to be categories, even of numbers."""
-    stored: Callable[[], Iterable[pa.Table]] | None = None
-    """Gives the rows in the format's own types, where it has them, and without any vectors."""
+    declared: dict[int, str] = field(default_factory=dict)
+    """The fields that the file says are no measurements, each with its role."""
+    has_totals: bool = True
+    """Whether a row that is headed "Total" may be one."""
+    fields: Sequence[int | slice] = ()
+    """The column in each of a block's arrays, or the run of columns whose cells it has as lists."""
+    vectors: dict[int, int] = field(default_factory=dict)
+    """The fields with a list of numbers in each cell, and the lists' length."""
+    stored: Stored | None = None
+    """Gives some of the columns in the format's own types, where it has them."""
 
-    def as_typed(self) -> Iterator[pa.Table]:
-        """The rows of a grid whose blocks nobody has taken, as text."""
-        return (pa.table(block.columns, self.headings) for block in self.blocks)
+    def __post_init__(self) -> None:
+        self.fields = range(self.width)
 
     @property
     def headings(self) -> list[str]:
@@ -87,13 +92,15 @@ class Grid:
         return distinct([name or f"column {at + 1}" for at, name in enumerate(names)])
 
 
-def as_block(rows: Iterable[Row], width: int, path: Path) -> Block:
-    lines, table = [], []
+def as_block(rows: Iterable[Row], grid: Grid) -> Block:
+    path, width, lines, table = grid.path, grid.width, [], []
     for row in rows:
         if width == 1 and row.is_blank:
             row = Row(row.line, [""])
+        elif row.is_blank:
+            continue
         if len(row.cells) != width:
-            if row.is_blank or row.is_comment:
+            if row.is_comment:
                 continue
             if len(row.cells) < width or any(map(str.strip, row.cells[width:])):
                 raise InputError(
@@ -104,8 +111,13 @@ def as_block(rows: Iterable[Row], width: int, path: Path) -> Block:
                 )
         lines.append(row.line)
         table.append(row.cells)
-    columns = list(zip(*table, strict=False))[:width] or [()] * width
-    return Block(np.array(lines, np.int64), [pa.array(cells, pa.string()) for cells in columns])
+    if len(grid.fields) < width:
+        kinds = {int: pa.string(), slice: pa.list_(pa.string())}
+        columns = [pa.array([row[at] for row in table], kinds[type(at)]) for at in grid.fields]
+    else:
+        by_column = list(zip(*table, strict=False))[:width] or [()] * width
+        columns = [pa.array(cells, pa.string()) for cells in by_column]
+    return Block(np.array(lines, np.int64), columns)
 
 
 def rows_among(blocks: Iterable[Block], blanks_are_gaps: bool) -> Iterator[Block]:
@@ -152,5 +164,15 @@ def as_mask(flags: Cells) -> np.ndarray:
     return flags.to_numpy(zero_copy_only=False)
 
 
+def is_numeric(kind: pa.DataType) -> bool:
+    return pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind)
+
+
+def is_list(kind: pa.DataType) -> bool:
+    return pa.types.is_nested(kind) and hasattr(kind, "value_type")
+
+
 def as_text(cells: Cells) -> Cells:
+    if is_list(cells.type):
+        return pc.if_else(cells.is_valid(), "a list", "")
     return cells if pa.types.is_string(cells.type) else cells.cast(pa.string()).fill_null("")

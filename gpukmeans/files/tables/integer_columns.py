@@ -18,10 +18,12 @@ _LEAST_YEAR = 1000
 
 def leave_out_counters_and_codes(converter: Converter) -> list[str]:
     """Give such columns their reasons, and return the notes. The only feature always stays."""
-    starts, notes = converter.first_values(_FIRST_ROWS), []
-    n_features = len(starts)
-    for place, start in starts.items():
-        column = converter.columns[place]
+    notes = []
+    n_features = sum(each.has_values and each.reason is None for each in converter.columns)
+    for column in converter.scalars:
+        if column.reason or not column.has_values:
+            continue
+        start = converter.column_values(column, n_blocks=1)[:_FIRST_ROWS]
         # A look at the first values spares a pass over nearly every column.
         is_candidate = roles.may_count_rows(start) or roles.names_codes(column.name)
         if column.asked_for or n_features == 1 or not is_candidate:
@@ -68,7 +70,7 @@ def _reason(column: Column, values: np.ndarray, converter: Converter) -> str | N
     if roles.counts_rows(values, column.name):
         return roles.ROW_NUMBER
     names, earlier = converter.grid.names, converter.columns[: column.place]
-    if names and roles.may_be_r_index(names, column.place) and all(e.reason for e in earlier):
+    if names and all(each.reason for each in earlier) and roles.may_be_r_index(names, column.field):
         return roles.R_INDEX if roles.is_r_index(values, column.place) else None
     return roles.CODES if roles.names_codes(column.name) and roles.are_codes(values) else None
 

@@ -29,6 +29,8 @@ class Layout(NamedTuple):
     notes: list[str]
     blanks_are_gaps: bool
     """In a table of one column, a blank row is what a missing cell looks like."""
+    n_rows: int | None
+    """As a line above the table states it."""
 
 
 def first_rows(rows: Iterable[Row]) -> list[Row]:
@@ -50,9 +52,11 @@ def find_layout(sample: list[Row], header: bool | None, path: Path, line_word: s
     if width > MAX_COLUMNS:
         raise InputError(f"{path} has over {MAX_COLUMNS:,} columns. Save it as .npy.")
     numeric = _numeric_columns([row for row in rows if len(row.cells) == width])
-    top = _count_settings(rows, numeric, width)
+    top, n_rows = _stated_shape(rows, width) or (_count_settings(rows, numeric, width), None)
     data = (at for at in range(top, len(rows)) if _is_data(rows[at], numeric, width))
-    start = next(data, len(rows))
+    # In a table of text alone, the data follows the first row that has no empty cell.
+    full = (at + 1 for at, row in enumerate(rows) if sum(map(bool, row.cells[1:])) == width - 1)
+    start = next(data if numeric else (at for at in full if not rows[at - 1].is_comment), len(rows))
     above, body = rows[top:start], rows[start:]
     named = _header_among(above, width)
     if named and header is None and _resembles_data(named, body, numeric):
@@ -78,7 +82,7 @@ def find_layout(sample: list[Row], header: bool | None, path: Path, line_word: s
     first_line, has_gaps = body[0].line, width == 1 and not _is_double_spaced(body)
     if has_gaps and named and not any(line > named.line for line in skipped):
         first_line = named.line + 1
-    return Layout(names, width, first_line, notes, has_gaps)
+    return Layout(names, width, first_line, notes, has_gaps, n_rows)
 
 
 def usual_width(rows: list[Row]) -> int:
@@ -86,6 +90,17 @@ def usual_width(rows: list[Row]) -> int:
     rows = [row for row in rows if not (row.is_comment or row.is_blank)] or rows
     with_numbers = [row for row in rows if any(map(is_number, row.cells[:_SAMPLE_COLUMNS]))]
     return Counter(len(row.cells) for row in with_numbers or rows).most_common(1)[0][0]
+
+
+def _stated_shape(rows: list[Row], width: int) -> tuple[int, int] | None:
+    """Where the table starts and its count of rows, if these and the columns are counted first."""
+    at = next((at for at, row in enumerate(rows) if not row.is_comment), 0)
+    cells = [cell.strip() for cell in rows[at].cells]
+    is_pair = len(cells) > 1 and not any(cells[2:]) and width > (2 if len(cells) == 2 else 4)
+    # Columns of names may go uncounted, as in a GCT file.
+    if is_pair and cells[0].isdecimal() and cells[1] in map(str, range(width - 2, width + 1)):
+        return at + 1, int(cells[0][:18])
+    return None
 
 
 def _is_double_spaced(rows: list[Row]) -> bool:

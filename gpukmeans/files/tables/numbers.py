@@ -23,6 +23,12 @@ _ACCOUNTING_ZERO = re.compile(r"[$€£]\s*-|-\s*€")
 _INFINITIES = ("inf", "infinity")
 _NEGATIVE = re.compile(r"\((.+)\)|(.+)-")
 _WITH_UNIT = re.compile(r"([-+]?[\d.,' ]*\d) ?((?:[^\W\d_]|[°%])(?:[^\W\d]|[ ./]){0,11}[23]?)")
+_ITEM = r"(?:np\.\w+\()?[-+]?(?:(?:\d++\.?\d*+|\.\d++)(?:[eE][-+]?\d+)?|nan|\.\.\.)\)?"
+# Without square or curly brackets, a few numbers may be one number, or a telephone's.
+_VECTOR = re.compile(
+    rf"\s*(?:(?:\w+\()?[\[{{]+\s*{_ITEM}(?:[,\s]+{_ITEM})++\s*[\]}}].*"
+    rf"|\(?{_ITEM}(?:[, ] *{_ITEM}){{7,}}+\s*)"
+)
 _GRAMMARS = {
     mark: re.compile(
         # Whole digits are ungrouped, in threes, or in the Indian twos that end with a three.
@@ -63,8 +69,12 @@ def is_number(cell: str, unit: str = "") -> bool:
 
 
 def is_quantity(cell: str) -> bool:
-    """A number, with or without a unit."""
-    return is_number(cell) or bool(_WITH_UNIT.fullmatch(_tidy(cell)))
+    """A number, with or without a unit, or a list of numbers."""
+    return is_number(cell) or bool(_WITH_UNIT.fullmatch(_tidy(cell))) or is_vector(cell)
+
+
+def is_vector(cell: str) -> bool:
+    return bool(_VECTOR.fullmatch(cell))
 
 
 def shared_unit(cells: list[str]) -> str:

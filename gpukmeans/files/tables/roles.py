@@ -2,6 +2,7 @@
 
 import math
 import re
+from string import ascii_uppercase
 
 import numpy as np
 
@@ -10,26 +11,28 @@ from gpukmeans.files.tables.grid import Cells, as_text, matching
 
 ID, DATE, TEXT, LABELS, EMPTY = "an ID", "a date", "text", "the labels", "empty"
 ROW_NUMBER, R_INDEX, CODES = "a row number", "R's row names", "codes of classes"
+CLASS, LIKE_LABELS = "the declared class", "named like labels"
+RAGGED, ABRIDGED = "lists of different lengths", "lists that were cut short with '...'"
 
 _WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[^\W\d_]+|#")
-_ID_WORDS = {"id", "uid", "uuid", "identifier", "ssn", "sku", "isbn", "ean"}
-_CODE_ENDINGS = {
-    "code", "zip", "zipcode", "postcode", "plz", "fips", "phone", "key", "编号", "学号"
-}  # fmt: skip
 _WHO = "subject|participant|respondent|patient"
 _WHAT = f"{_WHO}|account|customer|client|employee|member|student|user|order|product|item|sample"
-_CODE_NAMES = re.compile(
-    rf"{_WHO}|({_WHAT}|movie|store|cust|emp)id|unnamed: 0(\.\d)?|__index_level_\d__"
+_ID = "id|uid|uuid|identifier|ssn|sku|isbn|ean"
+_ID_NAMES = re.compile(
+    rf"({_ID})\b.*|(.* )?({_ID}|code|zip|zipcode|postcode|plz|fips|phone|编号|学号)|.* key|{_WHO}"
+    rf"|({_WHAT}|movie|store|cust|emp)id|index level"
 )
-# These also name measurements, such as a price index, so they must differ in every row.
-_SERIAL_NAMES = {"index", "idx", "row", "rownames", "unnamed", "serial", "序号"}
-_SERIAL_ENDINGS = re.compile(rf"(^({_WHAT})|\b(no|nr|number)|\w{{4}}nr|nummer|#)$")
-_DATE_ENDINGS = {"date", "datetime", "timestamp", "datum", "fecha"}
+# These also name measurements, such as a price index, so the values must look like an ID's too.
+_SERIAL_NAMES = re.compile(
+    rf"index|idx|row|rownames|unnamed|serial|key|序号|{_WHAT}|(.* )?(no|nr|number)"
+    r"|.*(\w{4}nr|nummer|#)"
+)
 _ROW_NAMES = re.compile(rf"({_WHAT}|country|state|region|city|gene)?[ _]?(name|id)?")
 _R_INDEX = re.compile(r"X(\.\d)?|\.\.\.\d")
 _CLASS_NAMES = {"species", "variety", "cultivar", "category", "group", "type", "diagnosis", "digit"}
 _MEASURES = {"age", "height", "weight", "length", "temperature", "temp", "price", "score", "dose"}
 _FEWEST_COUNTED = 10
+_FEWEST_SERIAL_DIGITS = 5
 _MOST_CODES = 20
 _PIXEL = re.compile(r"(?i)(?:pixel|pix|px)[ _.]?(\d+)")
 _PIXEL_AT = re.compile(r"(?i)(?:pixel_)?(\d+)[x_](\d+)")
@@ -50,25 +53,28 @@ def names_rows(name: str) -> bool:
 
 def is_identifier(name: str | None, values: Cells, place: int) -> bool:
     """Whether a numeric column is an ID, by its heading and the ``values`` that are present."""
-    words, lower = _words(name), (name or "").casefold()
-    coded = bool(_ID_WORDS & {words[0], words[-1]}) or words[-1] in _CODE_ENDINGS
+    words, sample = " ".join(_words(name)), as_text(values[:200])
     # pandas gives its index no name, and repeats it where frames were joined.
-    coded = coded or bool(_CODE_NAMES.fullmatch(lower)) or (name == "" and place == 0)
-    numbered = _SERIAL_ENDINGS.search(" ".join(words)) and not lower[-1].isdigit()  # Not NO2.
-    serial = name == "" or numbered or " ".join(words) in _SERIAL_NAMES
-    sample = as_text(values[:200])
-    if not (coded or serial):
-        return bool(matching(sample, r"^0\d\d").any() and matching(sample, r"^\d+$").all())
-    whole = not matching(sample, r"^-?\d*[.,]\d*[1-9]\d*$").any()
-    return whole and (coded or len(values.unique()) == len(values))
+    is_named = _ID_NAMES.fullmatch(words) or (name or "").startswith("Unnamed: 0")
+    is_named = is_named or (name == "" and place == 0)
+    is_serial = name == "" or (_SERIAL_NAMES.fullmatch(words) and not str(name)[-1].isdigit())
+    if matching(sample, r"^-?\d*[.,]\d*[1-9]\d*$").any():
+        return False
+    if is_named or (is_serial and len(values.unique()) == len(values)):
+        return True
+    # An order's number is repeated on each of its lines, but such numbers all have one length.
+    if is_serial or words.endswith(("no", "nr", "num", "number")):
+        lengths = {len(cell.lstrip(ascii_uppercase)) for cell in sample.to_pylist()}
+        if min(lengths) == max(lengths) >= _FEWEST_SERIAL_DIGITS:
+            return True
+    return bool(matching(sample, r"^0(0+[1-9]|[1-9]\d)").any() and matching(sample, r"^\d+$").all())
 
 
 def is_date(name: str | None, values: Cells) -> bool:
-    """Whether a column holds dates such as 20240131, or seconds since 1970."""
-    return _words(name)[-1] in _DATE_ENDINGS and all(
-        re.fullmatch(r"(19|20)\d{6}|[12]\d{9,}(\.\d+)?", cell)
-        for cell in as_text(values[:200]).to_pylist()
-    )
+    """Whether a column holds dates such as 20240131 or, by its name too, seconds since 1970."""
+    is_named = _words(name)[-1].endswith(("date", "datetime", "timestamp"))
+    pattern = r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d" + r"|[12]\d{9,}(\.\d+)?" * is_named
+    return all(re.fullmatch(pattern, cell) for cell in as_text(values[:200]).to_pylist())
 
 
 def image_shape(names: list[str]) -> tuple[int, int] | None:
