@@ -10,12 +10,14 @@ import operator
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 
-from gpukmeans.core.arrays import Array, is_dask, to_host
-from gpukmeans.core.metric import SQUARED_EUCLIDEAN, unit_length
+from gpukmeans.core.arrays import Array, is_dask, is_sparse, to_host
+from gpukmeans.core.batches import sum_by_group
+from gpukmeans.core.metric import SQUARED_EUCLIDEAN, Metric, unit_length
 from gpukmeans.errors import InputError, Message, Parameter
 from gpukmeans.estimators.kmeans import KMeans, KMedians
 from gpukmeans.estimators.lda import LDA
@@ -297,10 +299,10 @@ def cluster_count(data: Dataset, asked: int | None = None, start: np.ndarray | N
             Parameter("labels"),
             ".",
         )
-    if k > len(data.X):
+    if k > data.X.shape[0]:
         raise InputError(
             Parameter("n_clusters", k),
-            f" is more than the {count(len(data.X), 'row')} of {data.source}. "
+            f" is more than the {count(data.X.shape[0], 'row')} of {data.source}. "
             "Ask for fewer clusters.",
         )
     return k
@@ -308,7 +310,8 @@ def cluster_count(data: Dataset, asked: int | None = None, start: np.ndarray | N
 
 def projected_points(model: Any, rows: Array) -> np.ndarray:
     """A projection's points on this machine: in a mapped file, if they are many and lie on disk."""
-    if is_dask(rows) or len(rows) * model.n_components_ * 8 <= MOST_BYTES_IN_MEMORY:
+    n_bytes = rows.shape[0] * model.n_components_ * 8
+    if is_dask(rows) or is_sparse(rows) or n_bytes <= MOST_BYTES_IN_MEMORY:
         return gathered(model.transform(rows))
     return map_blocks(lambda block, _: model.transform(block), rows)
 
@@ -323,6 +326,8 @@ def own_distances(model: Any, rows: Array, labels: np.ndarray) -> np.ndarray:
         centers, metric = to_host(estimator.cluster_centers_), METRICS[estimator.metric_].distance
     else:
         centers, metric = cluster_means(rows, labels, labels.max() + 1), SQUARED_EUCLIDEAN
+    if is_sparse(rows):
+        return _sparse_distances(rows, labels, centers, metric)
     place = None
     if isinstance(model, Prepared) and len(model.preparation.columns_) == 2:
         place = next((e for e in model.preparation.encoders_ if isinstance(e, Place)), None)
@@ -338,6 +343,21 @@ def own_distances(model: Any, rows: Array, labels: np.ndarray) -> np.ndarray:
     return np.concatenate(fold(measure, operator.add, rows))
 
 
+def _sparse_distances(
+    rows: Array, labels: np.ndarray, centers: np.ndarray, metric: Metric
+) -> np.ndarray:
+    """Only a row's stored values make its distance differ from that of a row of zeros."""
+    row_of = np.arange(len(labels)).repeat(np.diff(rows.indptr))
+    values, own = rows.data.astype(float), centers[labels[row_of], rows.indices]
+    totals = partial(np.bincount, row_of, minlength=len(labels))
+    if metric.unit_rows:
+        lengths = np.sqrt(totals(values * values))
+        return np.maximum(1 - totals(values * own) / np.where(lengths > 0, lengths, 1), 0)
+    from_zero = metric.terms(-centers).sum(axis=1)[labels]
+    changes = totals(metric.terms(values - own) - metric.terms(-own))
+    return metric.distance(np.maximum(from_zero + changes, 0))
+
+
 def cluster_means(X: Array, labels: np.ndarray, k: int) -> np.ndarray:
     """The mean row of each cluster, or NaN for an empty one."""
 
@@ -346,7 +366,10 @@ def cluster_means(X: Array, labels: np.ndarray, k: int) -> np.ndarray:
         np.add.at(sums, labels[start : start + len(block)], block)
         return sums
 
-    sums = fold(add_up, operator.add, X)
+    if is_sparse(X):
+        sums = sum_by_group(X.astype(float), labels, k)
+    else:
+        sums = fold(add_up, operator.add, X)
     with np.errstate(invalid="ignore"):
         return sums / np.bincount(labels, minlength=k)[:, None]
 

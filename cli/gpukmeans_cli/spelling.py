@@ -48,6 +48,8 @@ def as_option(parameter: Parameter) -> str:
     if (option := _options.get(_SET_BY.get(name, name))) is None:
         return str(parameter)
     flag = option.opts[0]
+    if isinstance(value, list):
+        return " ".join(as_option(Parameter(name, each)) for each in value)
     if value is False:
         return option.secondary_opts[0] if option.secondary_opts else f"no {flag}"
     return flag if value is True or value is ... else f"{flag} {shlex.quote(str(value))}"

@@ -67,6 +67,8 @@ class Prepared(Estimator):
             options["missing"] = "keep" if asked else KEEP_IN_TABLES
         if options.get("columns") is None:
             options["columns"] = self.preparation.choice
+        options.setdefault("na", self.preparation.na_)
+        options.setdefault("transpose", self.preparation.transposed_)
         data = read(path, **options)
         if (asked or data.is_table) and (n_gaps := count_gaps(data.X)):
             data.notes.append(f"Missing cells take the means from the fit: there are {n_gaps:,}.")

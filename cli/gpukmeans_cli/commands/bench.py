@@ -57,7 +57,7 @@ def bench(
     # No device is checked beforehand, since that would hide its start-up.
     dataset = reading.prepared(data)
     if n_clusters is None and dataset.y is None:
-        n_clusters = min(_CLUSTERS_WITHOUT_CLASSES, len(dataset.X))
+        n_clusters = min(_CLUSTERS_WITHOUT_CLASSES, dataset.X.shape[0])
     found = watch(
         "Timing",
         lambda: compare_devices(

@@ -53,7 +53,7 @@ def choose_k(
 
     dataset = reading.prepared(data, features or "raw")
     choice = watch("Trying each k", lambda: choosing.choose_k(dataset.X, wanted, **params))
-    if choice.n_scored < len(dataset.X):
+    if choice.n_scored < dataset.X.shape[0]:
         console.tell(f"Measured silhouettes on a sample of {choice.n_scored:,} rows.")
     title = f"Choosing k for {dataset.source}"
     writers = [(plot, plots.figure_writer(plot, k_scores(choice, title)))] if plot else []

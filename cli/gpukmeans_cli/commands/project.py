@@ -65,7 +65,7 @@ def project(
     reading.check_outputs(data, [out, save, plot])
 
     def run(dataset: Dataset) -> tuple[Any, Any]:
-        most = _class_count(dataset, method) - 1 if projection.needs_classes else len(dataset.X)
+        most = _class_count(dataset, method) - 1 if projection.needs_classes else dataset.X.shape[0]
         rows = preparation.fit_transform(dataset)
         model = projection.estimator(n_components or min(2, most, rows.shape[1]), device=device)
         model.fit(rows, dataset.y)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from gpukmeans.core.arrays import Array, is_dask, is_sparse, to_host
-from gpukmeans.errors import InputError, Parameter
+from gpukmeans.errors import InputError
 from gpukmeans.files.blocks import map_blocks
 from gpukmeans.files.columns import ColumnChoice
 from gpukmeans.files.dataset import Dataset
@@ -83,7 +83,7 @@ def _locate(
 def _take(rows: Array, places: list[int]) -> Array:
     if places == list(range(rows.shape[1])):
         return rows
-    return map_blocks(lambda block, _: block[:, places], rows)
+    return rows[:, places] if is_sparse(rows) else map_blocks(lambda b, _: b[:, places], rows)
 
 
 def _recoded(
@@ -117,9 +117,7 @@ def _recoded(
 
 def _flattened(X: Any) -> np.ndarray:
     if is_sparse(X):
-        raise InputError(
-            Parameter("X"), " is sparse, and preparing it would fill it in. Use the model directly."
-        )
+        return as_rows(X)
     if is_dask(X):
         return as_rows(X.reshape(len(X), -1) if X.ndim > 2 else X, lazy=True)
     # Text may stand in columns that are not chosen.

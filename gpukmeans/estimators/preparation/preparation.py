@@ -2,11 +2,12 @@
 
 import copy
 import math
+from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
 
-from gpukmeans.core.arrays import Array, is_dask, to_host
+from gpukmeans.core.arrays import Array, is_dask, is_sparse, to_host
 from gpukmeans.errors import InputError, Parameter
 from gpukmeans.estimators.base import Estimator
 from gpukmeans.estimators.preparation.categories import OTHER, Category
@@ -24,7 +25,7 @@ from gpukmeans.features import gradient
 from gpukmeans.files.blocks import map_blocks
 from gpukmeans.files.columns import ColumnChoice, Selection
 from gpukmeans.files.dataset import Dataset
-from gpukmeans.files.gaps import column_means, filled, first_cell, has_gaps
+from gpukmeans.files.gaps import codes_as_gaps, column_means, filled, first_cell, has_gaps
 from gpukmeans.inputs.arrays import as_rows
 from gpukmeans.inputs.parameters import flag, one_of
 from gpukmeans.inputs.units import CATEGORY, DATE, FLAG, LATITUDE, LONGITUDE, MEASUREMENT
@@ -53,6 +54,7 @@ class Preparation(Estimator):
         spread_: each feature's standard deviation in the input's units, where it was measured.
         mean_, scale_: what each feature is centred on and divided by, or ``None`` without scaling.
             They do not apply to categories and places, which ``encoders_`` replace.
+        na_, transposed_: how the fitted file was read, and so how later ones are.
         notes_: sentences that say what is done.
     """
 
@@ -64,6 +66,8 @@ class Preparation(Estimator):
     spread_: np.ndarray | None
     logarithm_: Logarithm | None
     encoders_: list[Category | Place]
+    na_: Sequence[str] = ()
+    transposed_ = False
 
     def __init__(
         self, standardize: bool | None = None, features: str = "raw", log: Selection | None = None
@@ -82,12 +86,15 @@ class Preparation(Estimator):
 
     def values(self, X: Any) -> Array:
         """The chosen columns of new rows, with NaN for a missing cell or a new level."""
-        return chosen_values(X, self.choice, {e.columns[0]: e.levels for e in self._categories})
+        rows = chosen_values(X, self.choice, {e.columns[0]: e.levels for e in self._categories})
+        return codes_as_gaps(rows, self.na_, self.input_formats_)
 
     def encode(self, values: Array, dtype: Any = None) -> Array:
         """From rows under ``columns_`` to rows under ``prepared_columns_``."""
         if not self.changes_units:
             return values
+        if is_sparse(values):
+            raise InputError("The rows are sparse, and this model scales dense ones. Give those.")
         logarithm, encoders, dtype = self.logarithm_, self.encoders_, dtype or self.dtype_
         plain = self._plain if encoders else slice(None)
         n_plain, width = len(self._plain), len(self.prepared_columns_)
@@ -163,6 +170,7 @@ class Preparation(Estimator):
     def does_nothing(self) -> bool:
         """Whether it was fitted to a whole array, which it passed on as it was."""
         plain = self.features == "raw" and not (self.changes_units or self.expects_gaps_)
+        plain = plain and not (self.na_ or self.transposed_)
         return plain and self.input_names_ is None and takes_all(self.choice)
 
     @property
@@ -187,7 +195,14 @@ class Preparation(Estimator):
             flag("standardize", self.standardize)
         if self.log is not None and not is_raw:
             raise InputError(Parameter("log"), f" does not apply to {self.features} features.")
-        rows = with_its_gaps(data)
+        rows, self.na_, self.transposed_ = with_its_gaps(data), data.na, data.transposed
+        asked = {"standardize": self.standardize, "log": self.log, "features": not is_raw}
+        if is_sparse(rows) and (steps := [name for name, value in asked.items() if value]):
+            raise InputError(
+                f"{data.source} is sparse, and ",
+                Parameter(steps[0]),
+                " needs dense rows. Leave it out, or save the matrix as .npy.",
+            )
         self.fill_, gaps = column_means(rows)
         if not np.isfinite(self.fill_).all():
             raise _without_a_mean(data, self.fill_)
