@@ -1,7 +1,7 @@
 """Independent fits on the CPU: one to a core, or each in turn with every core."""
 
 import itertools
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from typing import TypeVar
 
 from gpukmeans import progress
@@ -12,7 +12,7 @@ Result = TypeVar("Result")
 # Work is in terms of a distance. Less is mostly Python, which only one thread runs at a time. More
 # keeps every core busy by itself, and many at once would multiply its memory.
 _WORK_FOR_A_THREAD, _MOST_WORK = 2e7, 3e10
-_FITS_BETWEEN_REPORTS = 8
+_FITS_FOR_A_THREAD = 8
 
 
 def fits_at_once(n_fits: int, work: float) -> int:
@@ -25,15 +25,12 @@ def fits_at_once(n_fits: int, work: float) -> int:
     return count if 2 * count > cores or work < cores * 10 * _WORK_FOR_A_THREAD else 1
 
 
-def run_fits(fits: Iterable[Callable[[], Result]], n_fits: int, at_once: int) -> Iterator[Result]:
-    """Each fit's result, in order. The caller's thread draws on ``fits``, and reports progress."""
-    waiting, size = iter(fits), 1 if at_once == 1 else _FITS_BETWEEN_REPORTS * at_once
-    for done in range(0, n_fits, size):
-        progress.report("start", done, n_fits)
-        if at_once == 1:
-            yield next(waiting)()
-            continue
-        batch = list(itertools.islice(waiting, size))
+def run_fits(fits: Iterator[Callable[[], Result]], at_once: int) -> Iterator[Result]:
+    """Each fit's result, in order. Only the caller's thread draws on ``fits``, a few at a time."""
+    if at_once == 1:
+        yield from (fit() for fit in fits)
+        return
+    while batch := list(itertools.islice(fits, _FITS_FOR_A_THREAD * at_once)):
         with progress.muted():
             results = threads.gather(lambda fit: fit(), batch, at_once)
         yield from results

@@ -1,6 +1,6 @@
 """Many fits in one call."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from numbers import Integral
 from typing import Any, TypeVar
@@ -19,6 +19,7 @@ from gpukmeans.inputs.arrays import as_numbers
 from gpukmeans.inputs.parameters import draw_seed
 
 Model = TypeVar("Model", bound=Estimator)
+Result = TypeVar("Result")
 
 
 def fit_many(model: Model, problems: Iterable[Any]) -> list[Model]:
@@ -42,19 +43,28 @@ def fit_many(model: Model, problems: Iterable[Any]) -> list[Model]:
         params["random_state"] = draw_seed(params["random_state"])
     copies: list[Any] = [type(model)(**params) for _ in tables]
     waiting = fit_stacked(copies, tables)
-
-    def fit(number: int) -> None:
-        try:
-            with progress.muted():
-                copies[number].fit(tables[number])
-        except GpuKMeansError as error:
-            named = Parameter("problems"), f"[{number}]: ", error.message
-            raise type(error)(*named) from error
-
-    at_once = at_once_for([copies[i] for i in waiting], [tables[i] for i in waiting])
-    for _ in run_fits((partial(fit, number) for number in waiting), len(waiting), at_once):
-        pass
+    fitted = fit_each([copies[i] for i in waiting], [tables[i] for i in waiting], _fit_or_error)
+    for number, error in zip(waiting, fitted, strict=True):
+        if error:
+            raise type(error)(Parameter("problems"), f"[{number}]: ", error.message) from error
     return copies
+
+
+def fit_each(
+    models: list[Any], tables: list[Any], fit: Callable[[Any, Any], Result]
+) -> Iterator[Result]:
+    """``fit(model, table)`` for each pair, in order, and side by side where that pays."""
+
+    def muted(model: Any, table: Any) -> Result:
+        with progress.muted():
+            return fit(model, table)
+
+    def fits() -> Iterator[Callable[[], Result]]:
+        for done, pair in enumerate(zip(models, tables, strict=True)):
+            progress.report("start", done, len(models))
+            yield partial(muted, *pair)
+
+    return run_fits(fits(), at_once_for(models, tables))
 
 
 def at_once_for(models: list[Any], tables: list[Any]) -> int:
@@ -78,3 +88,12 @@ def _work_on_cpu(model: Any, table: Any) -> float:
         return 0
     work = model._work(table)
     return work if runs_on_cpu(table, model.device, work) else 0
+
+
+def _fit_or_error(model: Any, table: Any) -> GpuKMeansError | None:
+    """So the first problem at fault is the one that is named, however the threads race."""
+    try:
+        model.fit(table)
+    except GpuKMeansError as error:
+        return error
+    return None

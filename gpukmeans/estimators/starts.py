@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from gpukmeans import progress
 from gpukmeans.backends.scheduling import fits_at_once, run_fits
 from gpukmeans.core import refinement
 from gpukmeans.core.arrays import Array, is_dask, is_sparse, to_host, to_namespace
@@ -101,7 +102,8 @@ class Starts:
         at_once = self._runs_at_once(points, rule)
 
         def runs() -> Iterator[Callable[[], Solution]]:
-            for _ in range(self.count):
+            for done in range(self.count):
+                progress.report("start", done, self.count)
                 start = self.next(points, rule, rng)
                 if quickly and self._uses_coreset:
                     start = refinement.refined_start(points, start, rule, rng)
@@ -109,7 +111,7 @@ class Starts:
                 own = points if at_once == 1 else points.subset(slice(None), self._weights)
                 yield partial(lloyd, own, start, rule)
 
-        best = best_of(run_fits(runs(), self.count, at_once))
+        best = best_of(run_fits(runs(), at_once))
         if quickly and not self._uses_coreset:
             return refinement.refine_quickly(points, best, rule, rng)
         if self._refines_thoroughly and iterates:

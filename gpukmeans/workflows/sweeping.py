@@ -3,7 +3,7 @@
 import math
 import statistics
 import warnings
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import product
@@ -14,8 +14,10 @@ import numpy as np
 
 from gpukmeans import metrics, progress
 from gpukmeans.backends.deferral import one_backend
-from gpukmeans.core.arrays import to_host
+from gpukmeans.backends.scheduling import run_fits
+from gpukmeans.core.arrays import Array, to_host
 from gpukmeans.errors import ClusteringWarning, InputError, Message, Parameter
+from gpukmeans.estimators.many import at_once_for
 from gpukmeans.estimators.preparation import Preparation
 from gpukmeans.estimators.starts import PLAIN_LLOYD, TYPICAL_ITERATIONS
 from gpukmeans.files import Dataset
@@ -121,21 +123,22 @@ def sweep(
         head = replace(X, X=rows[:n]) if isinstance(X, Dataset) else X[:n]
         return Preparation(standardize, method.features, log).fit_transform(head)
 
-    def fit(method: Method, prepared: np.ndarray, seed: int) -> Any:
+    def model_for(method: Method, seed: int) -> Any:
         own = method.applicable(PLAIN_LLOYD | params | {"n_init": 1})
-        return method.estimator(n_clusters=k, random_state=seed, **own).fit(prepared)
+        return method.estimator(n_clusters=k, random_state=seed, **own)
 
     def run_all() -> Sweep:
         # A warm-up finds any fault before the long work, and keeps imports off the clock.
         with progress.muted(), warnings.catch_warnings(action="ignore", category=ClusteringWarning):
             for method in chosen:
-                fit(method, prepare(method, min(counts[0], max(k, _WARM_UP_ROWS))), 0)
+                model_for(method, 0).fit(prepare(method, min(counts[0], max(k, _WARM_UP_ROWS))))
         runs: list[Run] = []
         for n, method in product(counts, chosen):
             preparing, prepared = _timed_warm(partial(prepare, method, n), first=True)
+            fits = _timed_fits(partial(model_for, method), seeds, prepared)
             for number, seed in enumerate(seeds, 1):
                 progress.report("start", len(runs), total)
-                seconds, model = _timed_warm(partial(fit, method, prepared, seed), number == 1)
+                seconds, model = next(fits)
                 outcome = _outcome(model, classes.tolist(), codes[:n])
                 outcome["seconds"] = preparing + seconds
                 runs.append(Run(n, str(method), number, seed, **outcome))
@@ -190,6 +193,18 @@ def _warn_of_missing_classes(codes: np.ndarray, n_classes: int) -> None:
             ClusteringWarning,
             stacklevel=3,
         )
+
+
+def _timed_fits(
+    model_for: Callable[[int], Any], seeds: list[int], rows: Array
+) -> Iterator[tuple[float, Any]]:
+    """The first runs alone, since it may compile. Fits that run side by side share their time."""
+    seconds, first = _timed_warm(partial(model_for(seeds[0]).fit, rows), first=True)
+    yield seconds, first
+    at_once = at_once_for([first] * len(seeds[1:]), [rows] * len(seeds[1:]))
+    fits = (partial(_timed_warm, partial(model_for(seed).fit, rows), False) for seed in seeds[1:])
+    for seconds, model in run_fits(fits, at_once):
+        yield seconds / at_once, model
 
 
 def _timed_warm(work: Callable[[], Result], first: bool) -> tuple[float, Result]:

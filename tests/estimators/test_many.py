@@ -118,7 +118,7 @@ def test_too_few_distinct_rows_are_warned_of():
 def test_fits_and_restarts_side_by_side_keep_their_bits(model, monkeypatch):
     tables = [blobs(300 + 10 * i, 4, 6) for i in range(5)]
     weights = np.arange(300) % 3
-    model = model(6, n_init=5, random_state=1)
+    model = model(6, n_init=5, refine=False, random_state=1)
     in_turn = fit_many(model, tables), clone(model).fit(tables[0], sample_weight=weights)
 
     monkeypatch.setenv("OMP_NUM_THREADS", "3")
@@ -126,6 +126,7 @@ def test_fits_and_restarts_side_by_side_keep_their_bits(model, monkeypatch):
     events = []
     with progress.follow(events.append):
         together = fit_many(model, tables), clone(model).fit(tables[0], sample_weight=weights)
-    assert [(each.done, each.total) for each in events if each.stage == "start"] == [(0, 5)] * 2
+    assert [each.done for each in events if each.stage == "start"] == [*range(5)] * 2
+    assert "iterating" not in {each.stage for each in events}  # They did run side by side.
     for ours, theirs in zip([*together[0], together[1]], [*in_turn[0], in_turn[1]], strict=True):
         same_fit(ours, theirs)
