@@ -16,10 +16,15 @@ _SET_BY = {"y": "labels", "lazy": "scheduler"}
 
 _options: dict[str, Any] = {}
 _data_name = "the data"
+_words: list[str] = []
 
 
 class SpellingCommand(TyperCommand):
     """Once it has started, messages are spelt with its options and the name of its data."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        _words[:] = ["gpukmeans", str(self.name), *args]
+        return super().parse_args(ctx, args)
 
     def invoke(self, ctx: Any) -> Any:
         global _options, _data_name
@@ -27,6 +32,11 @@ class SpellingCommand(TyperCommand):
         data = ctx.params.get("data") or ctx.params.get("image") or "the data"
         _data_name = "standard input" if data == "-" else str(data)
         return super().invoke(ctx)
+
+
+def command_line() -> str:
+    """The running command, as it could be typed again."""
+    return shlex.join(_words)
 
 
 def spelt(value: Any) -> Any:
