@@ -13,7 +13,11 @@ from gpukmeans import metrics, progress
 from gpukmeans.core.arrays import to_host
 from gpukmeans.errors import ClusteringWarning, InputError, InputTypeError, Message, Parameter
 from gpukmeans.estimators.kmeans import LloydModel
-from gpukmeans.inputs.arrays import as_rows
+from gpukmeans.estimators.preparation import Preparation
+from gpukmeans.files import Dataset
+from gpukmeans.files.blocks import gathered
+from gpukmeans.inputs.arrays import as_rows, as_weights
+from gpukmeans.inputs.metric_names import METRICS
 from gpukmeans.inputs.parameters import (
     Seed,
     draw_seed,
@@ -22,7 +26,7 @@ from gpukmeans.inputs.parameters import (
     one_of,
     positive_integer,
 )
-from gpukmeans.methods import ALGORITHMS
+from gpukmeans.methods import ALGORITHMS, Method
 from gpukmeans.metrics.separation import mean_silhouettes
 from gpukmeans.support.wording import count
 
@@ -32,6 +36,7 @@ METHODS = [name for name, each in ALGORITHMS.items() if each.is_full_batch]
 """The elbow needs inertias that can be compared from one k to the next."""
 
 _LEAST_BEND = 0.1
+_CLEAR_CHANGE = 0.02  # Silhouettes wander by less than this from one k to the next.
 _WEAK_SILHOUETTE = 0.25  # Kaufman and Rousseeuw's bound for "no substantial structure".
 
 
@@ -59,6 +64,28 @@ class Choice:
         return int(self.ks[np.nanargmax(self.silhouette)])
 
     @property
+    def next_best(self) -> int | None:
+        """Where k=2 wins, as it does on most tables, the larger k that stands out, if any does.
+
+        It is the highest clear peak of the silhouette. The last k before its first steep fall
+        counts as one if it ends a level stretch, or if there is no other.
+        """
+        ks, scores = self.ks[self.ks > 1], self.silhouette[self.ks > 1]
+        if self.best != 2 or len(ks) < 3:
+            return None
+        before, after = -np.diff(scores)[:-1], -np.diff(scores)[1:]  # The falls about each k.
+        rise = (scores - np.minimum.accumulate(scores))[1:-1]
+        is_peak = (after >= 0) & (rise >= _CLEAR_CHANGE)
+        edge = np.argmax(after >= after.max() / 2)
+        is_peak[edge] |= after[edge] >= _CLEAR_CHANGE + max(before[edge], 0) * is_peak.any()
+        return int(ks[1:-1][is_peak][scores[1:-1][is_peak].argmax()]) if is_peak.any() else None
+
+    @property
+    def smallest(self) -> np.ndarray:
+        """The rows in the smallest cluster."""
+        return np.array([to_host(self.models[k].cluster_sizes_).min() for k in self.ks])
+
+    @property
     def picks(self) -> dict[str, int | None]:
         """The k that each score prefers."""
         by_variance = int(self.ks[np.nanargmax(self.calinski_harabasz)])
@@ -82,6 +109,8 @@ class Choice:
                 f"Try k={best}, which has the best silhouette.",
                 f"The scores disagree: Calinski-Harabasz prefers {by_variance}, and {elbow}.",
             ]
+        if best == 2 and (self.ks > 2).sum() > 1:
+            lines.append(self._beyond_two())
         if (top := np.nanmax(self.silhouette)) <= _WEAK_SILHOUETTE:
             lines.append(f"The best silhouette is only {top:.2f}: the clusters overlap at every k.")
         at_end = best == self.ks[-1] or best == self.ks[0] > 2
@@ -89,14 +118,27 @@ class Choice:
             lines.append(f"{best} is at the end of the range. Widen it to look beyond.")
         return lines
 
+    def _beyond_two(self) -> str:
+        if (k := self.next_best) is None:
+            return "If two are too few, choose by their use: no larger k stands out."
+        before, score = self.silhouette[self.ks.searchsorted(k) - 1 :][:2]
+        why = (
+            "the next best peak of the silhouette"
+            if score > before
+            else "after which the silhouette falls steeply"
+        )
+        return f"If two are too few, try k={k}, {why}."
+
 
 def choose_k(
     X: Any,
     ks: Iterable[int] = range(2, 16),
     *,
     method: str = "kmeans",
+    metric: str | None = None,
     n_init: int | str = "auto",
     refine: bool | str = "auto",
+    sample_weight: Any = None,
     sample_size: int | None = SAMPLE_SIZE,
     random_state: Seed = 0,
     device: str = "auto",
@@ -104,25 +146,32 @@ def choose_k(
     """Suggest how many clusters the rows of ``X`` have.
 
     Args:
+        X: rows, which are taken as they are, or a result of ``read``, which is first prepared.
+        sample_weight: for the fits, by default those that were read. Scores count each row once.
         ks: the numbers of clusters to try.
         method: "kmeans" or "kmedians".
+        metric: the distance for the fits and the silhouettes. By default, the method's own.
         sample_size: the rows to measure silhouettes on, or ``None`` for all. Fits use every row.
         n_init, refine, random_state, device: as for ``KMeans``.
     """
-    estimator, rows = ALGORITHMS[one_of("method", method, METHODS)].estimator, as_rows(X)
+    if isinstance(X, Dataset):
+        sample_weight = X.weights if sample_weight is None else sample_weight
+        X = gathered(Preparation().fit_transform(X))
+    chosen, rows = Method(one_of("method", method, METHODS)), as_rows(X)
     n_rows, rng = rows.shape[0], generator(random_state)
     wanted = _usable(ks, n_rows)
     size = n_rows if sample_size is None else positive_integer("sample_size", sample_size, "None")
     if flag_or_auto("refine", refine) is True and n_init == "auto":
         n_init = 1
-    seed = draw_seed(rng)
+    params = {"n_init": n_init, "refine": refine, "random_state": draw_seed(rng), "device": device}
+    params |= {"metric": metric} if metric else {}
 
     models = {}
     for done, k in enumerate(fitted := sorted({1, *wanted})):  # The elbow is measured from k=1.
         progress.report("start", done, len(fitted))
-        model = estimator(k, n_init=n_init, refine=refine, random_state=seed, device=device)
+        model = chosen.estimator(n_clusters=k, **params)
         with progress.muted():
-            models[k] = model.fit(rows)
+            models[k] = model.fit(rows, sample_weight=sample_weight)
         if model.inertia_ == 0:
             _on_perfect_fit(k, wanted[-1])
             break
@@ -130,7 +179,10 @@ def choose_k(
     tried = np.array([k for k in wanted if k in models])
     labellings = [to_host(models[k].labels_) for k in tried if k > 1]
     silhouettes, n_scored = mean_silhouettes(rows, labellings, model.metric, device, size, rng)
-    ratios = [metrics.calinski_harabasz(rows, labels, device=device) for labels in labellings]
+    if METRICS[model.metric].distance.unit_rows:
+        ratios = [_ratio_of_directions(models[k], models[1], sample_weight) for k in tried if k > 1]
+    else:
+        ratios = [metrics.calinski_harabasz(rows, labels, device=device) for labels in labellings]
     undefined = [math.nan] * (len(tried) - len(labellings))
     return Choice(
         ks=tried,
@@ -180,6 +232,21 @@ def _on_perfect_fit(k: int, last: int) -> None:
     if k < last:
         message = f"{k} clusters fit the rows exactly, so no larger k was tried."
         warnings.warn(message, ClusteringWarning, stacklevel=3)
+
+
+def _ratio_of_directions(model: LloydModel, whole: LloydModel, weights: Any) -> float:
+    """Calinski-Harabasz of the rows at length 1, with no copy of them.
+
+    The sum of a cluster's n unit rows has length n - c, if their cosine distances add up to c.
+    """
+
+    def scatter(fit: LloydModel) -> float:
+        costs = to_host(fit.cluster_inertia_)
+        sizes = np.bincount(to_host(fit.labels_), as_weights(weights, len(fit.labels_)), len(costs))
+        return float((costs * (2 - costs / np.where(sizes > 0, sizes, 1))).sum())
+
+    n_rows, k, within = len(model.labels_), model.n_clusters, scatter(model)
+    return (scatter(whole) / within - 1) * (n_rows - k) / (k - 1) if within else math.inf
 
 
 def _elbow(inertias: dict[int, float]) -> int | None:

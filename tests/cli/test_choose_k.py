@@ -38,3 +38,12 @@ def test_a_huge_range_is_called_too_long(cli, span):
     done = cli(f"choose-k groups.csv --range {span}")
     assert done.status == 1
     assert "each below the 90 rows of groups.csv. End the range sooner." in done.err
+
+
+def test_the_metric_reaches_the_fits_and_the_smallest_cluster_is_shown(cli):
+    line = "choose-k groups.csv --range 2:4"
+    plain, other = (json.loads(cli(f"{line} --json {o}").out) for o in ("", "--metric manhattan"))
+    assert plain["smallest"][:2] == other["smallest"][:2] == [30, 30]
+    assert plain["inertia"][1] < other["inertia"][1]
+    assert cli(line).out.splitlines()[2].endswith("30 (33.3%)")
+    assert "With kmedians, --metric" in cli(f"{line} --method kmedians --metric cosine").err

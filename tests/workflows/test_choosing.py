@@ -4,13 +4,14 @@ import subprocess
 import sys
 
 import numpy as np
+import pandas as pd
 import pytest
 import scipy.sparse
 from sklearn.metrics import calinski_harabasz_score, silhouette_score
 
-from gpukmeans import ClusteringWarning, InputError
+from gpukmeans import ClusteringWarning, InputError, read
 from gpukmeans.plots.choice import k_scores
-from gpukmeans.workflows.choosing import choose_k
+from gpukmeans.workflows.choosing import Choice, choose_k
 from tests import fake_gpu
 
 
@@ -49,6 +50,44 @@ def test_disagreement_is_told():
     choice = choose_k(blobs([(0, 0), (0, 2), (50, 0), (50, 2)]), range(2, 8))
     assert (choice.best, choice.picks["calinski_harabasz"], choice.agreed) == (2, 4, False)
     assert "disagree: Calinski-Harabasz prefers 4" in choice.recommendation[1]
+
+
+def test_when_two_win_the_next_peak_is_named():
+    choice = choose_k(blobs([(0, 0), (0, 2), (50, 0), (50, 2)]), range(2, 8))
+    assert choice.next_best == 4
+    assert "If two are too few, try k=4" in choice.recommendation[-1]
+
+
+@pytest.mark.parametrize(
+    ("silhouettes", "expected"),
+    [
+        ([0.5, 0.3, 0.4, 0.2, 0.35, 0.1], 4),
+        ([0.37, 0.31, 0.30, 0.25, 0.255, 0.24], 4),  # The bump at 6 is noise.
+        ([0.6, 0.45, 0.3, 0.42, 0.35, 0.3], 5),
+        ([0.32, 0.24, 0.16, 0.15, 0.155, 0.13], 3),
+        ([0.5, 0.21, 0.20, 0.19, 0.18, 0.17], None),
+        ([0.3, 0.5, 0.2, 0.4, 0.2, 0.1], None),
+    ],
+)
+def test_the_next_best_k(silhouettes, expected):
+    scores = np.array(silhouettes)
+    assert Choice(np.arange(2, 8), scores, scores, scores, None, 0, {}).next_best == expected
+
+
+def test_cosine_scores_are_those_of_the_directions():
+    X = (FOUR - 1) * np.random.default_rng(0).lognormal(size=(120, 1))
+    choice = choose_k(X, [3, 4], metric="cosine")
+    labels = choice.models[choice.best].labels_
+    assert choice.silhouette[1] == pytest.approx(silhouette_score(X, labels, metric="cosine"))
+    units = X / np.linalg.norm(X, axis=1, keepdims=True)
+    assert choice.calinski_harabasz[1] == pytest.approx(calinski_harabasz_score(units, labels))
+
+
+def test_a_data_set_is_prepared_and_weighted():
+    frame = pd.DataFrame({"age": FOUR[:, 0], "income": FOUR[:, 1] * 1e4, "n": 3})
+    plain, weighted = (choose_k(read(frame, **{o: "n"}), [2, 4]) for o in ("exclude", "weights"))
+    assert plain.best == 4
+    assert weighted.inertia[1] == pytest.approx(3 * plain.inertia[1])
 
 
 def test_noise_has_no_elbow_and_weak_clusters():

@@ -6,10 +6,13 @@ from typer import Option
 
 from gpukmeans import files, plots
 from gpukmeans.errors import InputError
+from gpukmeans.inputs.parameters import one_of
+from gpukmeans.methods import Method
 from gpukmeans.plots.choice import k_scores
+from gpukmeans.support.wording import percent
 from gpukmeans.workflows import choosing
 from gpukmeans_cli import console, options
-from gpukmeans_cli.reading import Reading
+from gpukmeans_cli.reading import WeightedReading
 from gpukmeans_cli.results import write_and_show
 from gpukmeans_cli.watching import watch
 
@@ -31,6 +34,7 @@ def choose_k(
     *,
     ks: Range = "2:15",
     method: MethodName = "kmeans",
+    metric: options.Metric = None,
     features: options.Features = None,
     plot: options.Plot = None,
     as_json: options.Json = False,
@@ -39,7 +43,7 @@ def choose_k(
     refine: options.Refine = None,
     device: options.Device = "auto",
     random_state: options.Seed = options.DEFAULT_SEED,
-    reading: Reading,
+    reading: WeightedReading,
 ) -> None:
     """Suggest a number of clusters, by silhouette, Calinski-Harabasz and the elbow."""
     wanted = _parse_range(ks)
@@ -47,11 +51,13 @@ def choose_k(
         plots.check_path(plot)
     reading.check_outputs(data, [plot])
     options.check_device(device)
-    params = options.Fitting(n_init=n_init, refine=refine).params()
+    params = options.Fitting(metric=metric, n_init=n_init, refine=refine).params()
+    Method(one_of("method", method, choosing.METHODS)).estimator(**params)  # Checks them early.
     params |= {"method": method, "sample_size": sample_size}
     params |= {"random_state": random_state, "device": device}
 
     dataset = reading.prepared(data, features or "raw")
+    params["sample_weight"] = dataset.weights
     choice = watch("Trying each k", lambda: choosing.choose_k(dataset.X, wanted, **params))
     if choice.n_scored < dataset.X.shape[0]:
         console.tell(f"Measured silhouettes on a sample of {choice.n_scored:,} rows.")
@@ -77,6 +83,7 @@ def _summary(choice: choosing.Choice, dataset: files.Dataset) -> dict[str, objec
     }
     return {
         "best": choice.best,
+        "next_best": choice.next_best,
         "picks": choice.picks,
         "agreed": choice.agreed,
         "recommendation": " ".join(choice.recommendation),
@@ -86,6 +93,7 @@ def _summary(choice: choosing.Choice, dataset: files.Dataset) -> dict[str, objec
         "device": choice.models[choice.best].device_,
         "ks": choice.ks.tolist(),
         **scores,
+        "smallest": choice.smallest.tolist(),
     }
 
 
@@ -96,4 +104,7 @@ def _table(choice: choosing.Choice) -> list[str]:
         cells = ["-" if math.isnan(each) else format(each, style) for each in getattr(choice, name)]
         marks = [" *" if k == choice.picks[pick] else "  " for k in choice.ks]
         columns.append([f"{heading}  ", *map(str.__add__, cells, marks)])
-    return console.columns(list(zip(*columns, strict=True)), ">>>>")
+    n_rows = len(choice.models[choice.best].labels_)
+    sizes = (f"{size:,} {f'({percent(size / n_rows)})':>7}" for size in choice.smallest)
+    columns.append(["Smallest cluster", *sizes])
+    return console.columns(list(zip(*columns, strict=True)), ">>>>>")
