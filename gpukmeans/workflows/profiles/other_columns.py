@@ -1,0 +1,94 @@
+"""The columns of a table that were not clustered: those that describe rows, or name them."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+import numpy as np
+import pyarrow as pa
+
+from gpukmeans.errors import InputError
+from gpukmeans.files.dataset import WEIGHTS, Dataset
+from gpukmeans.files.tables import roles
+from gpukmeans.files.tables.column import Column
+from gpukmeans.files.tables.grid import Cells, as_text
+from gpukmeans.files.tables.numbers import MISSING
+from gpukmeans.inputs import text_columns
+from gpukmeans.inputs.units import CATEGORY, DATE, FLAG, MEASUREMENT
+from gpukmeans.workflows.profiles.comparisons import Heading
+
+_SAMPLE = 10_000
+_IDS = roles.ID, roles.ROW_NUMBER, roles.R_INDEX
+
+
+def describing_columns(data: Dataset) -> Iterator[tuple[Heading, np.ndarray]]:
+    """Each, with a number for every row of ``data.X``. IDs and free text describe nothing."""
+    silent = *_IDS, roles.EMPTY, WEIGHTS
+    wanted = [name for name, reason in data.left_out.items() if reason not in silent]
+    texts = {name: data.identifiers[name] for name in wanted if name in data.identifiers}
+    if len(texts) < len(wanted) and (table := data.table()) is not None:
+        unread = {*wanted}.difference(texts).intersection(table.column_names)
+        texts |= {name: as_text(table[name].combine_chunks()) for name in unread}
+    kept = data.kept if data.rows_left_out else slice(None)
+    for name in filter(texts.__contains__, wanted):
+        with suppress(InputError):  # Dates that could have the day or the month first.
+            if found := _interpret(name, texts[name], data.left_out[name]):
+                kind, values, levels = found
+                values = np.where(np.isinf(values), np.nan, values)
+                yield Heading(name, kind, data.left_out[name], levels), values[kept]
+
+
+def naming_column(data: Dataset) -> str | None:
+    """An ID, or else the first text, that differs in nearly every row.
+
+    An excluded column is never taken, so that names can be kept out of a report.
+    """
+    texts = [
+        name for name in data.identifiers if data.left_out.get(name) not in (roles.DATE, "excluded")
+    ]
+    for name in sorted(texts, key=lambda name: data.left_out.get(name) not in _IDS):
+        head = pa.array(data.identifiers[name][:_SAMPLE])  # Images' file names are no Arrow array.
+        is_measured = data.left_out.get(name) not in _IDS and _is_measured(name, head)
+        if len(head.unique()) > 0.9 * len(head) and not is_measured:
+            return name
+    return None
+
+
+def _interpret(name: str, cells: Cells, reason: str) -> tuple[str, np.ndarray, list[str]] | None:
+    """The column's kind, its numbers and its levels."""
+    head = cells[:_SAMPLE]
+    is_classes = reason in (roles.LABELS, roles.CODES) and len(head.unique()) > 2
+    if not is_classes and reason != roles.DATE and Column(name, 0).holds_numbers(head):
+        if not _is_measured(name, head):
+            return None
+        values = _numbers(name, cells)
+        return (
+            FLAG if np.isin(values[np.isfinite(values)], (0, 1)).all() else MEASUREMENT,
+            values,
+            [],
+        )
+
+    # Names and remarks are told by the first rows, since each distinct text takes time.
+    with suppress(InputError):
+        is_free = 2 * len(head.unique()) > len(head)
+        if is_free and text_columns.format_of(head, MISSING, name) == CATEGORY:
+            return None
+    encoded = cells.dictionary_encode()
+    form = text_columns.format_of(texts := encoded.dictionary, MISSING, name)
+    levels = text_columns.levels_of(texts) if form == CATEGORY else []
+    values = text_columns.values_of(texts, MISSING, form, levels)[encoded.indices.to_numpy()]
+    return form if form in (FLAG, CATEGORY) else DATE, values, levels
+
+
+def _is_measured(name: str, head: Cells) -> bool:
+    if not Column(name, 0).holds_numbers(head) or roles.is_identifier(name, head, 1):
+        return False
+    return not roles.counts_rows(_numbers(name, head), name)
+
+
+def _numbers(name: str, cells: Cells) -> np.ndarray:
+    column = Column(name, 0)
+    column.holds_numbers(cells)  # Finds its unit.
+    votes, _ = column.votes(cells[:_SAMPLE])
+    column.mark = "," if votes[","] > votes["."] else "."
+    values = column.cast_values(cells)
+    return column.parsed_values(cells) if values is None else values
