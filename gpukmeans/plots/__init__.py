@@ -12,7 +12,9 @@ from gpukmeans.plots.convergence import convergence
 from gpukmeans.plots.counts import sizes, table
 from gpukmeans.plots.kinds import KINDS, check_kind, draw, overview, wants_costs
 from gpukmeans.plots.mosaics import images, mosaic
-from gpukmeans.plots.projections import lda, pca, scatter
+from gpukmeans.plots.projections import lda, on_map, pca, scatter
+from gpukmeans.plots.report import report
+from gpukmeans.plots.silhouettes import silhouette
 from gpukmeans.plots.sweeps import sweep
 from gpukmeans.plots.writing import check_path, figure_writer, save
 
@@ -30,10 +32,13 @@ __all__ = [
     "k_scores",
     "lda",
     "mosaic",
+    "on_map",
     "overview",
     "pca",
+    "report",
     "save",
     "scatter",
+    "silhouette",
     "sizes",
     "sweep",
     "table",

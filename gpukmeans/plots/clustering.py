@@ -1,17 +1,23 @@
 """What the figures are drawn from."""
 
 import math
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 
 from gpukmeans.core.arrays import is_sparse, to_host
 from gpukmeans.core.batches import dense
 from gpukmeans.errors import InputError
+from gpukmeans.files.blocks import gathered
+from gpukmeans.files.gaps import filled, has_gaps
 from gpukmeans.inputs.arrays import as_rows, column_names
+from gpukmeans.methods import Fit
 from gpukmeans.plots.groups import Groups
 from gpukmeans.progress import Event
+from gpukmeans.workflows.profiles import Profile, profiling
+from gpukmeans.workflows.profiles.labelled import labelled
 
 
 class Clustering:
@@ -27,6 +33,8 @@ class Clustering:
         image_shape: (height, width) or (height, width, channels), where rows are images.
         columns: the names of the columns. A data frame brings its own.
         standardize: give each column the same spread before projecting, as the fit did.
+        place: the indices of the columns of latitudes and of longitudes, for a map.
+        metric: the distance for silhouettes.
         events: what ``progress.follow(events.append, costs=True)`` recorded during the fit.
         title: a heading for each figure.
         device: where to compute projections.
@@ -42,6 +50,8 @@ class Clustering:
         image_shape: Sequence[int] | None = None,
         columns: Sequence[str] | None = None,
         standardize: bool = False,
+        place: Sequence[int] | None = None,
+        metric: str = "euclidean",
         events: Iterable[Event] = (),
         title: str = "",
         device: str = "auto",
@@ -55,7 +65,56 @@ class Clustering:
             raise InputError(f"X has {n_columns} columns. Give one name in columns for each.")
         self.given_centers = None if centers is None else self._in_cluster_order(centers)
         self.standardize, self.events = standardize, list(events)
-        self.title, self.device = title, device
+        self.place, self.metric, self.title, self.device = place, metric, title, device
+        self.feature_names = self.columns
+        self.is_only_scaled, self.is_table = True, False
+        self._make_profile: Callable[[], Profile | None] = lambda: None
+
+    @classmethod
+    def of(cls, data: Any, result: Any, profile: Profile | None = None, **options: Any) -> Self:
+        """From the arguments of ``profile``, so that figures show the rows as the fit saw them.
+
+        Args:
+            profile: the profile, if it has been made already.
+            options: ``events`` and ``title``.
+        """
+        data, preparation, rows, labels, _, model = labelled(data, result)
+        if model is not None:
+            options = {"metric": model.metric, "device": model.device} | options
+        values = gathered(preparation.values(data))
+        self = cls(
+            filled(values, preparation.fill_) if has_gaps(values) else values,
+            labels,
+            data.y,
+            centers=result.centers if isinstance(result, Fit) else None,
+            image_shape=preparation.image_shape_,
+            columns=None if preparation.image_shape_ else preparation.columns_,
+            place=next(iter(preparation.places), None),
+            **options,
+        )
+        self.features, self.feature_names = gathered(rows), preparation.prepared_columns_
+        is_reshaped = preparation.encoders_ or preparation.logarithm_
+        self.is_only_scaled = not is_reshaped and preparation.features == "raw"
+        self.is_table = data.is_table
+        self._make_profile = lambda: profile or profiling.profile(data, result)
+        return self
+
+    @cached_property
+    def profile(self) -> Profile | None:
+        """Only a result of ``of`` has one."""
+        return self._make_profile()
+
+    @cached_property
+    def features(self) -> Any:
+        """The rows as they were clustered."""
+        return as_floats(self.X) / self.units() if self.standardize else self.X
+
+    @property
+    def is_only_places(self) -> bool:
+        return self.place is not None and self.X.shape[1] == 2
+
+    def feature(self, place: int) -> str:
+        return f"x{place}" if self.feature_names is None else str(self.feature_names[place])
 
     def column(self, place: int) -> str:
         return f"x{place}" if self.columns is None else str(self.columns[place])

@@ -16,17 +16,17 @@ Trace = dict[int, float]
 @styled()
 def convergence(clustering: Clustering) -> Figure:
     """A line for each start of the fit, with the one that ends lowest in front."""
-    if not (found := traces(clustering.events)):
+    if not (found := _traces(clustering.events)):
         raise InputError(
             "No iteration's cost was recorded. Fit inside "
             "progress.follow(events.append, costs=True), and give the events."
         )
     figure = new_figure(7, 4.2, clustering.title)
-    draw_convergence(figure.subplots(), found)
+    _draw_traces(figure.subplots(), found)
     return figure
 
 
-def traces(events: Iterable[Event]) -> list[Trace]:
+def _traces(events: Iterable[Event]) -> list[Trace]:
     """Each start's cost by iteration. Iterations after a refinement go on with the best start."""
     found: list[Trace] = [{}]
     for event in events:
@@ -39,7 +39,7 @@ def traces(events: Iterable[Event]) -> list[Trace]:
     return [trace for trace in found if trace]
 
 
-def draw_convergence(ax: Any, found: list[Trace]) -> None:
+def _draw_traces(ax: Any, found: list[Trace]) -> None:
     best = min(found, key=lambda trace: trace[max(trace)])
     for trace in found:
         if trace is not best:

@@ -8,34 +8,46 @@ from gpukmeans.errors import InputError, Parameter
 from gpukmeans.inputs.parameters import one_of
 from gpukmeans.plots.centers import centers, draw_centers
 from gpukmeans.plots.clustering import Clustering
-from gpukmeans.plots.convergence import convergence, draw_convergence, traces
+from gpukmeans.plots.convergence import convergence
 from gpukmeans.plots.counts import draw_sizes, draw_table, sizes, table
 from gpukmeans.plots.figure import Figure, new_figure
+from gpukmeans.plots.grids import MOST_CLUSTERS
 from gpukmeans.plots.mosaics import mosaic
-from gpukmeans.plots.projections import draw_points, lda, pca, principal_view
+from gpukmeans.plots.projections import draw_points, lda, map_view, on_map, pca, principal_view
+from gpukmeans.plots.silhouettes import (
+    NO_SILHOUETTES,
+    draw_silhouettes,
+    has_silhouettes,
+    silhouette,
+)
 from gpukmeans.plots.style import styled
 
 
 @styled()
 def overview(clustering: Clustering) -> Figure:
-    """The PCA, the centres, the table or the sizes, and the convergence if it was recorded."""
+    """The PCA or the map, the silhouettes, the centres, and the table or the sizes."""
     classes, clusters = clustering.classes, clustering.clusters
-    view, found = principal_view(clustering, 2), traces(clustering.events)
-    figure = new_figure(13 if len(clusters.values) <= 20 else 16, 8.8, clustering.title)
-    halves: Any = figure.subfigures(2, 1, height_ratios=[1.15, 1])
-    widths = [3] * (1 if classes is None else 2) + [2] * bool(found)
-    top = halves[0].subplots(1, len(widths), width_ratios=widths, squeeze=False)[0]
-    left, right = halves[1].subplots(1, 2)
+    view = principal_view(clustering, 2)
+    above = [partial(draw_points, view=view, groups=clusters, title="Clusters")]
+    if classes is not None:
+        above.insert(0, partial(draw_points, view=view, groups=classes, title="True classes"))
+    if clustering.place and not view.is_map:
+        above.append(partial(draw_points, view=map_view(clustering), groups=clusters, title="Map"))
+    widths = [3.0] * len(above)
+    if has_silhouettes(clustering):
+        above.append(partial(draw_silhouettes, clustering=clustering))
+        widths.append(2.2)
+    figure = new_figure(13 if len(clusters.values) <= 20 else 16, 9.4, clustering.title)
+    halves: Any = figure.subfigures(2, 1)
+    top = halves[0].subplots(1, len(above), width_ratios=widths, squeeze=False)[0]
+    for draw_panel, ax in zip(above, top, strict=True):
+        draw_panel(ax)
+    left, right = halves[1].subplots(1, 2, width_ratios=[1 if classes else 1.7, 1])
     draw_centers(left, clustering)
     if classes is None:
-        draw_points(top[0], view, clusters, "Clusters")
         draw_sizes(right, clusters)
     else:
-        draw_points(top[0], view, classes, "True classes")
-        draw_points(top[1], view, clusters, "Clusters")
         draw_table(right, classes, clusters)
-    if found:
-        draw_convergence(top[-1], found)
     return figure
 
 
@@ -47,6 +59,8 @@ _FIGURES: dict[str, Callable[[Clustering], Figure]] = {
     "pca3d": partial(pca, dims=3),
     "lda": lda,
     "lda-clusters": partial(lda, fitted_to="clusters"),
+    "map": on_map,
+    "silhouette": silhouette,
     "table": table,
     "sizes": sizes,
     "convergence": convergence,
@@ -61,7 +75,7 @@ def draw(kind: str, clustering: Clustering) -> Figure:
 
 def wants_costs(kind: str) -> bool:
     """Whether the figure shows the events of ``progress.follow(listener, costs=True)``."""
-    return kind in ("overview", "convergence")
+    return kind == "convergence"
 
 
 def check_kind(
@@ -82,5 +96,7 @@ def check_kind(
         )
     if kind == "convergence" and not has_costs:
         raise InputError("This fit reports no cost as it goes. Plot 'overview' instead.")
+    if kind == "silhouette" and not 2 <= n_clusters <= MOST_CLUSTERS:
+        raise InputError(NO_SILHOUETTES)
     if by_clusters and n_clusters < 2:
         raise InputError("An LDA plot needs two clusters or more. Plot 'pca' instead.")

@@ -15,10 +15,12 @@ from gpukmeans.plots.clustering import Clustering, as_floats
 from gpukmeans.plots.figure import Figure, new_figure
 from gpukmeans.plots.grids import MOST_CLUSTERS
 from gpukmeans.plots.groups import Groups
-from gpukmeans.plots.style import INK, palette, short, styled
+from gpukmeans.plots.maps import frame_as_map, map_points
+from gpukmeans.plots.style import INK, PALE, palette, short, styled
 
 _MOST_POINTS = 60_000
 _MOST_IN_LEGEND = 20
+_MOST_LOADINGS = 14
 
 
 class View(NamedTuple):
@@ -26,11 +28,20 @@ class View(NamedTuple):
 
     points: np.ndarray
     axes: Sequence[str]
+    loadings: np.ndarray | None = None
+    """For each principal axis, its weight on each feature."""
+    is_map: bool = False
 
 
 def pca(clustering: Clustering, dims: int = 2) -> Figure:
     """The rows along their 2 or 3 principal axes. Rows with no more columns are shown as is."""
     view = principal_view(clustering, dims)
+    return _side_by_side(view, clustering.classes, clustering.clusters, clustering.title)
+
+
+def on_map(clustering: Clustering) -> Figure:
+    """The rows by their latitudes and longitudes."""
+    view = map_view(clustering)
     return _side_by_side(view, clustering.classes, clustering.clusters, clustering.title)
 
 
@@ -42,9 +53,11 @@ def lda(clustering: Clustering, fitted_to: str | None = None) -> Figure:
     groups = classes if fitted_to == "classes" else clusters
     if groups is None or len(groups.values) == 1:
         raise InputError(f"An LDA plot needs two {fitted_to} or more. Plot the PCA instead.")
-    dims = min(2, len(groups.values) - 1, clustering.X.shape[1])
-    model = LDA(dims, device=clustering.device).fit(clustering.X, groups.codes)
-    view = View(model.transform(clustering.X), _axis_names("LD", model.explained_variance_ratio_))
+    dims = min(2, len(groups.values) - 1, clustering.features.shape[1])
+    model = LDA(dims, device=clustering.device).fit(clustering.features, groups.codes)
+    view = View(
+        model.transform(clustering.features), _axis_names("LD", model.explained_variance_ratio_)
+    )
     heading = f"LDA fitted to the {'true classes' if groups is classes else 'clusters'}"
     return _side_by_side(
         view, classes, clusters, ": ".join(filter(None, [heading, clustering.title]))
@@ -70,14 +83,46 @@ def scatter(
 def principal_view(clustering: Clustering, dims: int) -> View:
     if dims not in (2, 3):
         raise InputError(Parameter("dims"), f" must be 2 or 3, not {dims!r}.")
-    rows = clustering.X
+    if clustering.is_only_places:
+        return map_view(clustering)
+    rows = clustering.features
     if rows.shape[1] <= dims or rows.shape[0] == 1:
-        shown = as_floats(rows[:, :dims])
-        return View(shown, [clustering.column(place) for place in range(shown.shape[1])])
-    if clustering.standardize:
-        rows = as_floats(rows) / clustering.units()
+        shown = as_floats((clustering.X if clustering.is_only_scaled else rows)[:, :dims])
+        names = map(
+            clustering.column if clustering.is_only_scaled else clustering.feature,
+            range(shown.shape[1]),
+        )
+        return View(shown, list(names))
     model = PCA(min(dims, rows.shape[0]), device=clustering.device).fit(rows)
-    return View(model.transform(rows), _axis_names("PC", model.explained_variance_ratio_))
+    axes = _axis_names("PC", model.explained_variance_ratio_)
+    if clustering.feature_names is None or clustering.image_shape:
+        return View(model.transform(rows), axes)
+    if dims == 2:
+        axes = [
+            f"{a}: {_meaning(w, clustering)}" for a, w in zip(axes, model.components_, strict=True)
+        ]
+    return View(model.transform(rows), axes, model.components_)
+
+
+def map_view(clustering: Clustering) -> View:
+    if clustering.place is None:
+        raise InputError("A map needs a latitude and a longitude as features. Plot 'pca' instead.")
+    return View(map_points(*as_floats(clustering.X[:, list(clustering.place)]).T), (), is_map=True)
+
+
+def draw_loadings(ax: Any, view: View, clustering: Clustering) -> None:
+    """Bars for the weights of the features that count most in the view's axes."""
+    weights = np.asarray(view.loadings)
+    shown = np.argsort(-abs(weights).max(axis=0), kind="stable")[:_MOST_LOADINGS]
+    for place, (own, axis) in enumerate(zip(weights, view.axes, strict=True)):
+        bars = np.arange(len(shown)) + 0.38 * place - 0.19
+        ax.barh(bars, own[shown], 0.36, color=(INK, PALE)[place], label=axis.partition(":")[0])
+    ax.set_yticks(range(len(shown)), [short(clustering.feature(each), 28) for each in shown])
+    total = weights.shape[1]
+    which = f" ({len(shown)} of {total:,} features)" if len(shown) < total else ""
+    ax.set(title=f"Loadings{which}", xlabel="weight in the axis", ylim=(len(shown) - 0.4, -0.6))
+    ax.figure.legend(loc="outside lower right", ncols=2)
+    ax.grid(axis="x")
 
 
 def draw_points(ax: Any, view: View, groups: Groups | None, title: str) -> None:
@@ -102,8 +147,10 @@ def draw_points(ax: Any, view: View, groups: Groups | None, title: str) -> None:
     )
     ax.set_title(title + (f" ({len(shown):,} of {n_rows:,} rows)" if len(shown) < n_rows else ""))
     for axis, name in zip("xyz"[:dims], view.axes, strict=False):
-        ax.set(**{f"{axis}label": short(name, 40)})
-    ax.locator_params(nbins=4 if dims == 3 else 6)
+        ax.set(**{f"{axis}label": short(name, 60)})
+    ax.locator_params(nbins=4 if dims == 3 or view.is_map else 6)
+    if view.is_map:
+        frame_as_map(ax, points)
     if dims == 1:
         ax.set(yticks=[], ylim=(-0.3, 1.3), ylabel="spread out at random")
     if dims == 3:
@@ -171,6 +218,13 @@ def _legend(ax: Any, groups: Groups) -> None:
     # Given to legend() itself, a name that starts with "_" would be left out.
     for text, each in zip(legend.get_texts(), shown, strict=True):
         text.set_text(groups.name(each))
+
+
+def _meaning(weights: np.ndarray, clustering: Clustering) -> str:
+    """The two features that weigh most in an axis, with their signs."""
+    heaviest = np.argsort(-abs(weights), kind="stable")[:2]
+    signs = np.where(weights < 0, "\N{MINUS SIGN}", "+")
+    return ", ".join(signs[each] + short(clustering.feature(each), 20) for each in heaviest)
 
 
 def _axis_names(prefix: str, shares: np.ndarray) -> list[str]:

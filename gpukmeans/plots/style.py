@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-INK, MUTED, FAINT = "#24292f", "#6e7781", "#d8dee4"
+INK, MUTED, PALE, FAINT = "#24292f", "#6e7781", "#afb8c1", "#d8dee4"
 
 _COLORS = "2f6fbd f28e2b 35a04a d9363e 8d62c4 8c5a3c ec7fc4 707b86 c2c01f 1fbfd0"
 _GOLDEN_RATIO = 0.618034

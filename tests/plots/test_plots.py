@@ -3,12 +3,15 @@ import subprocess
 import sys
 
 import numpy as np
+import pandas as pd
 import pytest
 from matplotlib.text import Text
 from PIL import Image
 from scipy import sparse
+from sklearn.decomposition import PCA
+from sklearn.metrics import silhouette_score
 
-from gpukmeans import InputError, KMeans, datasets, plots, progress
+from gpukmeans import InputError, KMeans, Preparation, Prepared, datasets, plots, progress, read
 from gpukmeans.plots import style
 
 
@@ -32,7 +35,7 @@ def digits():
     return model, plots.Clustering(X, model.labels_, y, **options)
 
 
-@pytest.mark.parametrize("kind", plots.KINDS)
+@pytest.mark.parametrize("kind", [kind for kind in plots.KINDS if kind != "map"])
 def test_every_kind_draws_digits(digits, kind):
     assert rendered(plots.draw(kind, digits[1]))
 
@@ -48,6 +51,26 @@ def test_a_profile_shows_the_means_of_sparse_rows():
     X, y = blobs(4)
     texts = rendered(plots.centers(plots.Clustering(sparse.csr_array(X), y)))
     assert all(f"{X[y == each, 3].mean():.3g}" in texts for each in range(3))
+
+
+@pytest.mark.parametrize("n_rows", [90, 6000])
+def test_the_mean_silhouette_weighs_clusters_by_their_sizes(n_rows):
+    X, y = blobs(2, 3, n_rows)
+    X[:3], y[:3] = 50, 3
+    line = plots.silhouette(plots.Clustering(X, y)).axes[0].lines[0]
+    expected = silhouette_score(X, y)
+    assert line.get_xdata()[0] == pytest.approx(expected, abs=0.01 if n_rows > 90 else 1e-6)
+
+
+def test_the_overview_draws_the_features_that_were_clustered():
+    frame = pd.DataFrame({"spend": np.geomspace(1, 1e6, 40), "plan": ["a"] * 20 + ["b"] * 20})
+    data = read(frame, categories=True)
+    model = Prepared(KMeans(2, random_state=0), Preparation(log="spend")).fit(data)
+    figure = plots.overview(plots.Clustering.of(data, model))
+    drawn = figure.axes[0].collections[0].get_offsets()[:, 0]
+    expected = PCA(1).fit_transform(model.preparation.transform(data))[:, 0]
+    np.testing.assert_allclose(np.sort(abs(drawn)), np.sort(abs(expected)), atol=1e-4)
+    assert "plan = a (50%)" in rendered(figure)
 
 
 def test_a_class_and_its_cluster_share_a_colour():
@@ -126,7 +149,7 @@ def test_images_of_any_range_keep_their_order(shape):
     np.testing.assert_allclose(sheet[::5, ::7, 0].ravel()[:30], np.arange(30) / 29)
 
 
-@pytest.mark.parametrize("kind", ["mosaic", "table", "convergence", "lda", "pie"])
+@pytest.mark.parametrize("kind", ["mosaic", "table", "convergence", "lda", "silhouette", "pie"])
 def test_a_kind_that_does_not_suit_is_refused_before_and_after_a_fit(kind):
     with pytest.raises(InputError):
         plots.check_kind(kind, n_clusters=1, has_classes=False, has_images=False, has_costs=False)
