@@ -1,6 +1,5 @@
 """What a command found, as one dictionary that is printed either as JSON or as text."""
 
-import math
 from typing import Any
 
 import numpy as np
@@ -9,14 +8,16 @@ from gpukmeans import metrics
 from gpukmeans.core.arrays import slices
 from gpukmeans.files import Dataset
 from gpukmeans.methods import ALGORITHMS, Fit, Method, cluster_means
-from gpukmeans.support.wording import count
-from gpukmeans_cli.console import clipped, columns, columns_in_blocks
+from gpukmeans.support.wording import count, percent
+from gpukmeans.workflows import profiles
+from gpukmeans_cli.console import clipped, columns
+from gpukmeans_cli.profile_text import profile_lines
 
 Summary = dict[str, Any]
 
 _MOST_CLUSTERS = 50
-_MOST_COLUMNS = 50
-_COLUMNS_OF_A_WIDE_TABLE = 8
+_MOST_PROFILES_SHOWN = 20
+_MOST_PROFILED = 100
 
 
 def of_rows(dataset: Dataset, seconds: float) -> Summary:
@@ -41,7 +42,15 @@ def of_labels(labels: np.ndarray, k: int, y: np.ndarray | None) -> Summary:
     return {**summary, **metrics.scores(table), **majorities}
 
 
-def of_fit(method: Method, fit: Fit, dataset: Dataset) -> Summary:
+def profile_to_show(fit: Fit, dataset: Dataset) -> profiles.Profile | None:
+    """An array has no names to describe clusters by, and nobody reads of hundreds of them."""
+    is_wanted = dataset.is_table and not fit.model.preparation.image_shape_
+    if is_wanted and len(fit.model.cluster_sizes_) <= _MOST_PROFILED:
+        return profiles.profile(dataset, fit)
+    return None
+
+
+def of_fit(method: Method, fit: Fit, dataset: Dataset, profile: profiles.Profile | None) -> Summary:
     model, k = fit.model, len(fit.model.cluster_sizes_)
     summary = of_rows(dataset, fit.seconds) | {
         "method": method.algorithm,
@@ -60,11 +69,15 @@ def of_fit(method: Method, fit: Fit, dataset: Dataset) -> Summary:
         else:
             means = cluster_means(dataset.X, model.labels_, k)
             summary["means"] = np.where(np.isnan(means), np.array(None), means).tolist()
-    return summary
+    return summary | (profile.to_dict() if profile else {})
 
 
 def facts(summary: Summary, source: str, class_noun: str = "class") -> list[str]:
-    """A line for each of the single values that the summary has."""
+    return columns(named_facts(summary, source, class_noun), "<<")
+
+
+def named_facts(summary: Summary, source: str, class_noun: str) -> list[tuple[str, str]]:
+    """A name and a text for each of the single values that the summary has."""
     shape = f"{count(summary['n_samples'], 'row')} x {count(summary['n_features'], 'feature')}"
     lines = [("Data", f"{source}, {shape}")]
     if "method" in summary:
@@ -92,53 +105,47 @@ def facts(summary: Summary, source: str, class_noun: str = "class") -> list[str]
             ("NMI", f"{summary['nmi']:.4f}"),
             ("ARI", f"{summary['ari']:.4f}"),
         ]
-    return columns(lines, "<<")
-
-
-def as_text(summary: Summary, source: str, class_noun: str) -> list[str]:
-    sizes = np.array(summary["sizes"])
-    shown = np.sort(np.argsort(-sizes, kind="stable")[:_MOST_CLUSTERS])
-    lines = [*facts(summary, source, class_noun), "", *_cluster_table(summary, shown, class_noun)]
-    if len(shown) < len(sizes):
-        lines.append(f"These are the {len(shown)} largest of {len(sizes):,}. --json lists all.")
-    for key, title in ("centers", "Centres"), ("means", "Cluster means"):
-        if key in summary:
-            values = np.array(summary[key], float)[shown]
-            lines += ["", *_center_table(title, values, shown, summary["columns"])]
     return lines
 
 
-def _cluster_table(summary: Summary, shown: np.ndarray, class_noun: str) -> list[str]:
+def as_text(
+    summary: Summary, source: str, class_noun: str, profile: profiles.Profile | None = None
+) -> list[str]:
+    sizes = np.array(summary["sizes"])
+    most = _MOST_PROFILES_SHOWN if profile else _MOST_CLUSTERS
+    shown = np.sort(np.argsort(-sizes, kind="stable")[:most]).tolist()
+    lines = [*facts(summary, source, class_noun), ""]
+    if profile:
+        lines += profile_lines(profile, shown, _majorities(summary))
+    else:
+        lines += _cluster_table(summary, shown, class_noun)
+    if len(shown) < len(sizes):
+        lines.append(f"These are the {len(shown)} largest of {len(sizes):,}. --json lists all.")
+    return lines
+
+
+def _majorities(summary: Summary) -> list[tuple[str, str]]:
+    """Each cluster's most frequent class and that class's share, where classes are known."""
+    if "purity" not in summary:
+        return []
+    found = zip(
+        *(summary[key] for key in ("sizes", "majority_classes", "majority_counts")), strict=True
+    )
+    return [
+        (clipped(str(label)), f"{members / size:.1%}") if size else ("-", "-")
+        for size, label, members in found
+    ]
+
+
+def _cluster_table(summary: Summary, shown: list[int], class_noun: str) -> list[str]:
     sizes = summary["sizes"]
-    header = ["Cluster", "Size"]
-    rows = [[str(cluster), f"{size:,}"] for cluster, size in enumerate(sizes)]
-    if "purity" in summary:
-        header += [f"Majority {class_noun}", "Its share"]
-        majorities = summary["majority_classes"], summary["majority_counts"]
-        for row, size, label, members in zip(rows, sizes, *majorities, strict=True):
-            row += [clipped(str(label)), f"{members / size:.1%}"] if size else ["-", "-"]
-    return columns([header, *(rows[cluster] for cluster in shown)], ">" * len(header))
-
-
-def _center_table(title: str, values: np.ndarray, shown: np.ndarray, names: list[str]) -> list[str]:
-    places, title = np.arange(len(names)), f"{title}, in the original units"
-    if len(names) > _MOST_COLUMNS:
-        places = np.sort(
-            np.argsort(-np.nanstd(values, axis=0), kind="stable")[:_COLUMNS_OF_A_WIDE_TABLE]
+    table = {"Cluster": list(map(str, range(len(sizes)))), "Size": [f"{size:,}" for size in sizes]}
+    for key, heading in ("shares", "Share"), ("fitted_shares", "At the fit"):
+        if key in summary:
+            table[heading] = list(map(percent, summary[key]))
+    if majorities := _majorities(summary):
+        table[f"Majority {class_noun}"], table["Its share"] = map(
+            list, zip(*majorities, strict=True)
         )
-        title += f" (the {len(places)} of {len(names):,} columns that differ most)"
-    cells = [[clipped(names[place]), *_aligned_numbers(values[:, place])] for place in places]
-    rows = zip(["Cluster", *map(str, shown)], *cells, strict=True)
-    return [f"{title}:", *columns_in_blocks(list(rows))]
-
-
-def _aligned_numbers(values: np.ndarray) -> list[str]:
-    """Four digits of the largest, or as many more as it takes to tell the values apart."""
-    largest, spread = np.nanmax(abs(values)) or 1.0, np.nanmax(values) - np.nanmin(values)
-    power = math.floor(math.log10(largest))
-    digits = 4
-    if spread > largest * 1e-12:
-        digits = max(digits, power - math.floor(math.log10(spread)) + 2)
-    grouping = "," if largest >= 10_000 else ""  # A year has no comma.
-    form = f"z{grouping}.{max(digits - 1 - power, 0)}f" if -4 <= power < 12 else f"z.{digits - 1}e"
-    return ["-" if math.isnan(value) else format(value, form) for value in values]
+    rows = [[cells[cluster] for cells in table.values()] for cluster in shown]
+    return columns([list(table), *rows], ">" * len(table))

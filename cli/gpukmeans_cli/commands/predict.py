@@ -14,6 +14,8 @@ from gpukmeans.files import Dataset
 from gpukmeans.files.blocks import gathered
 from gpukmeans.files.columns import ColumnChoice
 from gpukmeans.methods import PROJECTIONS, name_of, projected_points
+from gpukmeans.support.wording import some
+from gpukmeans.workflows.profiles import Drift, drifted
 from gpukmeans_cli import console, options, projection_summary, summary
 from gpukmeans_cli.reading import FileOptions
 from gpukmeans_cli.results import labels_writer, write_and_show
@@ -30,6 +32,8 @@ Out = Annotated[
         help="Write each row with its result (.csv, .xlsx, .parquet or .npy).",
     ),
 ]
+
+_MOST_DRIFTS_DESCRIBED = 3
 
 
 def predict(
@@ -56,6 +60,8 @@ def predict(
         reader = model.read if isinstance(model, Prepared) else partial(_read_for_bare_model, model)
         dataset = reading.read(data, reader, lazy=scheduler is not None)
         rows, result, found = watch("Predicting", lambda: _apply(model, dataset))
+        drifts = watch("Comparing with the fit", lambda: drifted(model, dataset))
+        found["drifted"] = [each._asdict() for each in drifts]
         if "axes" in found:
             text = summary.facts(found, dataset.source)
             writer = partial(
@@ -66,6 +72,8 @@ def predict(
             writer = partial(labels_writer, model=model, rows=rows, labels=result, dataset=dataset)
         writers = [(out, writer(out))] if out else []
     write_and_show(writers, found, text, as_json)
+    if drifts:
+        console.note(_drift_note(drifts))
     if not (out or as_json):
         console.note("To get each row's result, add --out FILE.")
 
@@ -84,7 +92,7 @@ def _apply(model: Any, dataset: Dataset) -> tuple[Any, np.ndarray, summary.Summa
         result = (
             projected_points(estimator, rows) if projects else gathered(estimator.predict(rows))
         )
-    found = summary.of_rows(dataset, time.perf_counter() - began) | {
+    found: summary.Summary = summary.of_rows(dataset, time.perf_counter() - began) | {
         "method": name_of(estimator),
         "metric": getattr(estimator, "metric", None),
         "features": model.preparation.features if prepared else "raw",
@@ -94,7 +102,19 @@ def _apply(model: Any, dataset: Dataset) -> tuple[Any, np.ndarray, summary.Summa
     }
     if projects:
         return rows, result, found | projection_summary.of_axes(estimator)
-    return rows, result, found | summary.of_labels(result, len(model.cluster_centers_), dataset.y)
+    found |= summary.of_labels(result, len(model.cluster_centers_), dataset.y)
+    sizes = {"shares": found["sizes"], "fitted_shares": getattr(estimator, "cluster_sizes_", [])}
+    for key, each in sizes.items():
+        if np.size(each) == found["n_clusters"]:  # Centres that were assigned by hand have none.
+            found[key] = np.divide(each, np.sum(each)).tolist()
+    return rows, result, found
+
+
+def _drift_note(drifts: list[Drift]) -> str:
+    named = "; ".join(map(str, drifts[:_MOST_DRIFTS_DESCRIBED]))
+    if others := [each.column for each in drifts[_MOST_DRIFTS_DESCRIBED:]]:
+        named += f"; and {some(others)} drifted too"
+    return f"{named}. Check the units. If they are right, the model may need fitting again."
 
 
 def _read_for_bare_model(model: Any, path: str, **choices: Any) -> Dataset:
