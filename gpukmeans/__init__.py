@@ -22,6 +22,7 @@ from gpukmeans.files import read
 from gpukmeans.segmentation import segment
 from gpukmeans.workflows.choosing import choose_k
 from gpukmeans.workflows.comparing import compare_devices
+from gpukmeans.workflows.profiles import profile
 from gpukmeans.workflows.sweeping import sweep
 
 __all__ = [
@@ -49,6 +50,7 @@ __all__ = [
     "load_model",
     "metrics",
     "plots",
+    "profile",
     "progress",
     "read",
     "segment",

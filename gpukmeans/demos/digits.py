@@ -85,9 +85,9 @@ def _beside_the_study(swept: Sweep) -> list[Record]:
 
 
 def _for_pictures(data: Dataset, name: str, params: dict[str, Any]) -> plots.Clustering:
-    """The last run again, since a sweep keeps no labels and does not stop to measure costs."""
-    method, events = Method.parse(name), list[progress.Event]()
-    with progress.muted(), progress.follow(events.append, costs=True):
+    """The last run again, since a sweep keeps no labels."""
+    method = Method.parse(name)
+    with progress.muted():
         model = method.fit(data, **method.applicable(params | {"n_init": 1})).model
     return plots.Clustering(
         data.X,
@@ -95,7 +95,6 @@ def _for_pictures(data: Dataset, name: str, params: dict[str, Any]) -> plots.Clu
         data.y,
         centers=getattr(model, "cluster_centers_", None),
         image_shape=data.image_shape,
-        events=events,
         title=f"{_METHODS[name]}, {len(data.X):,} digits",
         device=params["device"],
     )

@@ -11,8 +11,7 @@ from gpukmeans.files import Dataset
 from gpukmeans.files.blocks import gathered
 from gpukmeans.inputs.parameters import one_of
 from gpukmeans.methods import ALGORITHMS, Algorithm, Fit, Method, cluster_count
-from gpukmeans.support.atomic import Writer
-from gpukmeans_cli import console, options, summary
+from gpukmeans_cli import console, drawing, options, summary
 from gpukmeans_cli.reading import Reading, WeightedReading
 from gpukmeans_cli.results import labels_writer, write_and_show
 from gpukmeans_cli.spelling import as_option
@@ -43,6 +42,7 @@ def cluster(
     save: options.Save = None,
     plot: options.Plot = None,
     plot_kind: PlotKind = None,
+    report: drawing.Report = None,
     as_json: options.Json = False,
     fitting: options.Fitting,
     device: options.Device = "auto",
@@ -57,7 +57,8 @@ def cluster(
     for path in filter(None, (out, centers)):
         files.check_table_name(path)
     kind = _kind_of_plot(plot, plot_kind)
-    reading.check_outputs(data, [out, centers, save, plot], [fitting.start_file])
+    drawing.check_report_name(report)
+    reading.check_outputs(data, [out, centers, save, plot, report], [fitting.start_file])
     params: dict[str, Any] = fitting.params() | {"random_state": random_state, "device": device}
     chosen = Method.parse(method, features)
     chosen.estimator(**params)  # Refuses a bad option before the data is read.
@@ -105,13 +106,18 @@ def cluster(
             writers.append((centers, files.centers_writer(centers, table, columns)))
         if save:
             writers.append((save, model.writer()))
+        profile = watch("Profiling", lambda: summary.profile_to_show(fit, dataset))
+        found, noun = summary.of_fit(chosen, fit, dataset, profile), reading.class_noun(data)
+        if plot or report:
+            drawn = drawing.clustering_of(chosen, fit, dataset, profile, events)
         if plot and kind:
-            writers.append((plot, _figure_writer(plot, kind, chosen, fit, dataset, events)))
-        found = summary.of_fit(chosen, fit, dataset)
-    write_and_show(
-        writers, found, summary.as_text(found, dataset.source, reading.class_noun(data)), as_json
-    )
+            writers.append((plot, drawing.figure_writer(plot, kind, drawn)))
+        if report:
+            writers.append((report, drawing.report_writer(drawn, fit, dataset, found, noun)))
+    write_and_show(writers, found, summary.as_text(found, dataset.source, noun, profile), as_json)
 
+    for note in profile.notes if profile else ():
+        console.note(note)
     if iterates and not model.converged_:
         console.note(_why_not_converged(chosen.abilities, model.model))
     if chosen == Method() and min((dataset.image_shape or [0])[:2]) >= _SMALLEST_SIDE_WITH_SHAPES:
@@ -156,27 +162,6 @@ def _kind_of_plot(plot: Path | None, kind: str | None) -> str | None:
     if kind:
         raise InputError("--plot-kind needs a file to draw in. Add --plot figure.png.")
     return None
-
-
-def _figure_writer(
-    path: Path, kind: str, method: Method, fit: Fit, dataset: Dataset, events: list[progress.Event]
-) -> Writer:
-    def draw() -> Writer:
-        clustering = plots.Clustering(
-            gathered(dataset.X),
-            fit.model.labels_,
-            dataset.y,
-            centers=fit.centers,
-            image_shape=fit.model.preparation.image_shape_,
-            columns=dataset.columns,
-            standardize=method.features == "raw" and fit.model.preparation.scale_ is not None,
-            events=events,
-            title=f"{Path(dataset.source).name}: {method}, k = {len(fit.model.cluster_sizes_)}",
-            device=fit.model.model.device,
-        )
-        return plots.figure_writer(path, plots.draw(kind, clustering))
-
-    return watch("Drawing", draw)
 
 
 def _why_not_converged(algorithm: Algorithm, model: Any) -> str:
