@@ -147,9 +147,9 @@ def serial_share(run: Run, n_threads: int) -> tuple[float, float]:
     """
     in_tasks = critical_path = 0.0
 
-    def one_by_one(task: Callable[[Any], object], items: Iterable[Any]) -> None:
+    def one_by_one(task: Callable[[Any], object], items: Iterable[Any], most: int) -> None:
         nonlocal in_tasks, critical_path
-        is_nested, ends = threads._shares_the_cores.get(), [0.0] * n_threads
+        is_nested, ends = threads._shares_the_cores.get(), [0.0] * most
         context = contextvars.copy_context()
         context.run(threads._shares_the_cores.set, True)
         for item in items:

@@ -17,8 +17,15 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from typing import TypeVar
 
+import numpy as np
+
+from gpukmeans.core.arrays import slices
+from gpukmeans.support.critical import critical_section
+
 Item = TypeVar("Item")
 Total = TypeVar("Total")
+
+_TAKEN_BYTES = 1 << 19
 
 _shares_the_cores = contextvars.ContextVar("shares_the_cores", default=False)
 _blas_lock = threading.Lock()
@@ -44,7 +51,8 @@ def blas_threads(most: int) -> Iterator[None]:
     BLAS knows no quota, and its idle threads spin against ours. Its limit may hold for the whole
     process, so only the first of several callers sets it.
     """
-    from threadpoolctl import get_cached_controller
+    with critical_section():
+        from threadpoolctl import get_cached_controller
 
     global _limit_before_ours
     if not _blas_lock.acquire(blocking=False):
@@ -67,7 +75,8 @@ def _cores() -> int:
 @functools.cache
 def _within_quota(cores: int) -> int:
     try:
-        from joblib import cpu_count  # Small jobs never ask, and so are spared this import.
+        with critical_section():
+            from joblib import cpu_count  # Small jobs never ask, so they skip this import.
     except RuntimeError:  # The interpreter is exiting, and will start no thread.
         return 1
     return min(cores, cpu_count())
@@ -148,6 +157,18 @@ def gather(task: Callable[[Item], Total], items: Iterable[Item], most: int = 0) 
 def add_up(task: Callable[[Item], Total], items: Iterable[Item]) -> Total:
     """The sum of ``task`` over one item or more, added in the items' order."""
     return functools.reduce(operator.add, gather(task, items))
+
+
+def take_rows(table: np.ndarray, indices: np.ndarray) -> np.ndarray:
+    """``table[indices]`` on every thread, for a C-contiguous table and indices in range."""
+    flat = indices.ravel()
+    found = np.empty((len(flat), *table.shape[1:]), table.dtype)
+    # The default mode would work on a copy of the output.
+    for_each(
+        lambda part: table.take(flat[part], axis=0, out=found[part], mode="wrap"),
+        slices(len(flat), _TAKEN_BYTES // table[:1].nbytes),
+    )
+    return found.reshape(*indices.shape, *table.shape[1:])
 
 
 def _new_pool() -> None:
