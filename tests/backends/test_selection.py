@@ -12,6 +12,8 @@ from tests.samples import KINDS, awkward
 @pytest.mark.parametrize("slab_cells", [100, 1 << 22])
 def test_medians_of_clusters_of_every_small_size(monkeypatch, kind, slab_cells):
     monkeypatch.setattr(selection, "_SLAB_CELLS", slab_cells)
+    monkeypatch.setattr(selection, "_LEAST_TASK_CELLS", slab_cells)
+    monkeypatch.setattr(selection, "_RUN_ROWS", slab_cells)
     sizes = [*range(1, 12), 200, 301]
     labels = np.random.default_rng(0).permutation(np.arange(13, dtype=np.int32).repeat(sizes))
     X = awkward(kind, len(labels), 19)

@@ -8,17 +8,20 @@ from gpukmeans.backends.array.medians import medians_by_sorting
 from gpukmeans.backends.array.passes import ArrayPasses
 from gpukmeans.backends.cpu.jit import kernel
 from gpukmeans.backends.cpu.limbs import split_off
-from gpukmeans.backends.cpu.selection import medians_by_selection
+from gpukmeans.backends.cpu.selection import select_medians
 from gpukmeans.backends.cpu.simd.cells import cell, factor
+from gpukmeans.backends.cpu.simd.prefetching import prefetch
 from gpukmeans.backends.cpu.storage import KernelData
 from gpukmeans.backends.cpu.sums import NOWHERE
-from gpukmeans.backends.threads import for_each, thread_count
+from gpukmeans.backends.threads import for_each, gather, thread_count
 from gpukmeans.core.arrays import slices
 from gpukmeans.core.medians import median_of_counts
 from gpukmeans.core.radix import Question, medians_by_radix
 
 _SLAB = 32
-_ROWS_AT_ONCE = 1 << 20
+_ROWS_AT_ONCE, _TASK_ROWS = 1 << 20, 1 << 16
+_BINS = 256 + 8  # An odd number of cache lines, so that columns' counts do not evict each other.
+_ROWS_AHEAD = 8
 _CELLS_AT_ONCE = 1 << 24
 _BEYOND_MEMORY = 1 << 30
 
@@ -30,7 +33,7 @@ class RunningMedians:
         self._counted = np.full(n_rows, NOWHERE, np.min_scalar_type(-k))
         self._medians = np.zeros((k, n_columns))
         # Bytes keep running counts, where those take less room than the rows.
-        shape = len(points.grids.weights), k, n_columns, 256
+        shape = len(points.grids.weights), k, n_columns, _BINS
         counts_pay = data[0].dtype == np.uint8 and 8 * 256 * shape[0] * k <= n_rows
         self._counts = np.zeros(shape) if counts_pay else None
 
@@ -41,34 +44,38 @@ class RunningMedians:
             count = functools.partial(points.count_bytes, labels)
             return medians_by_radix(count, points.rows.dtype, *self._medians.shape)
         changed = np.zeros(self.k, bool)
-        for part in slices(len(labels), _ROWS_AT_ONCE):
+
+        def note_moves(part: slice) -> tuple[np.ndarray, ...]:
             moved = part.start + np.flatnonzero(labels[part] != self._counted[part])
             sources, targets = self._counted[moved].astype(np.int32), labels[moved]
-            self._counted[moved] = targets
+            self._counted[part] = labels[part]
             changed[sources[sources != NOWHERE]] = changed[targets] = True
-            if self._counts is not None:
-                _recount(self._data, points.grids.weights, self._counts, moved, sources, targets)
+            return moved, sources, targets
+
+        rows, _, weights = self._data
         if (counts := self._counts) is None:
+            for_each(note_moves, slices(len(labels), _TASK_ROWS))
             if points.weights is None:
-                found = medians_by_selection(points, self._data[0], labels, self.k, changed)
+                select_medians(rows, labels, changed, self._medians)
             else:
                 found = medians_by_sorting(points, labels, self.k, changed)
-            self._medians[changed] = found[changed]
+                self._medians[changed] = found[changed]
             return self._medians
+
+        def recount(moves: list[tuple[np.ndarray, ...]], slab: slice) -> None:
+            for each in moves:
+                _move_rows(rows, weights, grid, *each, slab.start, slab.stop, counts)
 
         def find(slab: slice) -> None:
             self._medians[changed, slab] = median_of_counts(counts[:, changed, slab])
 
-        for_each(find, slices(points.shape[1], _SLAB))
+        grid, n_columns = points.grids.weights, rows.shape[1]
+        slabs = list(slices(n_columns, min(-(-n_columns // thread_count()), _SLAB)))
+        parts = list(slices(len(labels), _TASK_ROWS))
+        for some in slices(len(parts), _ROWS_AT_ONCE // _TASK_ROWS):
+            for_each(functools.partial(recount, gather(note_moves, parts[some])), slabs)
+        for_each(find, slices(n_columns, _SLAB))
         return self._medians
-
-
-def _recount(data: KernelData, grid: np.ndarray, counts: np.ndarray, *moves: np.ndarray) -> None:
-    rows, _, weights = data
-    for_each(
-        lambda slab: _move_rows(rows, weights, grid, *moves, slab.start, slab.stop, counts),
-        slices(rows.shape[1], _SLAB),
-    )
 
 
 def count_bytes(
@@ -133,12 +140,14 @@ def _move_rows(
     last_column: int,
     counts: np.ndarray,
 ) -> None:
-    """Move the weight of some rows of bytes between clusters, in ``counts`` (limbs, k, d, 256).
+    """Move the weight of some rows of bytes between clusters, in ``counts`` (limbs, k, d, bins).
 
     Row ``moved[i]`` leaves ``sources[i]``, which may be ``NOWHERE``, and joins ``targets[i]``. The
     counts stay exact, and only the given columns are touched.
     """
+    slab = rows[:, first_column:last_column]
     for move, row in enumerate(moved):
+        prefetch(slab, moved[np.uintp(min(move + _ROWS_AHEAD, len(moved) - 1))])
         weight, source, target = factor(weights, row), sources[move], np.uintp(targets[move])
         for limb in range(len(grid)):
             piece, weight = split_off(weight, grid[limb])

@@ -1,54 +1,97 @@
 """Medians of rows that have no weights. Hoare, "Algorithm 65: Find" (1961), with no branches."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
-from gpukmeans.backends.array.medians import by_slabs
-from gpukmeans.backends.array.passes import ArrayPasses
 from gpukmeans.backends.cpu.jit import inline, kernel
 from gpukmeans.backends.cpu.simd.cells import cell
 from gpukmeans.backends.cpu.simd.prefetching import prefetch
 from gpukmeans.backends.cpu.simd.vectors import keep_rolled
 from gpukmeans.backends.cpu.storage import fits_float32
+from gpukmeans.backends.threads import for_each, gather, thread_count
+from gpukmeans.core.arrays import slices
 
-_SLAB_CELLS = 1 << 22
+_SLAB_CELLS, _LEAST_TASK_CELLS = 1 << 22, 1 << 17
+_RUN_ROWS = 1 << 16
 _COLUMNS_AT_ONCE = 16
 _ROWS_AHEAD = 16
 
 
-def medians_by_selection(
-    points: ArrayPasses, rows: np.ndarray, labels: np.ndarray, k: int, wanted: np.ndarray
-) -> np.ndarray:
-    """As ``medians_by_sorting``, with the ``rows`` of the points as kernels take them."""
+def select_medians(
+    rows: np.ndarray, labels: np.ndarray, wanted: np.ndarray, medians: np.ndarray
+) -> None:
+    """Fill in ``medians`` (k, d) for the ``wanted`` clusters, unless they are empty."""
+    order, runs = _runs_by_label(labels, len(medians))
+    sizes = np.diff(runs, axis=0).sum(axis=1) * wanted
     kind = np.float32 if fits_float32(rows) else np.float64
 
-    def find(members: np.ndarray, slab: slice) -> np.ndarray:
-        out = np.empty(slab.stop - slab.start)
-        columns = np.empty((min(_COLUMNS_AT_ONCE, len(out)), len(members)), kind)
-        _select(rows, members, slab.start, columns, out)
-        return out
+    def find(task: tuple[np.ndarray, slice]) -> None:
+        clusters, slab = task
+        columns = np.empty(
+            (min(_COLUMNS_AT_ONCE, slab.stop - slab.start), sizes[clusters[0]]), kind
+        )
+        _select(rows, order, runs, clusters, slab.start, slab.stop, columns, medians)
 
-    return by_slabs(find, _SLAB_CELLS, points, labels, k, wanted)
+    for_each(find, _tasks(sizes, rows.shape[1]))
+
+
+def _runs_by_label(labels: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
+    """Sort ranges of rows by label. In range r, c has ``order[runs[c, r]:runs[c + 1, r]]``."""
+    order = np.empty(len(labels), np.intp)
+
+    def sort(part: slice) -> np.ndarray:
+        own = labels[part].astype(np.min_scalar_type(k))  # NumPy sorts short keys in linear time.
+        places = own.argsort(kind="stable")
+        np.add(places, part.start, out=order[part])
+        return part.start + own.searchsorted(np.arange(k + 1, dtype=own.dtype), sorter=places)
+
+    return order, np.stack(gather(sort, slices(len(labels), max(_RUN_ROWS, 16 * k))), axis=1)
+
+
+def _tasks(sizes: np.ndarray, n_columns: int) -> Iterator[tuple[np.ndarray, slice]]:
+    """Large clusters are cut into slabs of columns, and small ones are joined. The largest lead."""
+    clusters, cells = np.argsort(-sizes)[: np.count_nonzero(sizes)], int(sizes.sum()) * n_columns
+    # Each slab fetches the rows again, so there are only enough to keep the threads busy.
+    share = cells // (2 * thread_count()) if cells > _LEAST_TASK_CELLS else cells
+    most = min(max(share, _LEAST_TASK_CELLS), _SLAB_CELLS)
+    while len(clusters):
+        cells = int(sizes[clusters[0]]) * n_columns
+        some, clusters = np.split(clusters, [max(_LEAST_TASK_CELLS // cells, 1)])
+        n_slabs = -(-cells // most)
+        yield from ((some, slab) for slab in slices(n_columns, -(-n_columns // n_slabs)))
 
 
 @kernel
 def _select(
-    rows: np.ndarray, members: np.ndarray, start: int, columns: np.ndarray, out: np.ndarray
+    rows: np.ndarray,
+    order: np.ndarray,
+    runs: np.ndarray,
+    clusters: np.ndarray,
+    start: int,
+    stop: int,
+    columns: np.ndarray,
+    medians: np.ndarray,
 ) -> None:
-    """Fill ``out`` (m,) with the exact medians of ``rows[members, start : start + m]``.
+    """Fill ``medians[clusters, start:stop]`` exactly. ``_runs_by_label`` gives the clusters' rows.
 
-    ``columns`` (a few, members) is scratch space, in a type that holds each cell exactly.
+    ``columns`` (a few, the most members) is scratch space, in a type that holds each cell exactly.
     """
-    for done in range(0, len(out), len(columns)):
-        first, width = start + done, min(len(columns), len(out) - done)
-        slab = rows[:, first : first + width]
-        for i in range(len(members)):
-            prefetch(slab, members[np.uintp(min(i + _ROWS_AHEAD, len(members) - 1))])
-            row = members[i]
+    for cluster in clusters:
+        for first in range(start, stop, len(columns)):
+            width, count = min(len(columns), stop - first), 0
+            slab = rows[:, first : first + width]
+            for run in range(runs.shape[1]):
+                members = order[runs[cluster, run] : runs[cluster + 1, run]]
+                for i in range(len(members)):
+                    prefetch(slab, members[np.uintp(min(i + _ROWS_AHEAD, len(members) - 1))])
+                    row = members[i]
+                    for j in range(width):
+                        keep_rolled()
+                        columns[j, np.uintp(count + i)] = cell(rows, row, first + j)
+                count += len(members)
             for j in range(width):
-                keep_rolled()
-                columns[j, i] = cell(rows, row, first + j)
-        for j in range(width):
-            out[done + j] = _median(columns[j])
+                medians[cluster, first + j] = _median(columns[j][:count])
 
 
 @inline
