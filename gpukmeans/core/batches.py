@@ -42,6 +42,15 @@ def byte_products(block: np.ndarray) -> np.ndarray:
     return products
 
 
+def byte_sums(block: np.ndarray, codes: np.ndarray, n_groups: int) -> np.ndarray:
+    """Each group's exact sum of ``centred_bytes``, for up to 2**24 rows."""
+    sums = np.zeros((n_groups, block.shape[1]))
+    for group in np.flatnonzero(np.bincount(codes)).tolist():
+        members = block if n_groups == 1 else block[codes == group]
+        sums[group] = members.sum(axis=0, dtype=np.uint32) - float(BYTE_MIDDLE * len(members))
+    return sums
+
+
 def row_squares(block: Array) -> Array:
     """Each row's squared length."""
     if is_csr(block):

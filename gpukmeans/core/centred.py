@@ -5,7 +5,10 @@ import functools
 import numpy as np
 
 from gpukmeans.core.arrays import Array, namespace
-from gpukmeans.core.batches import byte_products, dense, is_csr, sum_by_group
+from gpukmeans.core.batches import byte_products, byte_sums, dense, is_csr, sum_by_group
+
+MOST_COLUMNS_IN_TASKS = 1024
+"""Beyond this, a matrix of products for each task would be too large, so BLAS divides the work."""
 
 
 class Centred:
@@ -15,6 +18,7 @@ class Centred:
     """The size of block that suits the methods that add over rows."""
 
     byte_products = staticmethod(byte_products)
+    byte_sums = staticmethod(byte_sums)
 
     def __init__(self, origins: Array, axes: np.ndarray | None = None) -> None:
         """Both are on the host: a row for each group, and a column for each axis."""

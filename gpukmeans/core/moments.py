@@ -13,7 +13,7 @@ from gpukmeans.core.batches import BATCH_CELLS, BYTE_MIDDLE, are_wide_host_bytes
 from gpukmeans.core.centred import centred_for
 from gpukmeans.core.points import Parts, Points
 
-_BYTE_BATCH_CELLS = 1 << 24
+_BYTE_BATCH_CELLS = 1 << 26
 
 
 @dataclass(frozen=True)
@@ -54,10 +54,10 @@ def moments(points: Points, codes: np.ndarray | None, *, full: bool) -> Moments:
     origins, n_columns = dense(in_float64), points.shape[1]
     cells = 4 * max(n_columns**2 if full else 0, origins.size)
 
-    multiply = centred_for(points).byte_products
+    backend = centred_for(points)
 
     def of_bytes(batch: np.ndarray, groups: np.ndarray) -> Parts:
-        return _byte_sums(batch, groups, len(counts)), multiply(batch)
+        return backend.byte_sums(batch, groups, len(counts)), backend.byte_products(batch)
 
     if full and points.device == "cpu" and are_wide_host_bytes(stored):
         sums, products = points.reduce(of_bytes, codes, max(cells, _BYTE_BATCH_CELLS))
@@ -67,7 +67,7 @@ def moments(points: Points, codes: np.ndarray | None, *, full: bool) -> Moments:
         products -= np.vstack([shifts, moved]).T @ np.vstack([sums, shifts])
         sums = moved
     else:
-        centred = centred_for(points)(in_float64)
+        centred = backend(in_float64)
         of_floats = centred.products if full else centred.squares
         sums, products = points.reduce(of_floats, codes, max(cells, centred.cells))
     offsets = sums / counts[:, None]
@@ -85,15 +85,6 @@ def _census(codes: np.ndarray | None, n_rows: int) -> tuple[np.ndarray, np.ndarr
         counts += np.bincount(codes[part], minlength=len(counts))
         np.minimum.at(firsts, codes[part], np.arange(part.start, part.stop))
     return counts, firsts
-
-
-def _byte_sums(batch: np.ndarray, codes: np.ndarray, n_groups: int) -> np.ndarray:
-    """Each group's exact sum of bytes less 128."""
-    sums = np.zeros((n_groups, batch.shape[1]))
-    for group in np.flatnonzero(np.bincount(codes)).tolist():
-        members = batch if n_groups == 1 else batch[codes == group]
-        sums[group] = members.sum(axis=0, dtype=np.uint32) - float(BYTE_MIDDLE * len(members))
-    return sums
 
 
 def scatter_times(

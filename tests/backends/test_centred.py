@@ -41,6 +41,7 @@ def check(kind, X, n_groups, n_axes):
 def test_products_keep_the_digits_of_float64(monkeypatch, kind, data, n, d, n_groups, n_axes):
     monkeypatch.setattr(centred, "_TASK_CELLS", 1)
     monkeypatch.setattr(centred, "_TASK_ROWS", 60)
+    monkeypatch.setattr(centred, "_BLAS_TASK_ROWS", 9)
     check(kind, awkward(data, n, d), n_groups, n_axes)
 
 

@@ -22,15 +22,18 @@ from gpukmeans.backends.cpu.simd.vectors import (
     store,
 )
 from gpukmeans.backends.cpu.storage import for_kernels, round_up
-from gpukmeans.backends.threads import add_up
+from gpukmeans.backends.cpu.tasks import add_matrices
+from gpukmeans.backends.threads import add_up, gather
 from gpukmeans.core.arrays import slices
-from gpukmeans.core.centred import Centred
+from gpukmeans.core.batches import byte_sums
+from gpukmeans.core.centred import MOST_COLUMNS_IN_TASKS, Centred
 from gpukmeans.support.caching import cached_property
 
 _MOST_PAIRED_COLUMNS = 256
 _MOST_COLUMNS, _MOST_AXES = 1 << 14, 64
 _BLOCK_ROWS = 4 * PANEL_ROWS
 _TASK_CELLS, _TASK_ROWS = 1 << 19, 512  # Each task has totals of its own to clear and add.
+_BLAS_TASK_ROWS = 1024
 _ONE_GROUP = np.empty(0, np.intp)
 
 
@@ -39,6 +42,11 @@ class CpuCentred(Centred):
 
     if MULTIPLIES_PAIRS:
         byte_products = staticmethod(gram.byte_products)
+
+    @staticmethod
+    def byte_sums(block: np.ndarray, groups: np.ndarray, n_groups: int) -> np.ndarray:
+        parts = slices(len(block), max(4 * _TASK_CELLS // block.shape[1], 256 * n_groups))
+        return add_up(lambda part: byte_sums(block[part], groups[part], n_groups), parts)
 
     def __init__(self, origins: np.ndarray, axes: np.ndarray | None = None) -> None:
         super().__init__(origins, axes)
@@ -55,8 +63,14 @@ class CpuCentred(Centred):
         return sums, squares[0]
 
     def products(self, block: np.ndarray, groups: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        by_blas = super().products
+        if self._width > MOST_COLUMNS_IN_TASKS:
+            return by_blas(block, groups)
         if self._width > _MOST_PAIRED_COLUMNS:
-            return super().products(block, groups)
+            parts = slices(len(block), max(_BLAS_TASK_ROWS, 4 * len(self.origins)))
+            each = zip(*gather(lambda part: by_blas(block[part], groups[part]), parts), strict=True)
+            sums, products = map(add_matrices, each)
+            return sums, products
         sums, products = self._moments(block, groups, self._padded.shape[1] + PANEL_ROWS)
         upper = np.triu(products[: self._width])
         return sums, upper + np.triu(upper, 1).T
@@ -101,7 +115,7 @@ class CpuCentred(Centred):
 
         # The cuts and the order are fixed, so that the number of threads cannot change a digit.
         length = max(_TASK_CELLS // self._width, _TASK_ROWS, 4 * count)
-        return add_up(run, slices(len(rows), length))
+        return add_matrices(gather(run, slices(len(rows), length)))
 
     def _centred_scratch(self) -> np.ndarray:
         # An odd number of cache lines wide, so that a column's cells do not evict each other.

@@ -8,6 +8,7 @@ from gpukmeans.backends.cpu.simd.cells import cell
 from gpukmeans.backends.cpu.simd.panel_tiles import PANEL_ROWS, panel_products
 from gpukmeans.backends.cpu.simd.vectors import load, store
 from gpukmeans.backends.cpu.storage import for_kernels, round_up
+from gpukmeans.backends.cpu.tasks import add_matrices
 from gpukmeans.backends.threads import gather, thread_count
 from gpukmeans.core.arrays import slices
 from gpukmeans.core.batches import BYTE_MIDDLE
@@ -33,8 +34,7 @@ def byte_products(block: np.ndarray) -> np.ndarray:
 
     # Each task has a matrix of its own to clear and add, so there are as few as may be.
     length = min(max(-(-n_rows // thread_count()), 2048), _MOST_ROWS)
-    first, *rest = gather(task, slices(n_rows, length))
-    upper = np.triu(sum(rest, first.astype(np.float64)))
+    upper = np.triu(add_matrices(gather(task, slices(n_rows, length))))
     return upper + np.triu(upper, 1).T
 
 

@@ -4,9 +4,11 @@ Work is counted in terms of a float32 distance, of which a core does some 20 a n
 """
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-from gpukmeans.backends.threads import thread_count
+import numpy as np
+
+from gpukmeans.backends.threads import for_each, thread_count
 from gpukmeans.core.arrays import slices
 
 _WORTH_A_THREAD = 2_000_000
@@ -40,3 +42,16 @@ def row_ranges(
     return slices(
         n_rows, min(-(-n_rows // n_tasks), int(MOST_WORK // (most_work or work)), longest)
     )
+
+
+def add_matrices(parts: Sequence[np.ndarray]) -> np.ndarray:
+    """Their sum in float64, added in their order. Each thread adds some of the rows."""
+    total = np.empty(parts[0].shape)
+
+    def add(rows: slice) -> None:
+        total[rows] = parts[0][rows]
+        for part in parts[1:]:
+            total[rows] += part[rows]
+
+    for_each(add, row_ranges(len(total), 16 * len(parts) * len(total[0])))
+    return total
