@@ -3,6 +3,7 @@
 The centres stay on the host, so that every device takes the same decisions.
 """
 
+import functools
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
@@ -10,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpukmeans import progress
-from gpukmeans.core.arrays import slices, to_host, to_namespace
+from gpukmeans.core.arrays import pairwise_row_sums, slices, to_host, to_namespace
 from gpukmeans.core.lloyd import Solution, lloyd, refill
 from gpukmeans.core.metric import unit_length
 from gpukmeans.core.partition import Partition
@@ -40,7 +41,7 @@ class Stream:
         A centre with no more than ``starved_share`` of the largest weight starts afresh.
         """
         partition = self.partition(batch)
-        if (starved := self.weights <= starved_share * self.weights.max()).any():
+        if (starved := self.starved(starved_share)).any():
             starved &= to_host(partition.counts()) == 0
             refill(partition, np.flatnonzero(starved).tolist())
             self.weights[starved] = 0
@@ -57,11 +58,20 @@ class Stream:
             after[rates == 1] = means[rates == 1]  # The old centre must leave no rounding behind.
             if batch.metric.unit_rows:
                 after = unit_length(after, otherwise=before)
-            self.centers[some], shifts[some] = after, ((after - before) ** 2).sum(axis=1)
+            self.centers[some], shifts[some] = after, pairwise_row_sums((after - before) ** 2)
         return shifts
+
+    def starved(self, share: float) -> np.ndarray:
+        return self.weights <= share * self.weights.max()
 
     def partition(self, points: Points) -> Partition:
         return points.partition(to_namespace(points.xp, self.centers))
+
+
+@functools.singledispatch
+def stream_for(points: object) -> type[Stream]:
+    """The quickest ``Stream`` for many batches like some ``Points``. Backends register theirs."""
+    return Stream
 
 
 def worth_in_rows(batch: Points, centers: np.ndarray, evenness: float = 1.0) -> float:
@@ -126,7 +136,7 @@ def fit_in_batches(
     rule = replace(rule, tolerance=Tolerance.of(tol * variance))
     worth = 0.0 if whole or given is None else worth_in_rows(sample, given)
     if given is not None and worth >= min(schedule.sample_size / len(given), _MOST_WORTH):
-        stream = Stream(given, np.full(len(given), worth))
+        stream = stream_for(sample)(given, np.full(len(given), worth))
         inertia = stream.partition(sample).labelling().inertia
         age = (_FADING + 1) * worth * len(given) / schedule.batch_size  # In steps of equal weight.
     else:
@@ -134,7 +144,8 @@ def fit_in_batches(
         weights = to_host(join(sample.partition(first.centers).tally().weights))
         if whole:
             return Outcome(first, weights.copy(), first.n_iter)
-        stream, inertia, age = Stream(to_host(first.centers), weights), first.labelling.inertia, 0
+        stream = stream_for(sample)(to_host(first.centers), weights)
+        inertia, age = first.labelling.inertia, 0
 
     spread, idle, converged = _spread(points, inertia / schedule.sample_size), 0, False
     for n_steps, batch in enumerate(_batches(points, schedule, rng), start=1):

@@ -17,8 +17,8 @@ from gpukmeans.backends.cpu.jit import by_type, inline, kernel, subroutine, unor
 from gpukmeans.backends.cpu.limbs import pairwise_sum
 from gpukmeans.backends.cpu.search import assigner, brute_force
 from gpukmeans.backends.cpu.search.filter import LANES
-from gpukmeans.backends.cpu.simd.vectors import DOUBLES, keep_rolled, load, store
-from gpukmeans.backends.cpu.storage import KernelData, round_up
+from gpukmeans.backends.cpu.simd.vectors import DOUBLES, keep_rolled, load, splat, store
+from gpukmeans.backends.cpu.storage import ABSENT, KernelData, round_up
 from gpukmeans.backends.cpu.sums import (
     NO_ACCUMULATORS,
     Accumulators,
@@ -50,11 +50,12 @@ def take_steps(
     centers: np.ndarray,
     tolerance: Tolerance,
     limit: int,
+    earlier_weights: np.ndarray = ABSENT,
 ) -> tuple[int, int]:
     """Move ``centers`` in place, by up to ``limit`` steps. Returns how many, and the status.
 
     It takes at least one step, unless a cluster is empty. If the rows have scales, the centres are
-    brought to length 1.
+    brought to length 1. With ``earlier_weights`` (k,), the step is that of ``minibatch.Stream``.
     """
     limit = limit if search.prepare(centers) else 1
     n_rows, n_threads = len(search.labels), search.n_threads
@@ -64,7 +65,9 @@ def take_steps(
 
     def enter(queue: np.ndarray, thread: int) -> None:
         arrays = search.workspace(thread), search.labels, accumulators
-        _run(*data, *arrays, centers, *tolerance, limit, center_chunk, queue, thread)
+        _run(
+            *data, *arrays, centers, earlier_weights, *tolerance, limit, center_chunk, queue, thread
+        )
 
     chunk = chunk_for(n_rows, n_threads, search.longest_chunk)
     # Iterations have reports of their own, but a lone pass may take minutes too.
@@ -110,6 +113,7 @@ def _run(
     labels: np.ndarray,
     accumulators: Accumulators,
     centers: np.ndarray,
+    earlier_weights: np.ndarray,
     quantum: float,
     quanta: int,
     limit: int,
@@ -137,7 +141,10 @@ def _run(
                 move_rows(rows, scales, weights, start, stop, labels, accumulators, thread)
             work += n_scores * (rows.shape[1] + 4) + 20 * (stop - start)
         else:
-            _move_centers(accumulators, centers, start, stop, scales.size > 0, quantum, thread)
+            unit = scales.size > 0
+            _move_centers(
+                accumulators, centers, earlier_weights, start, stop, unit, quantum, thread
+            )
         if not work_queue.finish_chunk(queue):
             continue
 
@@ -145,7 +152,7 @@ def _run(
             _finish_packing(workspace)
             goes_on = True
         elif phase == _LABEL:
-            if not (only_labels or _all_hold_weight(accumulators)):
+            if not (only_labels or _can_move(accumulators, earlier_weights.size > 0)):
                 queue[RESULT] = EMPTY_CLUSTER
             goes_on = queue[RESULT] == RUNNING and not only_labels
         else:
@@ -160,21 +167,22 @@ def _run(
 
 
 @subroutine
-def _all_hold_weight(accumulators: Accumulators) -> bool:
-    """Merge the weights. If a cluster is empty no round follows, so merge the sums as well."""
-    k, n_held = len(accumulators.shifts), 0
+def _can_move(accumulators: Accumulators, may_be_empty: bool) -> bool:
+    """Merge the weights. If an empty cluster halts the steps, merge the sums as well."""
+    k, n_ready = len(accumulators.shifts), 0
     merge_weights(accumulators, 0, k)
     for cluster in range(k):
-        n_held += _weight(accumulators, cluster) > 0
-    for cluster in range(k if n_held < k else 0):
+        n_ready += may_be_empty or _weight(accumulators, cluster) > 0
+    for cluster in range(k if n_ready < k else 0):
         merge_sums(accumulators, cluster)
-    return n_held == k
+    return n_ready == k
 
 
 @subroutine
 def _move_centers(
     accumulators: Accumulators,
     centers: np.ndarray,
+    earlier_weights: np.ndarray,
     start: int,
     stop: int,
     unit: bool,
@@ -182,24 +190,53 @@ def _move_centers(
     thread: int,
 ) -> None:
     """Move ``centers[start:stop]`` to their means, at length 1 if ``unit``, and note the shifts."""
-    sums, n_columns = accumulators.sums[0], centers.shape[1]
     mean, squares = accumulators.means[thread, 0], accumulators.means[thread, 1]
-    for center in range(start, stop):
-        merge_sums(accumulators, center)
-        weight = _weight(accumulators, center)
-        for j in range(0, n_columns, DOUBLES):
-            total = load(sums[0, center], j) / weight
-            for limb in range(1, len(sums)):
-                keep_rolled()
-                total = total + load(sums[limb, center], j) / weight
-            store(mean, j, total)
-            store(squares, j, total * total)
-        length = np.sqrt(pairwise_sum(squares, n_columns)) if unit else 1.0
-        for j in range(0, n_columns if unit else 0, DOUBLES):
+    n_columns = centers.shape[1]
+    for cluster in range(start, stop):
+        center, weight = centers[cluster], _weight(accumulators, cluster)
+        accumulators.shifts[cluster] = 0.0
+        if not weight > 0:
+            continue
+        _find_mean(accumulators, cluster, weight, mean)
+        if earlier_weights.size:
+            _clear(accumulators.sums[0], cluster)
+            earlier_weights[cluster] += weight
+            rate = weight / earlier_weights[cluster]
+            for j in range(n_columns if rate != 1 else 0):
+                mean[j] = center[j] + rate * (mean[j] - center[j])
+        if unit:
+            for j in range(n_columns):
+                squares[j] = mean[j] * mean[j]
+            length = np.sqrt(pairwise_sum(squares, n_columns))
+            if length == 0:
+                continue
+            for j in range(n_columns):
+                mean[j] /= length
+        for j in range(n_columns if earlier_weights.size else 0):
+            squares[j] = (mean[j] - center[j]) * (mean[j] - center[j])
+        quanta = _replace(center, mean, quantum)
+        shift = pairwise_sum(squares, n_columns) if earlier_weights.size else quanta
+        accumulators.shifts[cluster] = shift
+
+
+@inline
+def _find_mean(accumulators: Accumulators, cluster: int, weight: float, mean: np.ndarray) -> None:
+    merge_sums(accumulators, cluster)
+    sums = accumulators.sums[0]
+    for j in range(0, sums.shape[2], DOUBLES):
+        total = load(sums[0, cluster], j) / weight
+        for limb in range(1, len(sums)):
             keep_rolled()
-            store(mean, j, load(mean, j) / length)
-        # A mean with no direction leaves its centre where it was.
-        accumulators.shifts[center] = _replace(centers[center], mean, quantum) if length else 0.0
+            total = total + load(sums[limb, cluster], j) / weight
+        store(mean, j, total)
+
+
+@inline
+def _clear(sums: np.ndarray, cluster: int) -> None:
+    for limb in range(len(sums)):
+        for j in range(0, sums.shape[2], DOUBLES):
+            keep_rolled()
+            store(sums[limb, cluster], j, splat(0.0))
 
 
 @inline

@@ -56,7 +56,7 @@ class Accumulators(NamedTuple):
     means: np.ndarray
     """Shape (threads, 2, padded d): scratch space for one new centre."""
     shifts: np.ndarray
-    """Shape (k,): how far each centre last moved, squared and in quanta."""
+    """Shape (k,): how far each centre last moved, squared. Lloyd steps count it in quanta."""
 
 
 def new_accumulators(

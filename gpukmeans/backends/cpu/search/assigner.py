@@ -63,6 +63,13 @@ class Assigner:
         """Whether rough labels would speed up the first search, as they do with neighbours."""
         return self._plan.neighbors and self.k >= _MANY_NEIGHBORS
 
+    def forget_rows(self) -> None:
+        """Get ready for other rows, as many and of the same kind."""
+        self._bounds.lower[:] = self._filter.norms_and_steps[:] = 0
+        self._bounds.upper[:] = self.labels[:] = 0
+        if self._filter.int8:
+            self._filter.int8.cached_rows["step"] = 0
+
     def prepare(self, centers: np.ndarray) -> bool:
         """Sort the neighbour lists, if there are any. Returns whether a kernel may take many steps.
 
