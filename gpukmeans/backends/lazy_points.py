@@ -14,6 +14,7 @@ from gpukmeans.backends.deferral import Estimate, NotCompiled
 from gpukmeans.backends.sparse import SparsePoints
 from gpukmeans.backends.threads import for_each
 from gpukmeans.core.centred import Centred, centred_for
+from gpukmeans.core.minibatch import Stream, stream_for
 from gpukmeans.core.step import Rule, State, medians
 from gpukmeans.core.sums import Extent
 from gpukmeans.support.caching import cached_property
@@ -205,6 +206,24 @@ class _LazyCosts:
             return getattr(self._held, name)(argument)
 
         return self._points.run(name, call, estimate)
+
+
+class _LazyStream(Stream):
+    _tuned: Stream | None = None
+
+    def absorb(self, batch: Any, starved_share: float) -> np.ndarray:
+        def step(points: ArrayPoints) -> np.ndarray:
+            if points is not batch._tuned:
+                return Stream.absorb(self, points, starved_share)
+            self._tuned = self._tuned or stream_for(points)(self.centers, self.weights)
+            self._tuned.centers, self._tuned.weights = self.centers, self.weights
+            return self._tuned.absorb(points, starved_share)
+
+        seconds = batch.labelling(len(self.centers)) + batch.sweeps(2) + 100 * _CALL
+        return batch.run("absorb", step, Estimate(seconds, _LARGE_KERNEL, _TYPICAL_STEPS))
+
+
+stream_for.register(LazyPoints, lambda _: _LazyStream)
 
 
 @centred_for.register

@@ -152,6 +152,7 @@ def test_a_pass_may_lack_any_of_its_kernels(fresh):
 def test_lazy_points_reach_every_tuned_pass(tuned, lazy):
     overridden = {name for name in vars(tuned) if name[0] != "_" and hasattr(lazy, name)}
     used_by_other_passes = {"measure", "count_bytes", "column", "distances_to", "run_steps"}
+    overridden.discard("subset")  # It only copies rows, which are few in lazy points.
     assert not overridden - used_by_other_passes - {*vars(lazy), *vars(lazy_points.LazyPoints)}
 
 

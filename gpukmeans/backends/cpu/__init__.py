@@ -15,5 +15,6 @@ Shapes speak of n rows, d columns and k centres. In every dense kernel:
 """
 
 from gpukmeans.backends.cpu.points import CpuPoints
+from gpukmeans.backends.cpu.stream import CpuStream
 
-__all__ = ["CpuPoints"]
+__all__ = ["CpuPoints", "CpuStream"]

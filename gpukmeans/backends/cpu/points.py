@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterator
+from typing import Self
 
 import numpy as np
 
@@ -24,7 +25,7 @@ from gpukmeans.backends.cpu.storage import ABSENT, KernelData, for_kernels
 from gpukmeans.backends.cpu.sums import RunningSums
 from gpukmeans.backends.cpu.tasks import row_ranges
 from gpukmeans.backends.cpu.variance import variance_limits
-from gpukmeans.backends.threads import for_each
+from gpukmeans.backends.threads import for_each, take_rows
 from gpukmeans.core.arrays import is_bfloat16, slices
 from gpukmeans.core.centred import centred_for
 from gpukmeans.core.metric import Metric
@@ -62,6 +63,12 @@ class CpuPoints(ArrayPoints):
         if is_float and rows.dtype.isnative and rows.flags.forc:
             return extent_of(rows.ravel("K"))
         return super().measure()
+
+    def subset(self, indices: np.ndarray | slice, weights: np.ndarray | None = None) -> Self:
+        flags = self.rows.flags
+        if isinstance(indices, slice) or not (flags.c_contiguous and flags.aligned):
+            return super().subset(indices, weights)
+        return type(self)(take_rows(self.rows, indices), weights, self.metric)
 
     def nearest_labels(self, centers: np.ndarray) -> np.ndarray:
         return steps.label(self.kernel_data, self._assigner_for(centers, once=True), centers)
