@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from gpukmeans.backends.threads import for_each
 from gpukmeans.core.arrays import Array, namespace, slices, to_host
 
 _HOST_TABLE_CELLS = 1 << 19
@@ -24,10 +25,16 @@ def closest(queries: Array, candidates: Array, count: int) -> np.ndarray:
     terms[n_candidates:, -1] = _FAR
 
     places = xp.empty((len(queries), count), np.intp)
-    table_cells = _HOST_TABLE_CELLS if xp is np else _DEVICE_TABLE_CELLS
-    for block in slices(len(queries), table_cells // len(terms)):
+
+    def search(block: slice) -> None:
         factors = xp.hstack([origin - queries[block], xp.ones((block.stop - block.start, 1))])
         places[block] = _lowest(factors @ terms.T, count, group_size)
+
+    if xp is np:
+        for_each(search, slices(len(queries), _HOST_TABLE_CELLS // (len(terms) + 16 * count)))
+    else:
+        for block in slices(len(queries), _DEVICE_TABLE_CELLS // len(terms)):
+            search(block)
     return to_host(places)
 
 

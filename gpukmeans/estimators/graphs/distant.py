@@ -1,10 +1,10 @@
 """Small groups far from all other rows, whose lists of neighbours would tie them to the rest."""
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 
+from gpukmeans.backends.threads import gather
 from gpukmeans.core.batches import sum_by_group
+from gpukmeans.estimators.graphs.blocks import row_blocks
 from gpukmeans.estimators.graphs.brute_force import closest
 from gpukmeans.estimators.graphs.neighbors import without_self
 
@@ -12,17 +12,13 @@ _LEAST_GAP = 5  # In widths of the group, or of a typical component if that is m
 _CHANCE = 0.01  # The most that scattered outliers may have of passing for a group.
 
 
-def typical_spread(rows: np.ndarray, neighbors: np.ndarray) -> float:
+def typical_spread(rows: np.ndarray, components: np.ndarray, n_neighbors: int) -> float:
     """The median distance of a row from the mean of its strongly connected component.
 
     Those leave out a distant group, since no list leads back to it.
     """
-    n_rows, count = neighbors.shape
-    links = np.ones(neighbors.size), neighbors.ravel(), np.arange(n_rows + 1) * count
-    graph = sparse.csr_array(links, shape=(n_rows, n_rows))
-    components = connected_components(graph, connection="strong")[1]
-    lengths = _lengths(rows - component_means(rows, components)[components])
-    return float(np.median(lengths[np.bincount(components)[components] > count]))
+    lengths = _gaps(rows, component_means(rows, components), components)
+    return float(np.median(lengths[np.bincount(components)[components] > n_neighbors]))
 
 
 def group_leaders(
@@ -32,7 +28,7 @@ def group_leaders(
 
     A group is a row with the neighbours that it lists before a wide gap.
     """
-    far = np.flatnonzero(_lengths(rows - rows[neighbors[:, -1]]) > _LEAST_GAP * spread)
+    far = np.flatnonzero(_gaps(rows, rows, neighbors[:, -1]) > _LEAST_GAP * spread)
     leaders = np.full(len(rows), -1)
     if not len(far):
         return leaders
@@ -82,6 +78,12 @@ def weights_for_distant_components(
 def component_means(rows: np.ndarray, components: np.ndarray) -> np.ndarray:
     sizes = np.bincount(components)
     return sum_by_group(rows, components, len(sizes)) / sizes[:, None]
+
+
+def _gaps(rows: np.ndarray, others: np.ndarray, places: np.ndarray) -> np.ndarray:
+    """The distance from each row to the one of ``others`` at its place."""
+    blocks = row_blocks(len(rows), rows.size)
+    return np.concatenate(gather(lambda part: _lengths(rows[part] - others[places[part]]), blocks))
 
 
 def _lengths(vectors: np.ndarray) -> np.ndarray:

@@ -3,13 +3,13 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 
+from gpukmeans.backends.threads import blas_threads
 from gpukmeans.core.arrays import Array, namespace, to_host
 from gpukmeans.estimators.graphs import distant
 from gpukmeans.estimators.graphs.affinity import affinities
 from gpukmeans.estimators.graphs.brute_force import closest
+from gpukmeans.estimators.graphs.components import components_of
 from gpukmeans.estimators.graphs.spectrum import lowest_eigenvectors
 
 _MOST_SHARE_IN_SMALL_COMPONENTS = 0.05
@@ -26,6 +26,7 @@ class Embedding(NamedTuple):
     converged: bool = True
 
 
+@blas_threads(1)
 def embed(
     rows: Array, neighbors: np.ndarray, copies: np.ndarray, n_parts: int, rng: np.random.Generator
 ) -> Embedding:
@@ -34,28 +35,21 @@ def embed(
     ``copies`` says how many equal rows each row stands for.
     """
     xp, on_host = namespace(rows), to_host(rows)
-    graph, n_components, components = _graph(neighbors)
+    n_components, components, strong = components_of(neighbors)
     if n_components < n_parts:
-        spread = distant.typical_spread(on_host, neighbors)
+        spread = distant.typical_spread(on_host, strong, neighbors.shape[1])
         leaders = distant.group_leaders(on_host, neighbors, copies, spread)
         if (leaders >= 0).any():
             spare = n_parts - max(len(np.unique(components[leaders < 0])), 1)
             neighbors = distant.detach_distant_groups(on_host, neighbors, leaders, copies, spare)
-            graph, n_components, components = _graph(neighbors)
+            n_components, components, _ = components_of(neighbors)
     if n_components >= n_parts:
         return Embedding(xp.asarray(_place_components(on_host, components, n_parts)[components]))
-    vectors, converged = lowest_eigenvectors(graph, n_parts, xp, rng)
+    vectors, converged = lowest_eigenvectors(affinities(neighbors), n_parts, xp, rng)
     lengths = xp.sqrt(xp.einsum("ij,ij->i", vectors, vectors))
     points = vectors / xp.where(lengths > 0, lengths, 1.0)[:, None]
     weights = distant.weights_for_distant_components(on_host, components, copies, spread, n_parts)
     return Embedding(points, weights, True, converged)
-
-
-def _graph(neighbors: np.ndarray) -> tuple[sparse.csr_array, int, np.ndarray]:
-    """The weighted graph, the number of its components, and each row's component."""
-    graph = affinities(neighbors)
-    # In a symmetric graph the strong components are the components, and are quicker to find.
-    return graph, *connected_components(graph, connection="strong")
 
 
 def _place_components(rows: np.ndarray, components: np.ndarray, n_parts: int) -> np.ndarray:

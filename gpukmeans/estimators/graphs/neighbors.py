@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from gpukmeans.backends.stages import run_stage
+from gpukmeans.backends.threads import blas_threads
 from gpukmeans.core.arrays import Array, namespace, slices
 from gpukmeans.estimators.graphs.brute_force import closest
 
@@ -20,6 +21,7 @@ _PROBES = 10
 _MOST_CROWDING = 4  # A cell takes at most this many times the mean number of candidates.
 
 
+@blas_threads(1)
 def nearest_neighbors(
     rows: Array, count: int, quantize: Quantizer, rng: np.random.Generator
 ) -> np.ndarray:
@@ -68,7 +70,8 @@ def _cells(probes: np.ndarray, count: int) -> Iterator[tuple[np.ndarray, np.ndar
     """The members and the candidates of each cell, from each row's nearest cells."""
     n_rows, cell_sizes = len(probes), np.bincount(probes[:, 0])
     # Rank by rank, so that members come first and a crowded cell drops its farthest candidates.
-    by_rank = probes.T.ravel()
+    # NumPy sorts short keys in linear time.
+    by_rank = probes.T.astype(np.min_scalar_type(probes.max()), order="C").ravel()
     candidates = np.split(by_rank.argsort(kind="stable") % n_rows, np.bincount(by_rank).cumsum())
     capacity = _MOST_CROWDING * probes.size // len(cell_sizes)
     for n_members, listed in zip(cell_sizes, candidates, strict=False):

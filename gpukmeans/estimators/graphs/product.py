@@ -5,12 +5,14 @@ from collections.abc import Callable
 import numpy as np
 from scipy import sparse
 
-from gpukmeans.backends.threads import for_each
+from gpukmeans.backends.threads import for_each, gather
 from gpukmeans.core.arrays import Array, Namespace, slices
+from gpukmeans.estimators.graphs.blocks import rows_of
 
-Product = Callable[[Array], Array]
+Product = Callable[[Array, Callable[[slice, Array], object]], None]
+"""Multiplies some vectors, and hands each block of the result on with its rows, on any thread."""
 
-_HOST_BLOCK_TERMS = 1 << 20
+_HOST_BLOCK_TERMS = 1 << 18
 _DEVICE_BLOCK_TERMS = 1 << 24
 
 
@@ -19,15 +21,12 @@ def multiplier(matrix: sparse.csr_array, xp: Namespace, n_vectors: int) -> Produ
 
 
 def _by_scipy(matrix: sparse.csr_array, n_vectors: int) -> Product:
-    n_rows, n_blocks = matrix.shape[0], matrix.nnz * n_vectors // _HOST_BLOCK_TERMS
-    if n_blocks < 2:
-        return matrix.dot
-    blocks = [(rows, matrix[rows]) for rows in slices(n_rows, -(-n_rows // n_blocks))]
+    n_rows, n_blocks = matrix.shape[0], max(matrix.nnz * n_vectors // _HOST_BLOCK_TERMS, 1)
+    parts = slices(n_rows, -(-n_rows // n_blocks))
+    blocks = gather(lambda rows: (rows, rows_of(matrix, rows)), parts)
 
-    def multiply(vectors: np.ndarray) -> np.ndarray:
-        result = np.empty(vectors.shape)
-        for_each(lambda block: np.copyto(result[block[0]], block[1] @ vectors), blocks)
-        return result
+    def multiply(vectors: np.ndarray, use: Callable[[slice, Array], object]) -> None:
+        for_each(lambda block: use(block[0], block[1] @ vectors), blocks)
 
     return multiply
 
@@ -46,10 +45,10 @@ def _by_gathering(matrix: sparse.csr_array, xp: Namespace, n_vectors: int) -> Pr
             block = rows, matrix.indices[entries], (matrix.data[entries] * filled)[:, :, None]
             blocks.append([xp.asarray(each) for each in block])
 
-    def multiply(vectors: Array) -> Array:
+    def multiply(vectors: Array, use: Callable[[slice, Array], object]) -> None:
         result = xp.empty(vectors.shape)
         for rows, columns, values in blocks:
             result[rows] = (vectors[columns] * values).sum(axis=1)
-        return result
+        use(slice(0, len(result)), result)
 
     return multiply
