@@ -1,13 +1,15 @@
 """What the models that centre rows and multiply them by axes have in common."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from typing import TypeVar
 
 import numpy as np
 
 from gpukmeans.backends import dispatch
+from gpukmeans.backends.threads import blas_threads, thread_count
 from gpukmeans.core.arrays import Array, namespace, on_card_of, to_namespace
-from gpukmeans.core.centred import centred_for
+from gpukmeans.core.centred import MOST_COLUMNS_IN_TASKS, centred_for
 from gpukmeans.core.metric import EUCLIDEAN
 from gpukmeans.core.points import Points
 from gpukmeans.errors import InputError, Parameter
@@ -15,6 +17,8 @@ from gpukmeans.estimators.transformer import Transformer
 from gpukmeans.inputs.ranges import check_finite, check_fittable
 
 Result = TypeVar("Result")
+
+_CELLS_FOR_THREADS = 1 << 20  # Beyond this, blocks of rows are multiplied on our own threads.
 
 
 class Projection(Transformer):
@@ -34,7 +38,8 @@ class Projection(Transformer):
     def _solve(self, rows: Array, solve: Callable[[Points], Result]) -> Result:
         def job(points: Points) -> tuple[Result, str]:
             check_fittable(points, None)
-            return solve(points), points.device
+            with blas_threads(1 if rows.shape[1] <= MOST_COLUMNS_IN_TASKS else thread_count()):
+                return solve(points), points.device
 
         work = rows.shape[0] * rows.shape[1] * min(rows.shape)
         result, self.device_ = dispatch.run(
@@ -61,7 +66,9 @@ class Projection(Transformer):
     def _apply(self, rows: Array, job: Callable[[Points], Array], work_a_row: int) -> Array:
         def checked_job(points: Points) -> Array:
             check_finite(points)
-            return job(points)
+            is_large = rows.shape[0] * rows.shape[1] > _CELLS_FOR_THREADS
+            with blas_threads(1) if is_large else nullcontext():
+                return job(points)
 
         work = rows.shape[0] * work_a_row
         result = dispatch.run(
