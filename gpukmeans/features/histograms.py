@@ -21,7 +21,7 @@ _POWER = 0.5  # Below 1, so that the strongest edges do not drown the rest.
 _SHARED = 0.7  # How much of what all of a cell's directions share is taken away.
 _N_FEATURES = _DIRECTIONS * _CELLS**2
 
-_HOST_BLOCK_CELLS = 1 << 20
+_HOST_BLOCK_CELLS = 1 << 22  # In smaller blocks, threads spend their time waiting for the GIL.
 _DEVICE_BLOCK_CELLS = 1 << 25
 
 
@@ -90,7 +90,9 @@ def _histograms(images: Array, directions: Array, pooling: Array) -> Array:
     votes = directions @ edges.reshape(n, 3, -1)
     xp.maximum(votes, 0, out=votes)
     by_column = (votes.reshape(n, -1, SIDE - 2) @ pooling).reshape(n, _DIRECTIONS, -1, _CELLS)
-    counts = (pooling.T @ by_column) ** _POWER
+    # One product for all of an image's directions, since threads queue for each call of BLAS.
+    by_cell = by_column.transpose(0, 1, 3, 2).reshape(n, -1, SIDE - 2) @ pooling
+    counts = by_cell.reshape(n, _DIRECTIONS, _CELLS, _CELLS).transpose(0, 1, 3, 2) ** _POWER
     counts -= _SHARED * counts.mean(axis=1, keepdims=True)
     counts = counts.reshape(n, -1)
     lengths = xp.sqrt((counts**2).sum(axis=1, keepdims=True))
