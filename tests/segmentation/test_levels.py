@@ -3,6 +3,7 @@ import itertools
 import numpy as np
 import pytest
 
+from gpukmeans.segmentation import distinct as distinct_values
 from gpukmeans.segmentation import segment
 from gpukmeans.segmentation.distinct import distinct
 
@@ -82,6 +83,18 @@ def test_grey_stored_as_colour_is_optimal_too():
 @pytest.mark.parametrize("channels", [1, 3])
 def test_distinct_values_are_numpys(dtype, channels):
     pixels = (np.random.default_rng(0).integers(0, 6, (500, channels)) * 51).astype(dtype)
+    values, places, counts = np.unique(pixels, axis=0, return_inverse=True, return_counts=True)
+    for ours, theirs in zip(distinct(pixels), (values, counts, places.ravel()), strict=True):
+        np.testing.assert_array_equal(ours, theirs)
+
+
+@pytest.mark.parametrize("layout", ["C", "F"])
+def test_distinct_colours_by_table_in_many_tasks(layout, monkeypatch):
+    monkeypatch.setattr(distinct_values, "_ENTRIES_PER_PIXEL", 1 << 24)
+    monkeypatch.setattr(distinct_values, "_TASK_PIXELS", 1 << 8)
+    monkeypatch.setattr(distinct_values, "_LARGEST_TABLE", 1 << 16)
+    monkeypatch.setenv("OMP_NUM_THREADS", "5")
+    pixels = (np.random.default_rng(0).integers(0, 16, (5000, 2)) * 17).astype(np.uint8, layout)
     values, places, counts = np.unique(pixels, axis=0, return_inverse=True, return_counts=True)
     for ours, theirs in zip(distinct(pixels), (values, counts, places.ravel()), strict=True):
         np.testing.assert_array_equal(ours, theirs)
