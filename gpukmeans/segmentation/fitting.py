@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from gpukmeans import devices
+from gpukmeans.backends.threads import gather, take_rows
 from gpukmeans.errors import ClusteringWarning
 from gpukmeans.estimators.kmeans import LloydModel
 from gpukmeans.estimators.starts import PLAIN_LLOYD
@@ -117,7 +118,7 @@ def segment(
     model = algorithm.estimator(k, n_init=n_init, random_state=random_state, device=device)
     if rows.shape[1] <= 3:  # On photographs, refinement saves under 1% for half as long again.
         model.set_params(**PLAIN_LLOYD)
-    if found and (found.values == found.values[:, :1]).all():
+    if found and all((band == found.values[:, 0]).all() for band in found.values.T[1:]):
         model.set_params(init=_grey_optimum(found, k, algorithm.center == "median"))
     elif found and rows.shape[1] <= 3 and len(found.values) > _CELLS_PER_SIDE**3:
         model.set_params(init=_coarse_centers(model, found))
@@ -126,13 +127,16 @@ def segment(
 
     order = model.cluster_centers_.sum(axis=1).argsort(kind="stable")
     segments = order.argsort().astype(np.int32)[model.labels_]
-    labels = np.full(pixels.shape[:2], -1, np.int32)
-    labels.ravel()[visible] = segments.take(found.places) if found else segments
+    labels = take_rows(segments, found.places) if found else segments
+    if picture.hidden is not None:
+        labels, of_visible = np.full(picture.hidden.size, -1, np.int32), labels
+        labels[visible] = of_visible
+    labels = labels.reshape(pixels.shape[:2])
     centers = model.cluster_centers_[order].reshape(k, *pixels.shape[2:])
     palette = _palette(centers, picture)
     # Label -1 takes the last entry, so that what was hidden is not carried into the result.
     blank = np.full_like(palette[:1], picture.nodata or 0)
-    painted = np.concatenate([palette, blank]).take(labels, axis=0)
+    painted = take_rows(np.concatenate([palette, blank]), labels)
     return Segmentation(
         labels=labels,
         palette=palette,
@@ -170,13 +174,14 @@ def _palette(centers: np.ndarray, picture: Picture) -> np.ndarray:
 
 def _coarse_centers(model: LloydModel, found: Distinct) -> np.ndarray | str:
     """A fit on the cells of a coarse grid, which does the seeding and most of the iterations."""
-    channels = found.values.T.astype(np.float64, order="C")
-    scaled = (channels - channels.min()) * ((_CELLS_PER_SIDE - 1) / np.ptp(channels))
-    cells = distinct(scaled.astype(np.uint8).T).places
-    weights = np.bincount(cells, found.counts)
+    channels, lowest = found.values.T, float(found.values.min())
+    scale = (_CELLS_PER_SIDE - 1) / (float(found.values.max()) - lowest)
+    scaled = gather(lambda each: ((each.astype(float) - lowest) * scale).astype(np.uint8), channels)
+    cells, counts = distinct(np.stack(scaled).T).places, found.counts.astype(float)
+    weights, *sums = gather(lambda each: np.bincount(cells, each * counts), [1, *channels])
     if len(weights) < _CELLS_PER_CLUSTER * model.n_clusters:
         return "k-means++"
-    means = np.column_stack([np.bincount(cells, each * found.counts) for each in channels])
+    means = np.column_stack(sums)
     params = model.get_params()
     if params["n_init"] == "auto":
         params["n_init"] = _COARSE_STARTS
