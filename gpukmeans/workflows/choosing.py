@@ -9,10 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from gpukmeans import metrics, progress
-from gpukmeans.core.arrays import to_host
+from gpukmeans import metrics
+from gpukmeans.core.arrays import Array, to_host
 from gpukmeans.errors import ClusteringWarning, InputError, InputTypeError, Message, Parameter
 from gpukmeans.estimators.kmeans import LloydModel
+from gpukmeans.estimators.many import fit_each
 from gpukmeans.estimators.preparation import Preparation
 from gpukmeans.files import Dataset
 from gpukmeans.files.blocks import gathered
@@ -166,20 +167,14 @@ def choose_k(
     params = {"n_init": n_init, "refine": refine, "random_state": draw_seed(rng), "device": device}
     params |= {"metric": metric} if metric else {}
 
-    models = {}
-    for done, k in enumerate(fitted := sorted({1, *wanted})):  # The elbow is measured from k=1.
-        progress.report("start", done, len(fitted))
-        model = chosen.estimator(n_clusters=k, **params)
-        with progress.muted():
-            models[k] = model.fit(rows, sample_weight=sample_weight)
-        if model.inertia_ == 0:
-            _on_perfect_fit(k, wanted[-1])
-            break
+    # The elbow is measured from k=1.
+    unfitted = [chosen.estimator(n_clusters=k, **params) for k in sorted({1, *wanted})]
+    models = _fit_until_exact(unfitted, rows, sample_weight)
 
-    tried = np.array([k for k in wanted if k in models])
+    tried, fitted_metric = np.array([k for k in wanted if k in models]), models[1].metric
     labellings = [to_host(models[k].labels_) for k in tried if k > 1]
-    silhouettes, n_scored = mean_silhouettes(rows, labellings, model.metric, device, size, rng)
-    if METRICS[model.metric].distance.unit_rows:
+    silhouettes, n_scored = mean_silhouettes(rows, labellings, fitted_metric, device, size, rng)
+    if METRICS[fitted_metric].distance.unit_rows:
         ratios = [_ratio_of_directions(models[k], models[1], sample_weight) for k in tried if k > 1]
     else:
         ratios = [metrics.calinski_harabasz(rows, labels, device=device) for labels in labellings]
@@ -193,6 +188,23 @@ def choose_k(
         n_scored=n_scored,
         models={int(k): models[k] for k in tried},
     )
+
+
+def _fit_until_exact(unfitted: list[Any], rows: Array, weights: Any) -> dict[int, Any]:
+    def fit(model: Any, rows: Array) -> Any:
+        return model.fit(rows, sample_weight=weights)
+
+    models = {}
+    with warnings.catch_warnings():
+        # Fits run side by side, so some with too many clusters may have begun.
+        warnings.filterwarnings("ignore", "The data has only", ClusteringWarning)
+        for model in fit_each(unfitted, [rows] * len(unfitted), fit):
+            models[model.n_clusters] = model
+            if model.inertia_ == 0:
+                break
+    if model.inertia_ == 0:
+        _on_perfect_fit(np.count_nonzero(to_host(model.cluster_sizes_)), unfitted[-1].n_clusters)
+    return models
 
 
 def _usable(ks: Iterable[int], n_rows: int) -> list[int]:
@@ -231,7 +243,7 @@ def _on_perfect_fit(k: int, last: int) -> None:
         )
     if k < last:
         message = f"{k} clusters fit the rows exactly, so no larger k was tried."
-        warnings.warn(message, ClusteringWarning, stacklevel=3)
+        warnings.warn(message, ClusteringWarning, stacklevel=4)
 
 
 def _ratio_of_directions(model: LloydModel, whole: LloydModel, weights: Any) -> float:
