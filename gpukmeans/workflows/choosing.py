@@ -203,7 +203,8 @@ def _fit_until_exact(unfitted: list[Any], rows: Array, weights: Any) -> dict[int
             if model.inertia_ == 0:
                 break
     if model.inertia_ == 0:
-        _on_perfect_fit(np.count_nonzero(to_host(model.cluster_sizes_)), unfitted[-1].n_clusters)
+        n_filled = int(np.count_nonzero(to_host(model.cluster_sizes_)))
+        _on_perfect_fit(n_filled, unfitted[-1].n_clusters)
     return models
 
 
