@@ -1,5 +1,6 @@
 """A model together with the preparation of its rows."""
 
+import copy
 import inspect
 from typing import Any, Self
 
@@ -35,9 +36,9 @@ class Prepared(Estimator):
     def fit(self, X: Any, y: Any = None, **fit_params: Any) -> Self:
         data = as_dataset(X)
         fit_params = weights_for(self.model, data) | fit_params
-        self.model.fit(
-            self.preparation.fit_transform(data), data.y if y is None else y, **fit_params
-        )
+        preparation = copy.copy(self.preparation)  # A failed fit must leave the pair as it was.
+        self.model.fit(preparation.fit_transform(data), data.y if y is None else y, **fit_params)
+        vars(self.preparation).update(vars(preparation))
         return self
 
     def fit_predict(self, X: Any, y: Any = None, **fit_params: Any) -> Array:

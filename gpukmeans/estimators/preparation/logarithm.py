@@ -11,7 +11,6 @@ from gpukmeans.estimators.base import Estimator
 from gpukmeans.files.blocks import fold
 from gpukmeans.files.columns import Index, Selection
 from gpukmeans.files.dataset import Dataset
-from gpukmeans.inputs.units import MEASUREMENT
 from gpukmeans.support.wording import quote
 
 
@@ -47,7 +46,7 @@ class Logarithm(Estimator):
         return block
 
 
-def logged_columns(log: Selection, data: Dataset, kinds: list[str]) -> list[int]:
+def logged_columns(log: Selection, data: Dataset) -> list[int]:
     """The features that ``log`` names. Numbers count the input's columns, as for ``columns``."""
     features = {place: at for at, place in enumerate(data.choice.places)}
     others = chain(data.left_out, repeat(""))
@@ -56,13 +55,10 @@ def logged_columns(log: Selection, data: Dataset, kinds: list[str]) -> list[int]
         for place in range(data.choice.width)
     ]
     places = Index(names).select(log, data.source)
-    for place in places:
-        kind = kinds[features[place]] if place in features else None
-        if kind != MEASUREMENT:
-            raise InputError(
-                f"Column {quote(names[place] or str(place + 1))} of {data.source} is "
-                f"{f'a {kind}' if kind else 'not a feature'}, so take it out of ",
-                Parameter("log"),
-                ".",
-            )
+    if unused := [quote(names[at] or str(at + 1)) for at in places if at not in features]:
+        raise InputError(
+            f"Column {unused[0]} of {data.source} is not a feature. Take it out of ",
+            Parameter("log"),
+            ".",
+        )
     return [features[place] for place in places]

@@ -73,6 +73,7 @@ class Place(Estimator):
         return cls(columns, names, globe.decode(points.mean[None])[0].tolist(), unit or 1.0)
 
     def encode(self, values: np.ndarray) -> np.ndarray:
+        values = values.astype(float)
         latitude, longitude = np.radians(values[:, 0]), np.radians(values[:, 1] - self.origin[1])
         width, height = np.cos(latitude), np.sin(latitude)
         north, up = _turned(height, width * np.cos(longitude), self.origin[0])

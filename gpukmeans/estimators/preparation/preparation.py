@@ -3,6 +3,7 @@
 import copy
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -18,9 +19,9 @@ from gpukmeans.estimators.preparation.intake import (
     with_its_gaps,
 )
 from gpukmeans.estimators.preparation.logarithm import Logarithm, logged_columns
-from gpukmeans.estimators.preparation.places import Place, find_places
-from gpukmeans.estimators.preparation.scaling import comparable_scales, kinds_of
-from gpukmeans.estimators.preparation.summary import Summary, summarise
+from gpukmeans.estimators.preparation.notes import describe
+from gpukmeans.estimators.preparation.places import Place
+from gpukmeans.estimators.preparation.scaling import PLAIN, Scaling, fit_scaling
 from gpukmeans.features import gradient
 from gpukmeans.files.blocks import map_blocks
 from gpukmeans.files.columns import ColumnChoice, Selection
@@ -28,7 +29,7 @@ from gpukmeans.files.dataset import Dataset
 from gpukmeans.files.gaps import codes_as_gaps, column_means, filled, first_cell, has_gaps
 from gpukmeans.inputs.arrays import as_rows
 from gpukmeans.inputs.parameters import flag, one_of
-from gpukmeans.inputs.units import CATEGORY, DATE, FLAG, LATITUDE, LONGITUDE, MEASUREMENT
+from gpukmeans.inputs.units import CATEGORY, DATE, MEASUREMENT
 from gpukmeans.support.wording import quote, show_shape, some
 
 _IMAGE_FEATURES = {"gradient": gradient}
@@ -61,6 +62,7 @@ class Preparation(Estimator):
     standardize: bool | None
     features: str
     log: Selection | None
+    kinds_: list[str]
     mean_: np.ndarray | None
     scale_: np.ndarray | None
     spread_: np.ndarray | None
@@ -82,7 +84,10 @@ class Preparation(Estimator):
         return self.encode(self._fit(X))
 
     def transform(self, X: Any) -> Array:
-        return self.encode(self._featured(self._filled(self.values(X))))
+        rows = self.values(X)
+        if self.features != "raw" or not self.changes_units:  # Otherwise, encode fills the gaps.
+            rows = self._featured(self._filled(rows))
+        return self.encode(rows)
 
     def values(self, X: Any) -> Array:
         """The chosen columns of new rows, with NaN for a missing cell or a new level."""
@@ -98,9 +103,10 @@ class Preparation(Estimator):
         logarithm, encoders, dtype = self.logarithm_, self.encoders_, dtype or self.dtype_
         plain = self._plain if encoders else slice(None)
         n_plain, width = len(self._plain), len(self.prepared_columns_)
-        mean, scale = self._plain_scaling()
+        (mean, scale), fill = self._plain_scaling(), self.fill_
 
         def encoded(block: np.ndarray, _start: int) -> np.ndarray:
+            block = filled(block, fill) if has_gaps(block) else block
             block = logarithm.apply(block) if logarithm else block
             rows, end = np.empty((len(block), width), dtype), n_plain
             np.divide(block[:, plain] - mean, scale, out=rows[:, :end])
@@ -180,11 +186,11 @@ class Preparation(Estimator):
     @property
     def _plain(self) -> list[int]:
         """The features that stay one column each."""
-        return [at for at, kind in enumerate(self.kinds_) if kind in (MEASUREMENT, FLAG, DATE)]
+        return [at for at, kind in enumerate(self.kinds_) if kind in PLAIN]
 
     def _fit(self, X: Any) -> Array:
         """Return the rows for ``encode``. A fit that fails leaves this object as it was."""
-        fitted = type(self)(self.standardize, self.features, self.log)
+        fitted = copy.copy(self)
         rows = fitted._learn(as_dataset(X))
         vars(self).update(vars(fitted))
         return rows
@@ -214,90 +220,26 @@ class Preparation(Estimator):
         self.places_, self.weights_column_ = np.array(data.choice.places), data.weights_column
         self.n_features_in_, self.columns_ = rows.shape[1], data.columns
         if not is_raw:
-            rows, gaps = self._featured(filled(rows, self.fill_) if gaps else rows), False
+            rows = self._featured(filled(rows, self.fill_) if gaps else rows)
             self.columns_ = [f"{self.features}{at}" for at in range(rows.shape[1])]
 
-        self.kinds_ = [MEASUREMENT] * rows.shape[1]
-        self.mean_ = self.scale_ = self.spread_ = self.logarithm_ = None
-        self.encoders_ = []
-        is_mixed = is_raw and data.standardize
-        if (
-            is_mixed
-            or self.standardize
-            or self.log is not None
-            or (gaps and data.weights is not None)
-        ):
-            self._learn_units(data, rows, is_mixed)
-        # Bytes and float32 lose nothing that matters in float32, which halves the copy.
-        self.dtype_ = np.result_type(rows.dtype, np.float32).name
+        logged = [] if self.log is None else logged_columns(self.log, data)
+        # A logarithm takes a column out of the unit that it shared with the others.
+        is_mixed = is_raw and (
+            data.standardize or (data.is_table and 0 < len(logged) < rows.shape[1])
+        )
+        scaling = Scaling([MEASUREMENT] * rows.shape[1], self.fill_)
+        if is_mixed or logged or self.standardize or (gaps and is_raw and data.weights is not None):
+            scaling = fit_scaling(data, rows, self.standardize, logged, is_mixed)
+        # Gaps are filled before any image feature is taken.
+        vars(self).update(vars(scaling if is_raw else replace(scaling, fill_=self.fill_)))
+        self.notes_ = [f"Took the {self.features} features of each image."] * (not is_raw)
+        self.notes_ += describe(data, scaling, self.standardize)
+        # Bytes, float32 and scaled one-hot rows lose nothing that matters in float32.
+        self.dtype_ = np.result_type(rows.dtype, float if self.places else np.float32).name
         if self._categories and self.scale_ is not None and not self.places:
             self.dtype_ = "float32"
-        self.notes_ = self._notes()
-        return filled(rows, self.fill_) if gaps else rows
-
-    def _learn_units(self, data: Dataset, rows: Array, is_mixed: bool) -> None:
-        summary = summarise(rows, data.weights)
-        if self.features == "raw":
-            self.fill_, self.spread_ = summary.mean.copy(), summary.spread
-        by_content = is_mixed and self.standardize is None
-        if is_mixed:
-            self.kinds_ = kinds_of(data, summary)
-        if by_content:
-            self._learn_places(data, rows, summary)
-        for name, levels in data.levels.items():
-            at = data.columns.index(name)
-            self.encoders_.append(Category.of(rows, data.weights, at, name, levels))
-            self.fill_[at] = len(levels)
-        if self.log is not None:
-            log = self.logarithm_ = Logarithm.of(rows, logged_columns(self.log, data, self.kinds_))
-            summary = summarise(map_blocks(lambda block, _: log.apply(block), rows), data.weights)
-        if self.standardize or (by_content and self._plain):
-            scales = comparable_scales(data, summary, self.kinds_) if by_content else summary.spread
-            self.mean_, self.scale_ = summary.mean, np.where(scales > 0, scales, 1.0)
-
-    def _learn_places(self, data: Dataset, rows: Array, summary: Summary) -> None:
-        pairs = find_places(data.columns, summary)
-        pairs = [
-            pair for pair in pairs if all(self.kinds_[at] in (MEASUREMENT, FLAG) for at in pair)
-        ]
-        for latitude, longitude in pairs:
-            name = f" ({data.columns[latitude]})" * (len(pairs) > 1)
-            scaled = 2 * len(pairs) < len(self.kinds_)
-            place = Place.of(rows, data.weights, [latitude, longitude], name, scaled)
-            place.least_longitude = 0.0 if summary.high[longitude] > 180 else -180.0
-            self.encoders_.append(place)
-            self.kinds_[latitude], self.kinds_[longitude] = LATITUDE, LONGITUDE
-            # Across the date line, the mean of the longitudes is on the far side of the world.
-            self.fill_[place.columns] = place.decode(np.zeros((1, 3)))[0]
-
-    def _notes(self) -> list[str]:
-        def named(*kinds: str) -> str:
-            return some(
-                n for n, kind in zip(self.columns_, self.kinds_, strict=True) if kind in kinds
-            )
-
-        notes = [f"Took the {self.features} features of each image."] * (self.features != "raw")
-        if self.weights_column_:
-            notes.append(f"Weighted the rows by {self.weights_column_}.")
-        if self.logarithm_:
-            notes.append(
-                f"Took logarithms of {some(self.columns_[at] for at in self.logarithm_.columns)}."
-            )
-        if self.places:
-            unit = ", in kilometres" * self.in_kilometres
-            notes.append(f"Measured ground distance between {named(LATITUDE, LONGITUDE)}{unit}.")
-        if categories := [f"{name} ({len(each):,})" for name, each in self.levels_.items()]:
-            notes.append(f"Categories, with their numbers of levels: {some(categories)}.")
-        if named(DATE):
-            notes.append(f"Dates, as days: {named(DATE)}.")
-        if named(FLAG) and not self.standardize:
-            notes.append(f"Flags, as 0 and 1: {named(FLAG)}.")
-        if self.scale_ is not None:
-            what = (
-                "each column to mean 0 and variance 1" if self.standardize else "the measurements"
-            )
-            notes += [f"Standardised {what}."] * bool(self.standardize or named(MEASUREMENT, DATE))
-        return notes
+        return filled(rows, self.fill_) if gaps and is_raw and not self.changes_units else rows
 
     def _plain_scaling(self) -> tuple[Any, Any]:
         if self.mean_ is None or self.scale_ is None:

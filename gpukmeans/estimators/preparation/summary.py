@@ -29,8 +29,7 @@ def summarise(rows: Array, weights: np.ndarray | None) -> Summary:
 
     def extent(block: np.ndarray, start: int) -> np.ndarray:
         columns, own = by_column(block, start)
-        is_there = ~np.isnan(columns)
-        sums = [each.sum(axis=1, where=is_there) for each in (columns * own, is_there * own)]
+        sums = np.nansum(columns * own, axis=1), np.where(np.isnan(columns), 0, own).sum(axis=1)
         return np.stack([np.fmin.reduce(columns, axis=1), np.fmax.reduce(columns, axis=1), *sums])
 
     def merge(one: np.ndarray, other: np.ndarray) -> np.ndarray:
@@ -45,7 +44,7 @@ def summarise(rows: Array, weights: np.ndarray | None) -> Summary:
         columns, own = by_column(block, start)
         between = np.count_nonzero((low[:, None] < columns) & (columns < high[:, None]), axis=1)
         squares = ((columns - mean[:, None]) / span[:, None]) ** 2 * own
-        return np.stack([squares.sum(axis=1, where=~np.isnan(columns)), between])
+        return np.stack([np.fmax(squares, 0).sum(axis=1), between])
 
     squares, between = fold(deviations, operator.add, rows)
     spread = span * np.sqrt(squares / (len(rows) if weights is None else weights.sum()))

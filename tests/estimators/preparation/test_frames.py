@@ -56,6 +56,13 @@ def test_a_frame_without_names_goes_by_position(rng):
         np.testing.assert_array_equal(model.predict(rows), model.labels_)
 
 
+def test_a_failed_fit_leaves_the_preparation_as_it_was(customers):
+    model = Prepared(KMeans(3)).fit(customers)
+    with pytest.raises(InputError, match="n_clusters"):
+        model.fit(customers[:2].assign(age=0))
+    np.testing.assert_array_equal(model.predict(customers), model.labels_)
+
+
 def test_errors_name_the_column(customers):
     mixed = customers.astype({"age": object})
     mixed.loc[4, "age"] = "old"

@@ -81,6 +81,11 @@ def test_logarithms_are_taken_and_undone(rng):
     np.testing.assert_allclose(preparation.inverse_transform(rows), amounts, atol=1e-9)
 
 
+def test_a_logarithm_is_not_dwarfed_by_the_columns_that_it_was_like(rng):
+    rows = Preparation(log="x400").fit_transform(named(rng.uniform(1, 900, (99, 3)), "x{}"))
+    np.testing.assert_allclose(rows.std(axis=0), 1, atol=0.1)
+
+
 def test_tiny_amounts_are_tamed_too(rng):
     amounts = rng.lognormal(-15, 2, (500, 1))
     rows = Preparation(log=1).fit_transform(amounts)
