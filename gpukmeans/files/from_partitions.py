@@ -34,6 +34,13 @@ _MOST_SUMMARIES = 16
 
 
 def from_partitions(table: PartitionedTable, options: Options) -> Dataset:
+    data, unwanted = interpret_partitions(table, options)
+    drop_or_fill(data, options, unwanted)
+    return data
+
+
+def interpret_partitions(table: PartitionedTable, options: Options) -> tuple[Dataset, dict]:
+    """Every row, with NaN for a missing cell, and masks of the rows to leave out, by reason."""
     data, columns, *_ = interpret(table.head, replace(options, n_samples=None))
     stored = {column.name: table.columns[column.place] for column in columns}
     lazy = _LazyColumns(table.partitions, stored)
@@ -70,8 +77,7 @@ def from_partitions(table: PartitionedTable, options: Options) -> Dataset:
             data.y, unwanted[NO_LABEL] = y, gaps
     elif options.labels is not None:
         data.y = labels_for_rows(options.labels, len(data.X), table.n_available, data.source)
-    drop_or_fill(data, options, unwanted)
-    return data
+    return data, unwanted
 
 
 class _LazyColumns:
@@ -98,7 +104,7 @@ class _LazyColumns:
         return da.concatenate([da.from_delayed(t, (p.n_rows, *width), dtype) for t, p in pairs])
 
     def _tasks(self, f: Callable[[Partition], Any]) -> list:
-        return [dask.delayed(partial(f, partition))() for partition in self._partitions]
+        return [dask.delayed(f)(partition) for partition in self._partitions]
 
 
 def _check_roles(head: Dataset, lazy: _LazyColumns, excluded: set[str]) -> None:

@@ -1,6 +1,7 @@
-"""Data frames of pandas, polars and pyarrow, as Arrow tables."""
+"""Data frames of pandas, polars and pyarrow, and the cells of a sheet, as Arrow tables."""
 
 from contextlib import suppress
+from datetime import date, datetime, time, timedelta
 from typing import Any
 
 FRAME = "the data frame"
@@ -28,6 +29,25 @@ def as_arrow(frame: Any) -> Any:
     frame = frame.collect() if hasattr(frame, "collect") else frame
     # Few of Arrow's functions take the newer types that polars would give to pa.table.
     return frame.to_arrow() if hasattr(frame, "to_arrow") else pa.table(frame)
+
+
+def from_sheet(columns: dict[str, list]) -> Any:
+    """A sheet has floats for all numbers, and a date for midnight. A mixed column becomes text."""
+    import pyarrow as pa
+
+    def convert(cells: list) -> Any:
+        cells = [
+            int(v) if type(v) is float and v.is_integer() and abs(v) < 1e15 else v for v in cells
+        ]
+        cells = [None if each == "" else each for each in cells]
+        kinds = set(map(type, cells)) - {type(None)}
+        if kinds == {date, datetime}:
+            cells = [datetime.combine(v, time()) if type(v) is date else v for v in cells]
+        elif (len(kinds) > 1 and kinds != {int, float}) or kinds == {timedelta}:
+            cells = [None if each is None else str(each) for each in cells]
+        return pa.array(cells)
+
+    return pa.table({name: convert(cells) for name, cells in columns.items()})
 
 
 def _from_pandas(column: Any) -> Any:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from gpukmeans.errors import Message, Parameter
 from gpukmeans.files.dataset import Options
 from gpukmeans.files.tables import roles
 from gpukmeans.files.tables.column import Column
@@ -10,6 +11,7 @@ from gpukmeans.files.tables.numbers import MISSING
 from gpukmeans.files.tables.totals import summary_rows
 from gpukmeans.inputs import text_columns
 from gpukmeans.inputs.units import BLANK_LEVELS, CATEGORY, FLAG, MEASUREMENT
+from gpukmeans.support.wording import count
 
 
 def choose_text_features(columns: list[Column], categories: bool) -> list[Column]:
@@ -25,10 +27,23 @@ def choose_text_features(columns: list[Column], categories: bool) -> list[Column
     for column in others:
         if column.asked_for or categories:
             form = text_columns.format_of(cells := column.text(), MISSING, column.name)
-            # Names and remarks are not categories.
-            if column.asked_for or form != CATEGORY or 1 < len(cells.unique()) <= len(cells) / 2:
+            if column.asked_for or form != CATEGORY or _repeats(cells):
                 column.format = form
     return [column for column in texts if column.format]
+
+
+def hint_at_categories(columns: list[Column]) -> list[str]:
+    """Most of a table may have been passed over."""
+    n_left = sum(c.reason == roles.TEXT and _repeats(c.text()[:1000]) for c in columns)
+    if n_left < sum(column.reason is None for column in columns) / 2:
+        return []
+    option = Parameter("categories", True)
+    return [Message(f"To use {count(n_left, 'column')} of categories too, give ", option, ".")]
+
+
+def _repeats(cells: Cells) -> bool:
+    """Names and remarks do not, and so are no categories."""
+    return 1 < len(cells.unique()) <= len(cells) / 2
 
 
 def text_values(
