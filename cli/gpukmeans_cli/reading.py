@@ -152,10 +152,7 @@ class Reading(FileOptions):
         return replace(dataset, X=rows, columns=preparation.prepared_columns_, image_shape=shape)
 
     def tell_of(self, preparation: Preparation) -> None:
-        notes = [*preparation.notes_]
-        if self.standardize is None and notes and notes[-1].startswith("Standardised"):
-            notes[-1] += " --no-standardize keeps their units."
-        console.tell(*notes)
+        console.tell(*preparation.notes_)
 
 
 @dataclass(frozen=True)

@@ -22,7 +22,11 @@ from gpukmeans.files.tables.column import Column, as_classes, without_codes
 from gpukmeans.files.tables.converter import Converter
 from gpukmeans.files.tables.grid import Grid
 from gpukmeans.files.tables.integer_columns import hint_at_classes, leave_out_counters_and_codes
-from gpukmeans.files.tables.text_features import choose_text_features, text_values
+from gpukmeans.files.tables.text_features import (
+    choose_text_features,
+    hint_at_categories,
+    text_values,
+)
 from gpukmeans.files.tables.totals import totals_among
 from gpukmeans.files.tables.vectors import find_vectors
 from gpukmeans.inputs.text_columns import levels_of
@@ -118,7 +122,7 @@ def interpret(grid: Grid, options: Options) -> Interpretation:
         data.choice = choice._replace(formats=[each.format or MEASUREMENT for each in features])
     data.image_shape = roles.image_shape(names)
     data.notes += grid.notes + _number_notes(features) + notes
-    data.notes += hint_at_codes(data, options.na)
+    data.notes += hint_at_codes(data, options.na) + hint_at_categories(columns)
     unwanted = {SUMS_UP: totals_among(data.X, converter.summaries)}
     if label_column:
         data.y, unwanted[NO_LABEL] = as_classes(without_codes(label_column.text(), options.na))

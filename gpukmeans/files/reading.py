@@ -7,13 +7,14 @@ import tempfile
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import fields, replace
 from functools import partial
+from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
 
 import numpy as np
 
 from gpukmeans.core.arrays import is_sparse
-from gpukmeans.errors import InputError, Parameter
+from gpukmeans.errors import InputError, InputTypeError, Parameter
 from gpukmeans.files.columns import ColumnChoice, Selection
 from gpukmeans.files.dataset import Dataset, Options
 from gpukmeans.files.formats.registry import FORMATS, format_of
@@ -96,10 +97,10 @@ def read(
     given = locals()
     options = Options(**{field.name: given[field.name] for field in fields(Options)})
     if is_frame(path):
-        from gpukmeans.files.tables.arrow import open_frame
-
         options = replace(options, missing=_FOR_TABLES.get(missing, missing))
-        return _described(_read_table(open_frame(path), options), FRAME, options)
+        return _described(_read_table(_open_frame(path, n_samples), options), FRAME, options)
+    if not isinstance(path, str | PathLike):
+        raise InputTypeError(f"read takes a path or a data frame, not {type(path).__name__}.")
     if lazy and (path in (*BUNDLED, "-") or Path(path).is_fifo()):
         raise _not_for_workers(path)
     if isinstance(path, str) and path in BUNDLED:
@@ -118,11 +119,13 @@ def read(
 
 def read_every_row(frame: Any, columns: ColumnChoice | None = None) -> Dataset:
     """A data frame as ``read`` takes it, but with no row left out, and NaN for a missing cell."""
-    from gpukmeans.files.from_table import interpret
-    from gpukmeans.files.tables.arrow import open_frame
-
+    table: Any = _open_frame(frame)
+    if hasattr(table, "partitions"):
+        from gpukmeans.files.from_partitions import interpret_partitions as interpret
+    else:
+        from gpukmeans.files.from_table import interpret  # type: ignore[assignment]
     options = Options(columns=columns)
-    return _described(interpret(open_frame(frame), options).data, FRAME, options)
+    return _described(interpret(table, options)[0], FRAME, options)
 
 
 def read_array(path: StrPath, variable: str | None = None) -> np.ndarray:
@@ -146,6 +149,16 @@ def input_paths(path: StrPath, labels: StrPath | int | None = None) -> list[Path
     if path == "-":
         named.append(Path("/dev/stdin"))  # The file that the shell redirects from, if any.
     return [each for each in (*named, Path(str(labels))) if each.is_file()]
+
+
+def _open_frame(frame: Any, n_samples: int | None = None) -> "Grid | PartitionedTable":
+    if hasattr(frame, "npartitions"):
+        from gpukmeans.files.formats.dask_frame import open_dask_frame
+
+        return open_dask_frame(frame, n_samples)
+    from gpukmeans.files.tables.arrow import open_frame
+
+    return open_frame(frame)
 
 
 def _read_stream(name: str, stream: BinaryIO, options: Options) -> Dataset:

@@ -104,6 +104,23 @@ def test_decimal_commas_become_numbers_but_thousands_are_not_taken_for_them(tmp_
         assert pq.read_table(path)["a"].to_pylist() == expected
 
 
+def test_a_workbook_comes_back_with_its_own_values(tmp_path):
+    rows = [
+        ("code", "n", "share", "day", "ok", "note"),
+        ("007", 3, 0.125, datetime(2024, 1, 31, 12), True, "=1+1"),
+        ("8", None, 2, datetime(1999, 1, 1), False, None),
+    ]
+    book = openpyxl.Workbook()
+    for row in [("A title",), (), *rows]:
+        book.active.append(row)
+    book.active["F4"].data_type = "s"
+    book.save(tmp_path / "in.xlsx")
+    data = read(tmp_path / "in.xlsx")
+    sheet = openpyxl.load_workbook(given_back(data, tmp_path / "out.xlsx")).active
+    assert [row[:-1] for row in sheet.values] == rows
+    assert "007,3,0.125," in given_back(data, tmp_path / "out.csv").read_text()
+
+
 def test_a_typed_input_keeps_its_types_and_loses_its_vectors(tmp_path):
     days = [datetime(2024, 1, 31, 12), datetime(1999, 1, 1)]
     frame = pd.DataFrame({"code": ["1", "2"], "day": days, "ok": [True, False], "id": [2**60, 1]})

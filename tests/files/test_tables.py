@@ -194,8 +194,8 @@ def test_ids_and_labels_are_not_features_and_measurements_are(table):
     ],
 )
 def test_a_table_holds_images_only_if_it_names_each_pixel_in_order(table, names, shape):
-    pixels = np.random.default_rng(0).integers(0, 256, (4, len(names)))
-    data = table(pd.DataFrame(pixels, columns=names).assign(label=[0, 1, 0, 1]).to_csv())
+    pixels = np.random.default_rng(0).integers(0, 256, (20, len(names)))
+    data = table(pd.DataFrame(pixels, columns=names).assign(label=[0, 1] * 10).to_csv())
     assert (data.image_shape, data.standardize) == (shape, False)
 
 

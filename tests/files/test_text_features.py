@@ -34,6 +34,11 @@ def test_which_text_becomes_a_feature(table, options, columns):
     assert table(SHOP, **options).columns == columns
 
 
+def test_categories_that_were_passed_over_are_mentioned(table):
+    assert table(SHOP).notes[-1] == "To use 1 column of categories too, give categories=True."
+    assert "categories" not in " ".join(table(SHOP, categories=True).notes[2:])
+
+
 def test_levels_are_trimmed_and_a_blank_is_one(table):
     text = "x,plan\n1,b\n2,None\n3,b \n4,\n"
     data = table(text, columns="x,plan")

@@ -24,7 +24,7 @@ from tests.samples import blobs
 def _small_blocks(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(blocks, "_BLOCK_CELLS", 16)
-    monkeypatch.setattr(parquet, "_HEAD_ROWS", 120)
+    monkeypatch.setattr(parquet, "HEAD_ROWS", 120)
 
 
 def table():

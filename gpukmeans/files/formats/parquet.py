@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -21,7 +21,7 @@ from gpukmeans.files.tables.vectors import as_lists, check_lengths, find_vectors
 from gpukmeans.support.dask_client import check_workers, require_dask
 from gpukmeans.support.wording import quote
 
-_HEAD_ROWS = 10_000
+HEAD_ROWS = 10_000
 _BLOCK_CELLS = 1 << 20
 _PARTITION_CELLS = 1 << 22
 
@@ -49,19 +49,9 @@ class Partition(NamedTuple):
 
     def cells(self, columns: Sequence[StoredColumn]) -> list[Cells]:
         with _opened(self.path) as file:
-            fields = {column.field: column for column in columns}
-            table = file.read_row_groups(self.row_groups, list(fields))[: self.n_rows]
-            cells = {name: as_cells(table[name]) for name in fields}
-        for name, column in fields.items():
-            if column.length:
-                cells[name] = as_lists(cells[name])
-                check_lengths(cells[name], column.length, name, self.path)
-            elif column.is_numeric and not is_numeric(cells[name].type):
-                raise InputError(f"{self.path} has text in {quote(name)}. Save the parts alike.")
-        return [
-            pc.list_element(cells[each.field], each.item) if each.length else cells[each.field]
-            for each in columns
-        ]
+            fields = list(dict.fromkeys(column.field for column in columns))
+            table = file.read_row_groups(self.row_groups, fields)[: self.n_rows]
+            return cells_of(table, columns, self.path)
 
 
 class PartitionedTable(NamedTuple):
@@ -89,16 +79,36 @@ def open_partitions(path: Path, options: Options) -> PartitionedTable:
     n_available = every[-1].start + every[-1].n_rows
     n_rows = rows_to_take(options.n_samples, n_available, path)
     check_workers(["pyarrow"], parts := list(dict.fromkeys(each.path for each in every)))
-    tables = _head(_first_rows(every, min(n_rows, _HEAD_ROWS)))
+    tables = _head(first_rows(every, min(n_rows, HEAD_ROWS)))
     head = arrow_grid(path, tables[0].schema, tables, partial(_batches, parts))
+    columns = stored_columns(head, tables[0])
+    return PartitionedTable(first_rows(every, n_rows), n_available, columns, head)
+
+
+def stored_columns(head: Grid, table: pa.Table) -> list[StoredColumn]:
     find_vectors(head)
     columns = []
-    for at, name in enumerate(tables[0].column_names):
-        kind = as_cells(tables[0][at][:1]).type
+    for at, name in enumerate(table.column_names):
+        kind = as_cells(table[at][:1]).type
         length, item_kind = head.vectors.get(at, 0), kind.value_type if is_list(kind) else kind
         items = [StoredColumn(name, item_kind, item, length) for item in range(length)]
         columns += items or [StoredColumn(name, kind)]
-    return PartitionedTable(_first_rows(every, n_rows), n_available, columns, head)
+    return columns
+
+
+def cells_of(table: pa.Table, columns: Sequence[StoredColumn], path: Path) -> list[Cells]:
+    fields = {column.field: column for column in columns}
+    cells = {name: as_cells(table[name]) for name in fields}
+    for name, column in fields.items():
+        if column.length:
+            cells[name] = as_lists(cells[name])
+            check_lengths(cells[name], column.length, name, path)
+        elif column.is_numeric and not is_numeric(cells[name].type):
+            raise InputError(f"{path} has text in {quote(name)}. Save the parts alike.")
+    return [
+        pc.list_element(cells[each.field], each.item) if each.length else cells[each.field]
+        for each in columns
+    ]
 
 
 def _batches(parts: list[Path], fields: list[int] | None = None) -> Iterator[pa.Table]:
@@ -147,7 +157,7 @@ def _cell_counts(metadata: pq.FileMetaData) -> Iterator[int]:
         yield sum(group.column(at).num_values for at in range(group.num_columns))
 
 
-def _first_rows(partitions: list[Partition], n_rows: int) -> list[Partition]:
+def first_rows(partitions: list[Any], n_rows: int) -> list[Any]:
     taken = (each for each in partitions if each.start < n_rows)
     return [each._replace(n_rows=min(each.n_rows, n_rows - each.start)) for each in taken]
 

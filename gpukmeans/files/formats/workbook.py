@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from gpukmeans.files.sniff import blaming, first_bytes, open_zip
 from gpukmeans.files.tables.grid import Grid, Row, as_block, rows_among
 from gpukmeans.files.tables.layout import SAMPLE_ROWS, find_layout
 from gpukmeans.files.tables.numbers import is_number
+from gpukmeans.inputs.frames import from_sheet
 from gpukmeans.support.wording import quote, some
 
 _MAX_UNPACKED_BYTES = 2 << 30
@@ -27,16 +29,23 @@ def open_workbook(path: Path, options: Options) -> Grid:
         try:
             with CalamineWorkbook.from_filelike(file) as book:
                 name = _choose_sheet(book, options.sheet, path)
-                rows = list(_rows(_sheet(book, name)))
+                values = _values(_sheet(book, name))
                 several = len(book.sheet_names) > 1
         except PasswordError:
             raise InputError(f"{path} is encrypted. Save it without its password.") from None
+    rows = list(_rows(values))
     layout = find_layout(rows[:SAMPLE_ROWS], options.header, path, "row")
     notes = [f"The data is the sheet {quote(name)}."] * several + layout.notes
     grid = Grid(path, layout.names, layout.width, iter(()), notes)
     block = as_block((row for row in rows if row.line >= layout.first_line), grid)
-    grid.blocks = rows_among([block], layout.blanks_are_gaps)
+    blocks = list(rows_among([block], layout.blanks_are_gaps))
+    kept = [values[line] for each in blocks for line in each.lines.tolist()]
+    grid.blocks, grid.stored = iter(blocks), partial(_stored, kept, grid.headings)
     return grid
+
+
+def _stored(rows: list[list], names: list[str], fields: list[int]) -> list[Any]:
+    return [from_sheet({names[at]: [row[at] for row in rows] for at in fields})]
 
 
 def _check_sizes(path: Path) -> None:
@@ -93,12 +102,15 @@ def _sheet(book: CalamineWorkbook, name: str) -> Any:
 
 
 def _has_numbers(sheet: Any) -> bool:
-    return sum(any(map(is_number, row.cells)) for row in _rows(sheet, SAMPLE_ROWS)) > 1
+    return sum(any(map(is_number, row.cells)) for row in _rows(_values(sheet, SAMPLE_ROWS))) > 1
 
 
-def _rows(sheet: Any, most: int | None = None) -> Iterator[Row]:
-    for line, values in enumerate(sheet.to_python(nrows=most), (sheet.start or (0, 0))[0] + 1):
-        yield Row(line, [_as_text(value) for value in values])
+def _values(sheet: Any, most: int | None = None) -> dict[int, list]:
+    return dict(enumerate(sheet.to_python(nrows=most), (sheet.start or (0, 0))[0] + 1))
+
+
+def _rows(values: dict[int, list]) -> Iterator[Row]:
+    return (Row(line, [*map(_as_text, cells)]) for line, cells in values.items())
 
 
 def _as_text(value: object) -> str:

@@ -1,6 +1,7 @@
 """Rows that are read in pieces are prepared as those in memory are."""
 
 import dask.array as da
+import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
@@ -13,7 +14,7 @@ from gpukmeans.files.formats import parquet
 @pytest.fixture(autouse=True)
 def _small_blocks(monkeypatch):
     monkeypatch.setattr(blocks, "_BLOCK_CELLS", 256)
-    monkeypatch.setattr(parquet, "_HEAD_ROWS", 120)
+    monkeypatch.setattr(parquet, "HEAD_ROWS", 120)
     monkeypatch.setattr(parquet, "_PARTITION_CELLS", 1000)
 
 
@@ -31,6 +32,19 @@ def test_lazy_parquet(customers, rng):
     files.write_together([("out.parquet", files.labels_writer("out.parquet", labels, lazy))])
     expected = pd.read_parquet("t.parquet").assign(cluster=labels)
     pd.testing.assert_frame_equal(pd.read_parquet("out.parquet"), expected)
+
+
+def test_a_dask_frame(customers):
+    customers.loc[250:, "plan"], customers.loc[200, "age"] = "late", None
+    lazy = dd.from_pandas(customers, 4)
+    lazy, whole = (each[(each["id"] < 75) | (each["id"] >= 150)] for each in (lazy, customers))
+    preparation = Preparation(log="spend")
+    expected = preparation.fit_transform(read(whole, categories=True))
+    for rows in preparation.transform(lazy), preparation.fit_transform(read(lazy, categories=True)):
+        assert isinstance(rows, da.Array)
+        np.testing.assert_array_equal(rows, expected)
+    assert read(lazy).table(["id"])["id"].to_pylist() == whole["id"].tolist()
+    assert Preparation().fit_transform(lazy).shape == (225, 3)
 
 
 @pytest.mark.parametrize("lazy", [False, True])
