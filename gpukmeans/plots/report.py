@@ -115,7 +115,7 @@ def _add_card(cards: Element, profile: Profile, each: ClusterProfile, color: str
             _add_line(lines, trait.texts())[1].set(
                 "class", "above" if trait.effect > 0 else "below"
             )
-    else:
+    elif profile.comparisons:
         _add(card, "p", "It is near the overall value in every column.")
     _add(card, "p", f"{'Outliers' if each.is_outliers else 'Typical'}: {profile.named_rows(each)}")
 

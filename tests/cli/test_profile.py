@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import sparse
 
 
 class Page(HTMLParser):
@@ -98,6 +99,12 @@ def test_a_report_stands_alone_keeps_text_as_text_and_can_be_repeated(cli, table
 def test_a_report_on_images_shows_their_members(cli):
     assert cli("cluster mnist -n 60 -k 3 --features gradient --report r.html").status == 0
     assert Page("r.html").images()[0] == "Members of each cluster"
+
+
+def test_sparse_rows_have_a_figure_and_a_report(cli):
+    sparse.save_npz("s.npz", sparse.csr_array(np.eye(6).repeat(3, axis=0)))
+    assert cli("cluster s.npz -k 2 --report r.html --plot p.png").status == 0
+    assert Page("r.html").images()[0] == "Projection"
 
 
 @pytest.mark.parametrize("k", [1, 4])

@@ -14,6 +14,9 @@ from gpukmeans.core.batches import sum_by_group
 from gpukmeans.files.blocks import fold
 from gpukmeans.inputs.units import CATEGORY, DATE, FLAG, LONGITUDE
 
+OUTCOMES = "excluded", "the labels"
+"""The reasons for leaving a column out that come of the user's naming it."""
+
 _MOST_LEVELS = 50
 
 
@@ -44,7 +47,7 @@ class Comparison:
     @property
     def is_outcome(self) -> bool:
         """Whether it was held back by name, as an outcome is, and so is wanted however weak."""
-        return self.left_out in ("excluded", "the labels")
+        return self.left_out in OUTCOMES
 
     @property
     def name(self) -> str:
@@ -115,7 +118,7 @@ class Grouping(NamedTuple):
 @np.errstate(all="ignore")
 def compare(X: Array, headings: Sequence[Heading], groups: Grouping) -> list[Comparison]:
     """``X`` is coded as ``Dataset.X`` is, with NaN for a missing cell."""
-    means, overall, spreads = column_moments(X, groups)
+    means, overall, spreads = _moments(X, groups)
     found: list[Comparison] = []
     for place, (name, kind, why, levels) in enumerate(headings):
         if not np.isfinite(overall[place]):
@@ -135,8 +138,7 @@ def compare(X: Array, headings: Sequence[Heading], groups: Grouping) -> list[Com
     return found
 
 
-@np.errstate(all="ignore")
-def column_moments(X: Array, groups: Grouping) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _moments(X: Array, groups: Grouping) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each column's mean in each cluster, and its mean and standard deviation in all rows."""
     # Measured from one of its own values, a column far from zero loses no digits.
     origin = np.nan_to_num(np.fmax.reduce(X[:64].astype(float)))

@@ -48,7 +48,7 @@ def labelled(data: Any, result: Any) -> Labelled:
         labels = np.asarray(gathered(getattr(prepared, "labels_", prepared)))
     else:
         labels = gathered(model.predict(rows))
-    n_rows = len(data.X)
+    n_rows = data.X.shape[0]
     if labels.shape != (n_rows,) or labels.dtype.kind not in "iu" or labels.min() < 0:
         raise InputError(
             f"Give a fitted clustering model, or a cluster from 0 for each of the {n_rows:,} "

@@ -9,29 +9,27 @@ import pyarrow as pa
 from gpukmeans.errors import InputError
 from gpukmeans.files.dataset import WEIGHTS, Dataset
 from gpukmeans.files.tables import roles
-from gpukmeans.files.tables.column import Column
+from gpukmeans.files.tables.column import Column, without_codes
 from gpukmeans.files.tables.grid import Cells, as_text
 from gpukmeans.files.tables.numbers import MISSING
 from gpukmeans.inputs import text_columns
 from gpukmeans.inputs.units import CATEGORY, DATE, FLAG, MEASUREMENT
-from gpukmeans.workflows.profiles.comparisons import Heading
+from gpukmeans.workflows.profiles.comparisons import OUTCOMES, Heading
 
 _SAMPLE = 10_000
+_MOST_COLUMNS = 200
 _IDS = roles.ID, roles.ROW_NUMBER, roles.R_INDEX
 
 
 def describing_columns(data: Dataset) -> Iterator[tuple[Heading, np.ndarray]]:
     """Each, with a number for every row of ``data.X``. IDs and free text describe nothing."""
-    silent = *_IDS, roles.EMPTY, WEIGHTS
-    wanted = [name for name, reason in data.left_out.items() if reason not in silent]
-    texts = {name: data.identifiers[name] for name in wanted if name in data.identifiers}
-    if len(texts) < len(wanted) and (table := data.table()) is not None:
-        unread = {*wanted}.difference(texts).intersection(table.column_names)
-        texts |= {name: as_text(table[name].combine_chunks()) for name in unread}
     kept = data.kept if data.rows_left_out else slice(None)
-    for name in filter(texts.__contains__, wanted):
-        with suppress(InputError):  # Dates that could have the day or the month first.
-            if found := _interpret(name, texts[name], data.left_out[name]):
+    for name, cells in _unused_cells(data).items():
+        # Passed over: bytes and records, and dates that could have the day or the month first.
+        with suppress(pa.ArrowException, InputError):
+            if found := _interpret(
+                name, without_codes(as_text(cells), data.na), data.left_out[name]
+            ):
                 kind, values, levels = found
                 values = np.where(np.isinf(values), np.nan, values)
                 yield Heading(name, kind, data.left_out[name], levels), values[kept]
@@ -53,11 +51,24 @@ def naming_column(data: Dataset) -> str | None:
     return None
 
 
+def _unused_cells(data: Dataset) -> dict[str, Cells]:
+    if data.transposed or not data.is_table:
+        return {}
+    silent = *_IDS, roles.EMPTY, roles.RAGGED, WEIGHTS
+    wanted = [name for name, reason in data.left_out.items() if reason not in silent]
+    wanted = sorted(wanted, key=lambda name: data.left_out[name] not in OUTCOMES)[:_MOST_COLUMNS]
+    found = {name: data.identifiers[name] for name in wanted if name in data.identifiers}
+    if len(found) < len(wanted) and (table := data.table()) is not None:
+        unread = {*wanted}.difference(found).intersection(table.column_names)
+        found |= {name: table[name].combine_chunks() for name in unread}
+    return {name: found[name] for name in wanted if name in found}
+
+
 def _interpret(name: str, cells: Cells, reason: str) -> tuple[str, np.ndarray, list[str]] | None:
     """The column's kind, its numbers and its levels."""
     head = cells[:_SAMPLE]
-    is_classes = reason in (roles.LABELS, roles.CODES) and len(head.unique()) > 2
-    if not is_classes and reason != roles.DATE and Column(name, 0).holds_numbers(head):
+    is_classes = reason in (roles.LABELS, roles.CODES, roles.CLASS) and len(head.unique()) > 2
+    if not is_classes and reason != roles.DATE and Column(name, 0, 0).holds_numbers(head):
         if not _is_measured(name, head):
             return None
         values = _numbers(name, cells)
@@ -80,13 +91,13 @@ def _interpret(name: str, cells: Cells, reason: str) -> tuple[str, np.ndarray, l
 
 
 def _is_measured(name: str, head: Cells) -> bool:
-    if not Column(name, 0).holds_numbers(head) or roles.is_identifier(name, head, 1):
+    if not Column(name, 0, 0).holds_numbers(head) or roles.is_identifier(name, head, 1):
         return False
     return not roles.counts_rows(_numbers(name, head), name)
 
 
 def _numbers(name: str, cells: Cells) -> np.ndarray:
-    column = Column(name, 0)
+    column = Column(name, 0, 0)
     column.holds_numbers(cells)  # Finds its unit.
     votes, _ = column.votes(cells[:_SAMPLE])
     column.mark = "," if votes[","] > votes["."] else "."

@@ -4,15 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from gpukmeans.core.arrays import Array, is_dask
+from gpukmeans.core.arrays import Array, is_dask, is_sparse
 from gpukmeans.files.blocks import map_blocks
 from gpukmeans.inputs.units import CATEGORY
-from gpukmeans.methods import own_distances
+from gpukmeans.methods import cluster_means, own_distances
 from gpukmeans.workflows.profiles.comparisons import (
     Comparison,
     Grouping,
     Heading,
-    column_moments,
     compare,
 )
 from gpukmeans.workflows.profiles.labelled import Labelled, labelled, sampled
@@ -65,7 +64,7 @@ def profile(data: Any, result: Any) -> Profile:
 
 
 def _compare_features(found: Labelled, groups: Grouping) -> list[Comparison]:
-    if (preparation := found.preparation).image_shape_:
+    if (preparation := found.preparation).image_shape_ or is_sparse(found.rows):
         return []
     levels = preparation.levels_
     headings = [
@@ -138,7 +137,7 @@ def _are_outliers(
     if not (are_outliers := is_small & (sizes > 0)).any():
         return are_outliers
     groups = Grouping(labels, k, None)
-    means, squares = column_moments(rows, groups)[0], own_distances(None, rows, labels) ** 2
+    means, squares = cluster_means(rows, labels, k), own_distances(None, rows, labels) ** 2
     mean_squares = groups.totals(squares)[~is_small] / groups.totals()[~is_small]
     # A cluster of equal rows has no radius of its own.
     radii = np.sqrt(np.maximum(mean_squares, np.average(mean_squares, weights=sizes[~is_small])))

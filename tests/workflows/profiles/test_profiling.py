@@ -173,12 +173,16 @@ def test_unused_columns_of_any_content_are_safe():
         ambiguous=["01/02/2020", "03/04/2020"] * 30,
         remark=[f"said {row}" for row in range(60)],
         price=["$1,200.50", "oops", "$3.00", "", "$5", "$7"] * 10,
+        raw=[b"\xff"] * 60,
+        record=[{"a": 1}] * 60,
+        coded=[-999, 4] * 30,
         huge=[1e300, -1e300, 0] * 20,
     )
-    found = profile(read(frame, columns="spend,visits"), np.arange(60) % 2)
+    found = profile(read(frame, columns="spend,visits", na="-999"), np.arange(60) % 2)
     by_name = {each.name: each for each in found.comparisons}
     assert by_name["price"].overall == pytest.approx(1215.5 / 4)
-    assert {*by_name} == {"spend", "visits", "price", "huge"}
+    assert {*by_name} == {"spend", "visits", "price", "coded", "huge"}
+    assert by_name["coded"].overall == 4
     json.dumps(found.to_dict(), allow_nan=False)
 
 
