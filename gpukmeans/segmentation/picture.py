@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpukmeans.core.arrays import to_host
+from gpukmeans.core.arrays import slices, to_host
 from gpukmeans.errors import InputError, Parameter
 from gpukmeans.files import read_array
 from gpukmeans.files.limits import MAX_PIXELS, too_many_pixels
@@ -20,6 +20,7 @@ RGB = ("red", "green", "blue")
 
 _ARRAY_FILES = (".mat", ".npy", ".npz")
 _LARGEST = 1e100
+_BLOCK_VALUES = 1 << 20
 _NEARLY = 0.99999
 _LUMA = np.array([0.299, 0.587, 0.114])  # ITU-R BT.601, as in Pillow, MATLAB and OpenCV.
 
@@ -148,12 +149,16 @@ def _nodata(bands: np.ndarray, stored: StoredImage) -> float | None:
 
 def _lacks_data(bands: np.ndarray, nodata: float) -> np.ndarray:
     """Whether any band of each pixel holds ``nodata`` or NaN."""
-    gaps = bands == nodata
-    if bands.dtype.kind == "f":
-        gaps |= np.isnan(bands)
-        if abs(nodata) == float(np.finfo(bands.dtype).max):
-            gaps |= bands < _NEARLY * nodata if nodata < 0 else bands > _NEARLY * nodata
-    return reduce(np.logical_or, np.moveaxis(gaps, 2, 0))  # any(axis=2) is slow on a short axis.
+    is_float = bands.dtype.kind == "f"
+    is_end = is_float and abs(nodata) == float(np.finfo(bands.dtype).max)
+    side = -1 if nodata < 0 else 1
+    gaps = np.zeros(bands.shape[:2], bool)
+    for rows in slices(len(bands), _BLOCK_VALUES // bands[0].size):
+        for band in np.moveaxis(bands[rows], 2, 0):  # any(axis=2) is slow on a short axis.
+            gaps[rows] |= band * side > _NEARLY * abs(nodata) if is_end else band == nodata
+            if is_float:
+                gaps[rows] |= np.isnan(band)
+    return gaps
 
 
 def _luma(bands: np.ndarray, name: str) -> np.ndarray:
