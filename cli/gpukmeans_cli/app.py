@@ -3,12 +3,13 @@
 import importlib
 import sys
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from gpukmeans.errors import GpuKMeansError, Message
-from gpukmeans_cli import console
+from gpukmeans_cli import console, memory
 from gpukmeans_cli.option_groups import with_groups_spread
 from gpukmeans_cli.spelling import SpellingCommand
 
@@ -59,25 +60,38 @@ def _root(
 
 def run(arguments: Sequence[str] | None = None) -> int:
     """Run one command line and return its exit status."""
-    words = sys.argv[1:] if arguments is None else arguments
+    words = [*map(_with_home, sys.argv[1:])] if arguments is None else arguments
+    command = words[0] if words else ""
+    memory.spare_address_space()
     try:
         # Only the command that is named is imported.
-        app = app_of(words[:1] if words and words[0] in COMMANDS else COMMANDS)
-        app(arguments, prog_name="gpukmeans")
+        app = app_of([command] if command in COMMANDS else COMMANDS)
+        # Left to read sys.argv on Windows, typer would take run[1].npy for a pattern.
+        app(words, prog_name="gpukmeans")
     except SystemExit as finished:
         return int(finished.code or 0)
-    except (GpuKMeansError, OSError, MemoryError) as error:
-        console.tell(Message("Error: ", _explain(error)))
+    except Exception as error:
+        if (cause := _explain(error, command)) is None:
+            raise
+        console.tell(Message("Error: ", cause))
         return 1
     return 0
 
 
-def _explain(error: GpuKMeansError | OSError | MemoryError) -> str:
+def _with_home(word: str) -> str:
+    """The shells of Windows leave ~ to the program."""
+    is_in_home = sys.platform == "win32" and word.startswith(("~/", "~\\"))
+    return f"{Path.home()}{word[1:]}" if is_in_home else word
+
+
+def _explain(error: Exception, command: str) -> str | None:
+    """None for a bug, which gets its traceback."""
+    if memory.is_out_of_memory(error):
+        return memory.out_of_memory(error, command)
     if isinstance(error, GpuKMeansError):
         return error.message
-    if isinstance(error, MemoryError):
-        detail = f" ({error})" if str(error) else ""
-        return f"Out of memory{detail}. Take fewer rows with -n, or fewer clusters with -k."
+    if not isinstance(error, OSError):
+        return None
     place = f"{error.filename}: " if error.filename else ""
     cause = error.strerror or error
     return f"{place}{cause}. Check the path, its permissions and the free space on its disk."

@@ -3,6 +3,7 @@
 Every library message that is printed here names options in place of Python parameters.
 """
 
+import errno
 import json
 import shutil
 import sys
@@ -17,8 +18,13 @@ _UNSAFE_CATEGORIES = {"Cc", "Cf", "Cs", "Zl", "Zp"}
 
 
 def show(*lines: str) -> None:
-    # Flushed here, so that a closed pipe or a full disk shows while it can still be handled.
-    print("\n".join(_escaped(spelt(line)) for line in lines), flush=True)
+    try:
+        # Flushed here, so that a closed pipe or a full disk shows while it can still be handled.
+        print("\n".join(_escaped(spelt(line)) for line in lines), flush=True)
+    except OSError as error:
+        if error.errno == errno.EINVAL:  # This is how Windows reports a closed pipe.
+            error.errno = errno.EPIPE
+        raise
 
 
 def show_json(value: object) -> None:

@@ -4,6 +4,7 @@ import errno
 import io
 import os
 import stat
+import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -15,6 +16,7 @@ StrPath = str | os.PathLike[str]
 
 Writer = Callable[[BinaryIO], object]
 
+_SHARING_VIOLATION = 32
 _CURES = {
     errno.ENOENT: "its folder does not exist. Create the folder, or choose another path.",
     errno.EISDIR: "it is a folder. Name a file inside it.",
@@ -123,7 +125,22 @@ def _replaceable(path: Path) -> Path:
             raise _os_error(errno.EISDIR, path)
         if not os.access(target, os.W_OK):
             raise _os_error(errno.EACCES, path)
+        if sys.platform == "win32":
+            _check_closed(target, path)
     return target
+
+
+def _check_closed(target: Path, path: Path) -> None:
+    """Windows neither replaces nor renames an open file, even to the name that it has."""
+    try:
+        target.rename(target)
+    except PermissionError as error:
+        if getattr(error, "winerror", None) != _SHARING_VIOLATION:
+            raise
+        raise InputError(
+            f"Cannot write {path}: a program such as Excel has it open. "
+            "Close it there, or choose another name."
+        ) from None
 
 
 def _is_stream(path: Path) -> bool:

@@ -100,6 +100,20 @@ def test_an_unwritable_path_is_refused(old, name, cause):
         check_writable(old.parent / name)
 
 
+@pytest.mark.skipif(os.name != "nt", reason="only Windows keeps an open file from being replaced")
+@pytest.mark.parametrize("is_first", [True, False])
+def test_a_file_that_is_open_elsewhere_stops_every_write(tmp_path, old, is_first):
+    held = tmp_path / "held.csv"
+    held.write_bytes(b"old")
+    paths = [held, old] if is_first else [old, held]
+    with held.open("rb"):
+        with pytest.raises(InputError, match=r"held\.csv.*Close it"):
+            check_outputs(paths)
+        with pytest.raises(InputError, match="Close it"):
+            write_together((path, lambda file: file.write(b"new")) for path in paths)
+    assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"old", b"old"]
+
+
 def test_a_protected_file_is_refused(old, monkeypatch):
     monkeypatch.setattr(os, "access", lambda *_: False)  # A mode would not stop an administrator.
     with pytest.raises(InputError, match="Permission denied"):
