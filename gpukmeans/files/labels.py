@@ -71,7 +71,7 @@ def as_labels(values: np.ndarray, source: StrPath) -> np.ndarray:
             f"{source} has shape {values.shape}, so it is not a list of labels. "
             "Save a flat array with one label for each row."
         )
-    labels = values.reshape(-1)
+    labels = values.flatten()  # A copy, since Windows locks a file for as long as it is mapped.
     if labels.dtype.kind == "f":
         if not (finite := np.isfinite(labels)).all():
             row = finite.argmin()

@@ -175,4 +175,10 @@ def is_list(kind: pa.DataType) -> bool:
 def as_text(cells: Cells) -> Cells:
     if is_list(cells.type):
         return pc.if_else(cells.is_valid(), "a list", "")
+    if getattr(cells.type, "tz", None):
+        try:
+            return cells.cast(pa.string()).fill_null("")
+        except pa.ArrowInvalid:  # On Windows, Arrow may know no time zones. UTC needs none.
+            in_utc = cells.cast(pa.timestamp(cells.type.unit)).cast(pa.string())
+            return pc.binary_join_element_wise(in_utc, "Z", "").fill_null("")
     return cells if pa.types.is_string(cells.type) else cells.cast(pa.string()).fill_null("")
