@@ -17,7 +17,7 @@ from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, PREDICTOR
 from gpukmeans.errors import InputError
 from gpukmeans.files.images import opened
 from gpukmeans.files.limits import MAX_PIXELS, check_size, too_many_pixels
-from gpukmeans.files.sniff import damaged, first_bytes
+from gpukmeans.files.sniff import blaming, damaged, first_bytes
 
 _BUILT_IN = (COMPRESSION.NONE, COMPRESSION.ADOBE_DEFLATE, COMPRESSION.DEFLATE)
 _IN_PILLOW = (*range(1, 9), COMPRESSION.DEFLATE, COMPRESSION.PACKBITS)  # The classic codecs.
@@ -100,16 +100,12 @@ def opened_tiff(path: Path) -> Iterator[Tiff]:
     reader, errors = get_ident(), list[logging.LogRecord]()
     tifffile.logger().addFilter(intercept)
     try:
-        with tifffile.TiffFile(path) as file:
+        with blaming(path, "its pixels cannot be read"), tifffile.TiffFile(path) as file:
             tiff = Tiff(path, file)
             if tiff.page.imagewidth * tiff.page.imagelength > MAX_PIXELS:
                 raise too_many_pixels(path)
             if not all(map(_is_whole, file.series[0])) or errors:
                 raise damaged(path, "a page, a tile or a tag is missing")
             yield tiff
-    except (InputError, MemoryError, ImportError, Warning):
-        raise
-    except Exception:  # Each codec has errors of its own.
-        raise damaged(path, "its pixels cannot be read") from None
     finally:
         tifffile.logger().removeFilter(intercept)

@@ -12,7 +12,7 @@ from gpukmeans.errors import ClusteringWarning, Message, Parameter
 from gpukmeans.files.images import opened
 from gpukmeans.files.tiff import Tiff, opened_tiff
 from gpukmeans.segmentation.decoding import note_frames, pixels_and_profile, profile_for
-from gpukmeans.segmentation.stored import StoredImage, Tag
+from gpukmeans.segmentation.stored import StoredImage
 
 # GeoTIFF's pixel scale, tie points, transformation, keys and their values, and a sensor model.
 _GEOTAGS = (33550, 33922, 34264, 34735, 34736, 34737, 50844)
@@ -22,18 +22,25 @@ _COLOURS = (PHOTOMETRIC.RGB, PHOTOMETRIC.YCBCR)
 def read_raster(path: Path, gray: bool, alpha: bool) -> StoredImage:
     with opened_tiff(path) as tiff:
         tiff.stacks = _first_frame(tiff)
-        if tiff.has_more():
-            note_frames(path)
         stored = _picture(tiff, gray) if tiff.is_picture() else _bands(tiff)
-        stored = stored._replace(geotags=_geotags(tiff))
+        tags = tiff.page.tags
+        geotags = tuple(tags[code].astuple() for code in _GEOTAGS if code in tags)
         for each in tiff.file.series[1:]:
             if each.keyframe.is_mask and each.shape == stored.values.shape[:2]:
                 stored = stored._replace(masked=each.asarray() == 0)
+
+    if tiff.has_more():
+        note_frames(path)
+    if sum(each.size for each in tiff.stacks) > tiff.page.size:
+        _note(f"The pages of {path} were read as {stored.values.shape[2]:,} bands of one image.")
+    if geotags and (tags.valueof("Orientation") or 1) != 1:
+        _note(f"{path} was turned upright, so its georeferencing is not kept.")
+        geotags = ()
     # GDAL declares the last of four 8-bit bands to be alpha, unless it is told otherwise.
-    if alpha and stored.geotags and tiff.has_alpha and _is_graded(stored.values[..., -1]):
+    if alpha and geotags and tiff.has_alpha and _is_graded(stored.values[..., -1]):
         declared = f"The last band of {path} is declared as transparency. If it is data, give "
         _note(declared, Parameter("alpha", False), ".")
-    return stored
+    return stored._replace(geotags=geotags)
 
 
 def _first_frame(tiff: Tiff) -> list[Any]:
@@ -64,20 +71,9 @@ def _picture(tiff: Tiff, gray: bool) -> StoredImage:
 
 def _bands(tiff: Tiff) -> StoredImage:
     values, page = tiff.bands(), tiff.page
-    if values.size > page.size:
-        _note(f"The pages of {tiff.path} were read as {values.shape[2]:,} bands of one image.")
     is_colour = page.photometric in _COLOURS
     profile = profile_for(b"RGB " if is_colour else b"GRAY", page.iccprofile)
     return StoredImage(values, tiff.has_alpha, is_colour, profile, tiff.nodata)
-
-
-def _geotags(tiff: Tiff) -> tuple[Tag, ...]:
-    tags = tiff.page.tags
-    found = tuple(tags[code].astuple() for code in _GEOTAGS if code in tags)
-    if found and (tags.valueof("Orientation") or 1) != 1:
-        _note(f"{tiff.path} was turned upright, so its georeferencing is not kept.")
-        return ()
-    return found
 
 
 def _is_graded(alpha: np.ndarray) -> bool:
