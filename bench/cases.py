@@ -19,6 +19,7 @@ from bench.jobs import (
     iterations,
     many,
     queries,
+    rasters,
     reports,
     scaling,
     study,
@@ -157,6 +158,9 @@ GRID = [
     ),
     Case(analyses.silhouette, Data("blobs", 20_000, 2, "float64"), 10),
     Case(analyses.segment, PHOTOGRAPH, 16, title="`segment`, 2 megapixels, k=16"),
+    Case(rasters.segment_raster, PHOTOGRAPH._replace(n=1_000_000), 8, 2),
+    Case(rasters.read_raster, PHOTOGRAPH, target=1 / 1.5),
+    Case(rasters.read_photographs, PHOTOGRAPH, target=1 / 1.5),
     Case(analyses.read_csv, MNIST, target=None),
     Case(analyses.read_csv, Data("noise", 250_000, 20, "float64"), target=None),
     # The commands.
