@@ -20,7 +20,7 @@ from gpukmeans.files.limits import rows_to_take
 from gpukmeans.files.tables import roles
 from gpukmeans.files.tables.column import Column, as_classes, without_codes
 from gpukmeans.files.tables.converter import Converter
-from gpukmeans.files.tables.grid import Grid
+from gpukmeans.files.tables.grid import Grid, as_text
 from gpukmeans.files.tables.integer_columns import hint_at_classes, leave_out_counters_and_codes
 from gpukmeans.files.tables.text_features import (
     choose_text_features,
@@ -141,7 +141,7 @@ def as_typed(grid: Grid) -> Iterator[pa.Table]:
     grid.fields = range(grid.width)
     find_vectors(grid)
     headings, kept = grid.headings, _scalars(grid)
-    return (pa.table(block.columns, headings).select(kept) for block in grid.blocks)
+    return (pa.table([*map(as_text, each.columns)], headings).select(kept) for each in grid.blocks)
 
 
 def _scalars(grid: Grid) -> list[int]:
@@ -175,7 +175,7 @@ def _plan(grid: Grid, options: Options) -> tuple[list[Column], list[int], bool]:
     for column in columns:
         if asked:
             column.reason = _NOT_ASKED_FOR
-        elif roles.names_classes(column.name) or roles.names_clusters(column.name):
+        elif roles.names_classes(column.name, "cluster"):
             column.reason = roles.LIKE_LABELS
         elif column.field in grid.declared:
             column.reason = grid.declared[column.field]

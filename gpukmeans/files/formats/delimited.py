@@ -55,7 +55,8 @@ def open_delimited(path: Path, options: Options) -> Grid:
     with open_text(path, encoding) as file:
         head = _next_text(file, _BLOCK_CHARS // 16, path)
         if head.count("\n") < 16:
-            head += "".join(_next_text(file, 0, path) for _ in range(16))
+            n_more = 4 if len(head) > _BLOCK_CHARS // 8 else 16
+            head += "".join(_next_text(file, 0, path) for _ in range(n_more))
     lines = head.removeprefix("\ufeff").split("\n")
     hinted = len(lines[0].strip('"')) == 5 and lines[0].strip('"').lower().startswith("sep=")
     hint = lines.pop(0).strip('"')[-1] if hinted else None
@@ -263,7 +264,7 @@ def _parse(text: str, sep: str, grid: Grid, types: NumberTypes) -> Block | None:
     """The rows and then an empty one, or ``None`` unless each has the grid's cells and types."""
     quoted, width = '"' in text, grid.width
     if len(grid.fields) < width:
-        return None
+        return None if quoted or sep == " " else _parse_wide(text, sep, grid)
     if sep == " ":
         single_spaced = _single_spaced(text)
         if quoted and single_spaced != text:  # The spaces may have been inside a cell.
@@ -302,6 +303,18 @@ def _parse(text: str, sep: str, grid: Grid, types: NumberTypes) -> Block | None:
     if types.by_field and not _nulls_are_blank([columns[at] for at in types.by_field], lines, data):
         return None
     return Block(lines, columns)
+
+
+def _parse_wide(text: str, sep: str, grid: Grid) -> Block | None:
+    """As ``_parse``, with none of the cost that pyarrow's parser has for each column."""
+    rows = pc.split_pattern([*text.removesuffix("\n").split("\n"), sep * (grid.width - 1)], sep)
+    if rows.value_lengths().unique().to_pylist() != [grid.width]:
+        return None
+    columns = [
+        pc.list_element(rows, at) if isinstance(at, int) else pc.list_slice(rows, at.start, at.stop)
+        for at in grid.fields
+    ]
+    return Block(np.arange(len(rows)), columns)
 
 
 def _single_spaced(text: str) -> str:

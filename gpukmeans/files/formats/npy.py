@@ -16,6 +16,8 @@ from gpukmeans.files.limits import MAX_DEFLATE_RATIO, check_size, rows_to_take
 from gpukmeans.files.sniff import blaming, damaged, open_zip, too_short
 from gpukmeans.support.wording import count, show_shape, some
 
+_MOST_SHARD_BYTES_IN_MEMORY = 1 << 30
+
 
 def open_npy(path: Path, _options: Options) -> StoredArray:
     return StoredArray(read_npy(path))
@@ -54,7 +56,8 @@ def open_shards(folder: Path, options: Options) -> StoredArray:
     )
     notes = [f"Joined {count(len(names), 'file')}: {some(names, 3)}."]
     notes += [f"Skipped {count(len(others), 'other file')}: {some(others, 3)}."] * bool(others)
-    values = stacked(shards, n_rows, may_spill=True)
+    is_large = n_rows * math.prod(row_shape) * dtype.itemsize > _MOST_SHARD_BYTES_IN_MEMORY
+    values = stacked(shards, n_rows, may_spill=is_large)
     return StoredArray(values, ends[-1], names if first.ndim == 1 else (), notes)
 
 

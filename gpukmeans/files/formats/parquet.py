@@ -164,5 +164,5 @@ def first_rows(partitions: list[Any], n_rows: int) -> list[Any]:
 
 @contextmanager
 def _opened(path: Path) -> Iterator[pq.ParquetFile]:
-    with blaming(path, "it cannot be read as a table"), path.open("rb") as file:
+    with blaming(path, "it cannot be read as a table"), pa.OSFile(bytes(path)) as file:
         yield pq.ParquetFile(file)

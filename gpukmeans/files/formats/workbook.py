@@ -1,17 +1,18 @@
 """Workbooks in .xlsx, .xls, .xlsb and .ods, read by calamine."""
 
 import re
-from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+import pyarrow as pa
 from python_calamine import CalamineWorkbook, PasswordError, SheetTypeEnum, SheetVisibleEnum
 
 from gpukmeans.errors import InputError, Parameter
 from gpukmeans.files.dataset import Options
 from gpukmeans.files.sniff import blaming, first_bytes, open_zip
-from gpukmeans.files.tables.grid import Grid, Row, as_block, rows_among
+from gpukmeans.files.tables.grid import Block, Cells, Grid, Row, rows_among
 from gpukmeans.files.tables.layout import SAMPLE_ROWS, find_layout
 from gpukmeans.files.tables.numbers import is_number
 from gpukmeans.inputs.frames import from_sheet
@@ -29,18 +30,20 @@ def open_workbook(path: Path, options: Options) -> Grid:
         try:
             with CalamineWorkbook.from_filelike(file) as book:
                 name = _choose_sheet(book, options.sheet, path)
-                values = _values(_sheet(book, name))
+                sheet = _sheet(book, name)
+                rows, top = sheet.to_python(), (sheet.start or (0, 0))[0] + 1
                 several = len(book.sheet_names) > 1
         except PasswordError:
             raise InputError(f"{path} is encrypted. Save it without its password.") from None
-    rows = list(_rows(values))
-    layout = find_layout(rows[:SAMPLE_ROWS], options.header, path, "row")
+    sample = [Row(line, [*map(_as_text, row)]) for line, row in enumerate(rows[:SAMPLE_ROWS], top)]
+    layout = find_layout(sample, options.header, path, "row")
     notes = [f"The data is the sheet {quote(name)}."] * several + layout.notes
-    grid = Grid(path, layout.names, layout.width, iter(()), notes)
-    block = as_block((row for row in rows if row.line >= layout.first_line), grid)
+    columns = [*map(_as_cells, zip(*rows[layout.first_line - top :], strict=True))]
+    block = Block(np.arange(layout.first_line, top + len(rows)), columns)
     blocks = list(rows_among([block], layout.blanks_are_gaps))
-    kept = [values[line] for each in blocks for line in each.lines.tolist()]
-    grid.blocks, grid.stored = iter(blocks), partial(_stored, kept, grid.headings)
+    grid = Grid(path, layout.names, layout.width, iter(blocks), notes)
+    kept = [rows[line - top] for each in blocks for line in each.lines.tolist()]
+    grid.stored = partial(_stored, kept, grid.headings)
     return grid
 
 
@@ -102,15 +105,18 @@ def _sheet(book: CalamineWorkbook, name: str) -> Any:
 
 
 def _has_numbers(sheet: Any) -> bool:
-    return sum(any(map(is_number, row.cells)) for row in _rows(_values(sheet, SAMPLE_ROWS))) > 1
+    rows = sheet.to_python(nrows=SAMPLE_ROWS)
+    return sum(any(is_number(str(value)) for value in row) for row in rows) > 1
 
 
-def _values(sheet: Any, most: int | None = None) -> dict[int, list]:
-    return dict(enumerate(sheet.to_python(nrows=most), (sheet.start or (0, 0))[0] + 1))
-
-
-def _rows(values: dict[int, list]) -> Iterator[Row]:
-    return (Row(line, [*map(_as_text, cells)]) for line, cells in values.items())
+def _as_cells(values: tuple[object, ...]) -> Cells:
+    if {*map(type, values)} - {float, int}:
+        return pa.array([*map(_as_text, values)], pa.string())
+    numbers = pa.array(np.array(values, float))
+    try:  # As text, a long ID must have no exponent.
+        return numbers.cast(pa.int64())
+    except pa.ArrowInvalid:
+        return numbers
 
 
 def _as_text(value: object) -> str:

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from gpukmeans.core.arrays import Array
 from gpukmeans.errors import InputError, Message, Parameter
 from gpukmeans.files.dataset import Options
 from gpukmeans.files.limits import check_size
@@ -48,7 +49,7 @@ class Converter:
         self.n_rows = 0
         self.summaries: dict[int, str] = {}
         self._votes: Counter[str] = Counter()
-        self._numbers: list[tuple[list[int], np.ndarray]] = []
+        self._numbers: list[tuple[np.ndarray, np.ndarray]] = []
 
     def add(self, block: Block) -> None:
         check_size(self.grid.path, (self.n_rows + len(block.lines), len(self.columns)), 8)
@@ -76,7 +77,7 @@ class Converter:
 
     def take_rows(self, columns: list[Column]) -> np.ndarray:
         """The numbers as one array. Blocks are freed as they are copied, to halve the peak."""
-        wanted = [column.place for column in columns]
+        wanted = np.array([column.place for column in columns])
         firsts = (self.columns[column.place - (column.item or 0)] for column in columns)
         # A column with cells of its own is text, whose numbers come later.
         is_single = all(first.is_single and not first.raw_cells for first in firsts)
@@ -119,7 +120,9 @@ class Converter:
         parts = [values.reshape(len(block.lines), -1) for values in self._convert(fields, block)]
         for field, part in zip(fields, parts, strict=True):
             field.first.is_single = field.first.is_single and part.dtype == np.float32
-        values = np.concatenate(parts, axis=1) if parts else np.empty((len(block.lines), 0))
+        by_column = [part.T for part in parts] or [np.empty((0, len(block.lines)))]
+        with np.errstate(invalid="ignore"):  # A stored NaN may be a signalling one.
+            values = np.concatenate(by_column).T  # This keeps the parts' layout.
         columns = list(chain.from_iterable(field.columns for field in fields))
         if waiting := [at for at, column in enumerate(columns) if not column.has_values]:
             for at in np.compress(np.isfinite(values[:, waiting]).any(axis=0), waiting).tolist():
@@ -127,7 +130,7 @@ class Converter:
         if np.isinf(values).any():
             for field, part in zip(fields, parts, strict=True):
                 self._refuse_non_numbers(field, part, block)
-        self._numbers.append(([column.place for column in columns], values))
+        self._numbers.append((np.array([column.place for column in columns], int), values))
 
     def _convert(self, fields: list[_Field], block: Block) -> list[np.ndarray]:
         """Return each field's values, and tell the parser which it can convert."""
@@ -207,13 +210,13 @@ class Converter:
         return f"{self.grid.path} has {quote(text)} in {where}, column {quote(name)}"
 
 
-def _taken(values: np.ndarray, places: list[int], wanted: list[int]) -> np.ndarray:
+def _taken(values: np.ndarray, places: np.ndarray, wanted: Array) -> np.ndarray:
     """The wanted columns of a block, with NaN for those that had not begun by then."""
-    if places == wanted:
+    if np.array_equal(places, wanted):
         return values
-    if not places:
+    if not len(places):
         return np.full((len(values), len(wanted)), np.nan)
     at = np.searchsorted(places, wanted).clip(max=len(places) - 1)
-    taken = values.take(at, axis=1)
-    taken[:, np.take(places, at) != wanted] = np.nan
+    taken = values[:, at]
+    taken[:, places[at] != wanted] = np.nan
     return taken

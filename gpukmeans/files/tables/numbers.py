@@ -20,6 +20,7 @@ MISSING = frozenset(
 # Ł is what £ becomes where the encoding is taken for Central European.
 _SYMBOLS = re.compile(r"\s*(?:(?:R|US|A|C|HK|NZ)?\$|[€£Ł¥₹₩₽₺%]|^(?:CHF|EUR|GBP|USD|Rs\.?) )\s*")
 _ACCOUNTING_ZERO = re.compile(r"[$€£]\s*-|-\s*€")
+_LONGEST_NUMBER = 1000
 _INFINITIES = ("inf", "infinity")
 _NEGATIVE = re.compile(r"\((.+)\)|(.+)-")
 _WITH_UNIT = re.compile(r"([-+]?[\d.,' ]*\d) ?((?:[^\W\d_]|[°%])(?:[^\W\d]|[ ./]){0,11}[23]?)")
@@ -63,7 +64,7 @@ def to_number(cell: str, mark: str, unit: str = "") -> float | None:
 def is_number(cell: str, unit: str = "") -> bool:
     if _GRAMMARS["."].fullmatch(cell) or _GRAMMARS[","].fullmatch(cell):
         return True
-    if cell[:1].isalpha() and cell.isalnum():
+    if len(cell) > _LONGEST_NUMBER or (cell[:1].isalpha() and cell.isalnum()):
         return cell.lower() in _INFINITIES
     return any(to_number(cell, mark, unit) is not None for mark in ".,")
 

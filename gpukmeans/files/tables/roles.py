@@ -38,12 +38,9 @@ _PIXEL = re.compile(r"(?i)(?:pixel|pix|px)[ _.]?(\d+)")
 _PIXEL_AT = re.compile(r"(?i)(?:pixel_)?(\d+)[x_](\d+)")
 
 
-def names_classes(name: str) -> bool:
-    return name.casefold() in LABEL_NAMES or name.casefold().endswith(("_label", " label"))
-
-
-def names_clusters(name: str) -> bool:
-    return name.casefold() == "cluster"
+def names_classes(name: str, *others: str) -> bool:
+    lower = name.casefold()
+    return lower in LABEL_NAMES or lower in others or lower.endswith(("_label", " label"))
 
 
 def names_rows(name: str) -> bool:
