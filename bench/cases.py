@@ -172,7 +172,7 @@ GRID = [
     Case(reading.read_word_vectors, Data("noise", 10_000, 300), target=1 / 1.5),
     Case(reading.read_hdf5, Data("noise", 500_000, 128), target=1 / 1.5),
     Case(reading.read_json_lines, Data("noise", 10_000, 300), target=1 / 1.5),
-    Case(reading.read_parquet_vectors, EMBEDDINGS, target=1 / 1.5),
+    Case(reading.read_parquet_vectors, Data("noise", 100_000, 128), target=1 / 1.5),
     Case(reading.read_vectors_in_cells, Data("noise", 10_000, 300), target=1 / 1.5),
     Case(reading.read_wide_csv, Data("noise", 50_000, 30, "float64"), target=1 / 2),
     # The commands.

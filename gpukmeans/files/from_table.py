@@ -28,14 +28,13 @@ from gpukmeans.files.tables.text_features import (
     text_values,
 )
 from gpukmeans.files.tables.totals import totals_among
-from gpukmeans.files.tables.vectors import find_vectors
+from gpukmeans.files.tables.vectors import SHORTEST_EMBEDDING, find_vectors
 from gpukmeans.inputs.text_columns import levels_of
 from gpukmeans.inputs.units import CATEGORY, FLAG, MEASUREMENT
 from gpukmeans.support.wording import quote, some
 
 SUMS_UP, NO_LABEL = "the values sum up other rows", "the label is missing"
 _NOT_ASKED_FOR, _BESIDE_A_VECTOR = "not asked for", "beside a vector"
-_SHORTEST_EMBEDDING = 8
 
 
 class Interpretation(NamedTuple):
@@ -66,7 +65,12 @@ def from_transposed_table(grid: Grid, options: Options) -> Dataset:
     row_names = {name: cells.to_numpy(zero_copy_only=False)[kept] for name, cells in texts[:1]}
     if not kept.all():
         table.notes.append(f"Left out the totals in row {some(np.flatnonzero(~kept) + 1)}.")
-    stored = StoredArray(table.X[kept], notes=table.notes, names=table.columns, row_names=row_names)
+    # A column of flags or categories describes the rows, and is no sample.
+    forms = np.broadcast_to(table.choice.formats or MEASUREMENT, len(table.columns))
+    is_sample, names = forms == MEASUREMENT, np.array(table.columns, object)
+    table.left_out |= dict.fromkeys(names[~is_sample], roles.TEXT)
+    values = table.X[np.ix_(kept, is_sample)]
+    stored = StoredArray(values, notes=table.notes, names=[*names[is_sample]], row_names=row_names)
     data = from_array(stored, grid.path, replace(options, columns=fitted, exclude=None))
     data.is_table, data.left_out = True, table.left_out | data.left_out
     drop_or_fill(data, options, {})
@@ -170,7 +174,7 @@ def _plan(grid: Grid, options: Options) -> tuple[list[Column], list[int], bool]:
     index, source = Index(names), str(grid.path)
     asked, excluded = index.choose(options.columns, options.exclude, bool(grid.names), source)
     # A count of tokens or a rating would outweigh every item of an embedding.
-    embeddings = {field for field, length in grid.vectors.items() if length >= _SHORTEST_EMBEDDING}
+    embeddings = {field for field, length in grid.vectors.items() if length >= SHORTEST_EMBEDDING}
     embeddings -= {columns[place].field for place in excluded}
     for column in columns:
         if asked:

@@ -199,7 +199,8 @@ def _described(data: Dataset, name: str, options: Options) -> Dataset:
 
 
 def _read_path(path: Path, options: Options, lazy: bool) -> Dataset:
-    found = format_of(path, allow_folder=True, has_sep=options.sep is not None)
+    as_table = (options.sep, options.header, options.decimal) != (None, None, None)
+    found = format_of(path, allow_folder=True, as_table=as_table)
     for option in _FORMAT_OPTIONS:
         if getattr(options, option) is not None and option not in found.options:
             raise InputError(

@@ -162,6 +162,7 @@ def test_a_mangled_copy_is_read_or_refused_clearly(written, name):
         ("sparse.mtx", b"12 30 ", b"999999999 30 ", "has values for only"),
         ("sparse.svm", b" 30:", b" 999999999:", "has values for only"),
         ("a.fvecs", b"\x1e\0\0\0", b"\x1f\0\0\0", "whole number of vectors"),
+        ("lists.csv", b'4 b",36,"[', b'4 b",36,"[1, ', "different lengths in column 'v'"),
         ("printed.csv", b"[", b"[1 ... ", "cut short"),
     ],
 )
@@ -177,6 +178,13 @@ def test_sparse_indices_are_checked_before_compiled_code_sees_them(tmp_path):
     np.savez(tmp_path / "a.npz", format="csc", shape=(2, 2), **parts)
     with pytest.raises(InputError, match="sparse matrix is not valid"):
         read(tmp_path / "a.npz")
+
+
+def test_an_hdf5_dataset_cannot_claim_more_than_its_file_could_hold(tmp_path):
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        file.create_dataset("X", (10**7, 100), "f8", chunks=True)
+    with pytest.raises(InputError, match="promises 10,000,000 x 100"):
+        read(tmp_path / "a.h5")
 
 
 @pytest.mark.parametrize(
@@ -248,6 +256,8 @@ def test_parquet_is_believed_and_an_unused_column_never_matters(tmp_path, lazy):
     for name, cells in others.items():
         table = table.append_column(name, cells)
     pq.write_table(table, tmp_path / "a.parquet")
+    whole = (tmp_path / "a.parquet").read_bytes()
+    (tmp_path / "a.parquet").write_bytes(whole.replace(b"nothing", b"n\xf6th\xefng"))
     data = read(tmp_path / "a.parquet", lazy=lazy)
     np.testing.assert_array_equal(np.asarray(data.X), X[:, :3].astype("f4"), strict=True)
     assert str(np.asarray(data.identifiers["name"])[0]) == "Ren\ufffd"

@@ -95,6 +95,9 @@ def test_a_table_reads_alike_however_it_was_saved(table, kind):
         ("Device,UV\nPoints,2\n\nnm,Abs\n400,1\n450,3\n500,2\n", [[400, 1], [450, 3], [500, 2]]),
         ("12,5\n3,05\n", [[12.5], [3.05]]),
         ("a,b\n$5.50,1\n $ -  ,3\n", [[5.5, 1], [0, 3]]),
+        ("2 2\n5.5 3 1\n4.5 2 0\n", [[5.5, 3, 1], [4.5, 2, 0]]),
+        ("1.5,2024-01-01 12:30\n2.5,2024-01-01 12:40\n", [[1.5], [2.5]]),
+        ('// export\n{"a": 1.5, "b": {"c": 2}}\n{"a": 3, "b": {"c": 7}}\n', [[1.5, 2], [3, 7]]),
         ("firm,a\nBP,5\nTotal,3\nEni,4\n", [[5], [3], [4]]),
     ],
 )
@@ -477,7 +480,11 @@ def test_the_values_say_whether_a_doubtful_name_heads_an_id(table):
         "InvoiceNo": invoices,
         "shipped": 20240101 + rows % 9,
     }
-    measured = {"key": rows * 5 % 12, "wavenumber": 400 + 2 * rows, "volcano": rows % 7}
+    measured = {
+        "key": rows * 5 % 12,
+        "wavenumber": 400 + 2 * rows,
+        "Patient1": rows % 7,
+    }
     assert table(pd.DataFrame(ids | measured).to_csv(index=False)).columns == list(measured)
 
 
@@ -492,7 +499,7 @@ def test_codes_for_missing_cells(table, tmp_path):
 
 
 def test_a_table_of_genes_is_transposed(table):
-    text = "#1.2\n3\t3\nName\tNote\tS1\tS2\tS3\np\tx\t1.5\t2\t9\nq\ty\t3\tNA\t9\nr\tz\t4\t6\t7\n"
+    text = "#1.2\n3\t3\nName\tX\tS1\tS2\tS3\np\tno\t1.5\t2\t9\nq\tyes\t3\tNA\t9\nr\tno\t4\t6\t7\n"
     data = table(text, transpose=True, exclude="S3")
     assert (data.X.tolist(), data.columns) == ([[1.5, 3, 4], [2, 3, 6]], ["p", "q", "r"])
     assert data.identifiers["column"].tolist() == ["S1", "S2"]

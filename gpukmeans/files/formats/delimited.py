@@ -4,12 +4,9 @@ pyarrow parses the rows. The csv module splits the first lines, from which the l
 and any block whose rows differ in length, since pyarrow can neither skip nor locate those.
 """
 
-import csv
-import re
 from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
 from itertools import chain, pairwise, repeat
 from pathlib import Path
 from typing import TextIO
@@ -22,6 +19,15 @@ import pyarrow.csv
 from gpukmeans.errors import InputError, Message, Parameter
 from gpukmeans.files.dataset import Options
 from gpukmeans.files.formats.encodings import guess_encoding, open_text
+from gpukmeans.files.formats.separators import (
+    LONGEST_LINE,
+    checked_separator,
+    guess_separator,
+    is_prose,
+    lined_up,
+    split_rows,
+    without_padding,
+)
 from gpukmeans.files.sniff import damaged
 from gpukmeans.files.tables.column import is_gap
 from gpukmeans.files.tables.grid import (
@@ -29,24 +35,19 @@ from gpukmeans.files.tables.grid import (
     Cells,
     Grid,
     NumberTypes,
-    Row,
     as_block,
     as_mask,
     matching,
     rows_among,
 )
-from gpukmeans.files.tables.layout import SAMPLE_ROWS, find_layout, first_rows, usual_width
-from gpukmeans.files.tables.numbers import MISSING, is_number, is_quantity, is_vector
+from gpukmeans.files.tables.layout import find_layout, first_rows
+from gpukmeans.files.tables.numbers import MISSING
 
-_SEPARATORS = "\t;|, "  # In a tie, the one least likely to be part of a cell wins.
-_SPELT_OUT = {"tab": "\t", "\\t": "\t", "space": " ", "whitespace": " "}
 _BLOCK_CHARS = 1 << 20
 _MOST_THREADS = 4
 _WIDEST_BY_COLUMN = 2048
 _COLUMNS_AT_AN_END = 16
-_LONGEST_LINE = 16 << 20
 _MOST_LINES_IN_A_CELL = 1000
-_PADDED_DECIMALS = re.compile(r"-?(0|[1-9]\d*),0\d+")
 _NULLS = sorted({form for gap in MISSING for form in (gap, gap.upper(), gap.title())} | {"NaN"})
 
 
@@ -60,12 +61,12 @@ def open_delimited(path: Path, options: Options) -> Grid:
     lines = head.removeprefix("\ufeff").split("\n")
     hinted = len(lines[0].strip('"')) == 5 and lines[0].strip('"').lower().startswith("sep=")
     hint = lines.pop(0).strip('"')[-1] if hinted else None
-    sep = _checked(options.sep) if options.sep else hint or _guess_separator(lines, path)
-    sample = first_rows(_split(lines, sep, 1 + hinted, path))
-    if options.header is None and options.sep is None and _is_prose(sample, sep):
+    sep = checked_separator(options.sep) if options.sep else hint or guess_separator(lines, path)
+    sample = first_rows(split_rows(lines, sep, 1 + hinted, path))
+    if options.header is None and options.sep is None and is_prose(sample, sep):
         raise InputError(f"{path} is free text, and no table. Turn the texts into vectors first.")
     if sep == "\t":
-        sample = _lined_up(sample)
+        sample = lined_up(sample)
     layout = find_layout(sample, options.header, path, "line")
     names, width, first_line, notes, gaps, n_rows = layout
     if options.encoding is None and not encoding.startswith(("ascii", "utf")):
@@ -81,36 +82,6 @@ def open_delimited(path: Path, options: Options) -> Grid:
     if n_rows is not None:
         grid.blocks = _counted(grid.blocks, n_rows, path)
     return grid
-
-
-def _is_prose(rows: list[Row], sep: str) -> bool:
-    """Whether the lines are mostly words, which no separator cuts into columns."""
-    rows = [row for row in rows if not (row.is_blank or row.is_comment)]
-    words = [word for row in rows for cell in row.cells[:200] for word in cell.split()]
-    if len(words) < 5 * len(rows) or 2 * sum(map(str.isalpha, words)) <= len(words):
-        return False
-    width = usual_width(rows)
-    fitting = [row for row in rows if len(row.cells) == width > 1]
-    with_numbers = [row for row in fitting if any(map(is_quantity, row.cells))]
-    is_cut_evenly = len(fitting) >= 0.8 * len(rows) and (sep != " " or with_numbers)
-    return len(with_numbers) < max(3, len(rows) / 4) and not is_cut_evenly
-
-
-def _lined_up(rows: list[Row]) -> list[Row]:
-    """The rows without the tabs that only line up columns, if that is what evens them out."""
-    data = [row for row in rows if any(map(is_number, row.cells)) and not row.is_comment]
-    if len({len(row.cells) for row in data}) < 2:
-        return rows
-    widths = {len(_filled(row).cells) for row in data}
-    return [*map(_filled, rows)] if len(widths) == 1 else rows
-
-
-def _filled(row: Row) -> Row:
-    return Row(row.line, [*filter(str.strip, row.cells)])
-
-
-def _is_padded(row: Row, width: int) -> bool:
-    return len(row.cells) > width and len(_filled(row).cells) == width
 
 
 def _fields(rows: list[list[str]], width: int) -> list[int | slice]:
@@ -133,78 +104,14 @@ def _counted(blocks: Iterator[Block], n_rows: int, path: Path) -> Iterator[Block
         raise damaged(path, f"it has {n_seen:,} rows, but declares {n_rows:,}")
 
 
-def _checked(sep: str) -> str:
-    sep = _SPELT_OUT.get(sep, sep)
-    if len(sep) != 1 or sep in '"\r\n':
-        raise InputError(f"The separator cannot be {sep!r}. Give one character, 'tab' or 'space'.")
-    return sep
-
-
-def _guess_separator(lines: list[str], path: Path) -> str:
-    """The separator that leaves numbers in the most rows of one length."""
-    sample = [line for line in lines if line.strip() and not line.startswith("#")][:SAMPLE_ROWS]
-    tables = {}
-    for sep in filter("".join(sample).__contains__, _SEPARATORS):
-        with suppress(InputError):
-            rows = first_rows(_split(lines, sep, 1, path))
-            if (width := usual_width(rows)) > 1:
-                tables[sep] = [row.cells[:50] for row in rows if len(row.cells) == width]
-                # The numbers inside a cell would speak for another separator.
-                if 2 * sum(any(map(is_vector, cells)) for cells in tables[sep]) >= len(rows):
-                    return sep
-    # 1,5 is two cells or one. A heading with no separator in it says one, and so does 12,05.
-    headed = len(sample) > 1 and not is_quantity(sample[0]) and "," not in sample[0]
-    padded = any(map(_PADDED_DECIMALS.fullmatch, sample)) and is_number(sample[0])
-    if "," in tables and all(map(is_number, sample[1:])) and (headed or padded):
-        return "\t"
-    scores = {
-        sep: sum(any(map(is_quantity, cells)) for cells in table) for sep, table in tables.items()
-    }
-    # Headings and sentences have spaces too, and now and then a number between two of them.
-    most_rows = max(map(len, tables.values()), default=0)
-    if " " in scores and (scores[" "] < min(2, len(scores)) or 2 * len(tables[" "]) < most_rows):
-        del scores[" "]
-    close = [sep for sep in scores if scores[sep] >= 0.8 * max(scores.values())]
-    only_numbers = [sep for sep in close if all(map(is_number, tables[sep][-1]))]
-    return [*only_numbers, *close, ","][0]
-
-
-def _split(lines: list[str], sep: str, first_line: int, path: Path) -> Iterator[Row]:
-    if sep == " ":
-        lines = [_with_quotes_paired(line.replace("\t", " ").strip()) for line in lines]
-    reader = csv.reader(
-        (f"{line}\n" for line in [*lines, ""]), delimiter=sep, skipinitialspace=True
-    )
-    line = first_line
-    with suppress(csv.Error):
-        for cells in reader:
-            if reader.line_num > len(lines):  # This is the empty line that was added above.
-                if cells:
-                    break
-                return
-            yield Row(line, cells)
-            line = first_line + reader.line_num
-    raise InputError(
-        f"{path} has a quotation mark that is never closed, or a cell of over "
-        f"{csv.field_size_limit():,} characters, from line {line:,}. Mend that line."
-    )
-
-
-def _with_quotes_paired(line: str) -> str:
-    """A lone quotation mark in a line of numbers is part of a word, and opens no cell."""
-    if line.count('"') % 2 == 0 or not is_number(line.rpartition(" ")[2]):
-        return line
-    return " ".join('"' + word.replace('"', '""') + '"' for word in line.split())
-
-
 def _next_text(file: TextIO, n_chars: int, path: Path) -> str:
     """About ``n_chars`` of whole lines, not ending inside quotation marks."""
-    parts = [file.read(n_chars), file.readline(_LONGEST_LINE)]
+    parts = [file.read(n_chars), file.readline(LONGEST_LINE)]
     n_quotes = sum(part.count('"') for part in parts if '"' in part)
     while n_quotes % 2 and len(parts) < _MOST_LINES_IN_A_CELL and parts[-1].endswith("\n"):
-        parts.append(file.readline(_LONGEST_LINE))
+        parts.append(file.readline(LONGEST_LINE))
         n_quotes += parts[-1].count('"')
-    if len(parts[-1]) == _LONGEST_LINE:
+    if len(parts[-1]) == LONGEST_LINE:
         raise InputError(f"{path} has a line of over 16 million characters. Save it as .npy.")
     return "".join(parts)
 
@@ -227,9 +134,9 @@ def _blocks(texts: Iterator[str], grid: Grid, sep: str, line: int, n_ahead: int)
         if block is None:
             block = _parse(text, sep, grid, NumberTypes())
         if block is None:
-            rows = _split(text.split("\n"), sep, line, grid.path)
+            rows = split_rows(text.split("\n"), sep, line, grid.path)
             if sep == "\t":
-                rows = (_filled(row) if _is_padded(row, grid.width) else row for row in rows)
+                rows = (without_padding(row, grid.width) for row in rows)
             yield as_block(rows, grid)
             line += text.count("\n")
         else:

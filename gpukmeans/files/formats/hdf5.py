@@ -9,10 +9,11 @@ import h5py
 import numpy as np
 
 from gpukmeans.errors import InputError
+from gpukmeans.files.blocks import MOST_BYTES_IN_MEMORY
 from gpukmeans.files.dataset import Options
 from gpukmeans.files.formats.stored_arrays import Archive, StoredArray, Variable
-from gpukmeans.files.limits import check_size
-from gpukmeans.files.sniff import blaming
+from gpukmeans.files.limits import MAX_DEFLATE_RATIO, check_size
+from gpukmeans.files.sniff import blaming, too_short
 
 _SPARSE_PARTS = ("data", "indices", "indptr")
 
@@ -27,7 +28,7 @@ def opened(path: Path) -> Iterator[Any]:
         yield file
 
 
-def items_of(file: Any) -> dict[str, Any]:
+def _items_of(file: Any) -> dict[str, Any]:
     """The groups and datasets by name, less any whose values lie in another file."""
     items: dict[str, Any] = {}
     file.visititems(items.__setitem__)  # This follows no links.
@@ -49,7 +50,7 @@ class _Hdf5(Archive):
         """These three formats all have a row for each cell, and a column for each gene."""
         values, parent = self.load(name), name.rpartition("/")[0]
         with opened(self.path) as file:
-            items = items_of(file)
+            items = _items_of(file)
             if name == "matrix" and "col_attrs" in items:
                 values, rows, columns = values.T, ["col_attrs/CellID"], ["row_attrs/Gene"]
             else:
@@ -71,7 +72,7 @@ class _Hdf5(Archive):
     def _list(self) -> dict[str, Variable]:
         variables: dict[str, Variable] = {}
         with opened(self.path) as file:
-            for name, item in (items := items_of(file)).items():
+            for name, item in (items := _items_of(file)).items():
                 if "pandas_type" in item.attrs:
                     raise InputError(f"{self.path} is a pandas store. Save it with to_parquet.")
                 if isinstance(item, h5py.Dataset):
@@ -85,7 +86,7 @@ class _Hdf5(Archive):
 
     def _load(self, name: str) -> Any:
         with opened(self.path) as file:
-            items = items_of(file)
+            items = _items_of(file)
             if self.variables[name].kind == "sparse":
                 from scipy.sparse import csc_array, csr_array
 
@@ -99,6 +100,8 @@ class _Hdf5(Archive):
 
     def _values(self, item: Any) -> np.ndarray:
         check_size(self.path, item.shape, item.dtype.itemsize)
+        if item.nbytes > max(MAX_DEFLATE_RATIO * self.n_bytes, MOST_BYTES_IN_MEMORY):
+            raise too_short(self.path, item.shape)
         if h5py.check_string_dtype(item.dtype):
             return np.array(item.asstr("utf-8", "replace")[()], str)
         values = np.asarray(item[()])

@@ -16,7 +16,7 @@ from gpukmeans.files.tables.arrow import arrow_grid
 from gpukmeans.files.tables.grid import Grid
 
 _BLOCK_BYTES = 1 << 22
-_SPACE: Any = re.compile(r"\s*")
+_SPACE: Any = re.compile(r"(?:\s|(?:#|//|```).*)*+")  # With the comments that people add.
 
 
 def open_json(path: Path, _options: Options) -> Grid:
@@ -35,9 +35,9 @@ def open_json(path: Path, _options: Options) -> Grid:
 
 def _read_any(path: Path) -> pa.Table:
     with blaming(path, "it is not valid JSON"), open_unzipped(path) as file:
-        text, end, records = file.read().decode("utf-8-sig", "replace").strip(), 0, []
-        while end < len(text):
-            record, end = json.JSONDecoder().raw_decode(text, _SPACE.match(text, end).end())
+        text, end, records = file.read().decode("utf-8-sig", "replace"), 0, []
+        while (end := _SPACE.match(text, end).end()) < len(text):
+            record, end = json.JSONDecoder().raw_decode(text, end)
             records.append(record)
         if len(records) == 1 and isinstance(records[0], list):
             records = records[0]

@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+import h5py
 import numpy as np
 
 from gpukmeans.errors import InputError
@@ -59,9 +60,9 @@ class _Hdf5(Archive):
 
     def _list(self) -> dict[str, Variable]:
         with hdf5.opened(self.path) as file:
-            # "#refs#" holds the contents of cells.
-            items = hdf5.items_of(file).items()
-            return {name: _describe(item) for name, item in items if not {*name} & {*"#/"}}
+            # A link may lead to another file, and "#refs#" holds the contents of cells.
+            own = (n for n in file if isinstance(file.get(n, getlink=True), h5py.HardLink))
+            return {name: _describe(file[name]) for name in own if not name.startswith("#")}
 
     def _load(self, name: str) -> np.ndarray:
         def text(codes: np.ndarray) -> str:
@@ -77,7 +78,7 @@ class _Hdf5(Archive):
 
 def _describe(item: Any) -> Variable:
     kind = str(np.asarray(item.attrs.get("MATLAB_class", "unknown")).astype(str))
-    if not hasattr(item, "shape"):
+    if not hasattr(item, "shape") or item.external or item.is_virtual:
         return Variable((1, 1), "sparse v7.3" if "MATLAB_sparse" in item.attrs else kind, False)
     # An empty array stores its shape where its values would be.
     shape = (0, 0) if item.attrs.get("MATLAB_empty") else item.shape[::-1]

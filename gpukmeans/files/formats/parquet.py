@@ -165,4 +165,21 @@ def first_rows(partitions: list[Any], n_rows: int) -> list[Any]:
 @contextmanager
 def _opened(path: Path) -> Iterator[pq.ParquetFile]:
     with blaming(path, "it cannot be read as a table"), pa.OSFile(bytes(path)) as file:
-        yield pq.ParquetFile(file)
+        try:
+            opened = pq.ParquetFile(file)
+        except UnicodeDecodeError:
+            opened = pq.ParquetFile(file, metadata=_mended_footer(file))
+        yield opened
+
+
+def _mended_footer(file: pa.NativeFile) -> pq.FileMetaData:
+    """With "?" for each byte of a column's name that is not UTF-8."""
+    size = int.from_bytes(file.read_at(4, file.size() - 8), "little") + 8
+    footer = file.read_at(size, file.size() - size)
+    while True:
+        try:
+            return pq.read_metadata(pa.BufferReader(footer))
+        except UnicodeDecodeError as error:
+            if (name := error.object) not in footer:
+                raise
+            footer = footer.replace(name, name[: error.start] + b"?" + name[error.start + 1 :])

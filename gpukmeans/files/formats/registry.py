@@ -24,7 +24,12 @@ if TYPE_CHECKING:
 Contents: TypeAlias = "StoredArray | Archive | Grid | PartitionedTable"
 """One array, several named arrays, a table, or a table that Dask's workers read."""
 
-_ENTRIES = rb"([ \t]+\d+:[-+\d.eE]++)+[ \t]*(#|\r?\n|$)"
+_REMARKS = rb"(?:\s|(?:#|//|```).*+)*+"
+_SVMLIGHT = (
+    rb"(?:\s|#.*+|[-+\d.]+ *\r?\n)*+"  # Comments, and rows of zeros.
+    rb"([-+]?[\d.]+([eE][-+]?\d+)?(,\d+)*([ \t]+qid:\d+)?)?"
+    rb"([ \t]+\d+:[-+\d.eE]++)+[ \t]*(#|\r|\n|$)"
+)
 _OFFICE_97 = b"\xd0\xcf\x11\xe0"
 _WORKBOOK_MEMBERS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
 
@@ -41,6 +46,7 @@ class Format(NamedTuple):
         lazy_reader: the reader for Dask's workers, if they can read the format.
         lazy_from_bytes: a larger file is read lazily unasked, if Dask is installed.
         reads_gzip: whether the reader takes a compressed file too.
+        may_be_table: whether a table's options make it one, as it has no signature.
         suffix: a file with this suffix that is not recognised is refused, and not read as text.
         list_files: for a folder, the files that would be read.
     """
@@ -52,6 +58,7 @@ class Format(NamedTuple):
     lazy_reader: str | None = None
     lazy_from_bytes: int | None = None
     reads_gzip: bool = False
+    may_be_table: bool = False
     suffix: str | None = None
     list_files: Callable[[Path], list[Path]] = folders.all_files
 
@@ -155,15 +162,16 @@ FORMATS = (
     ),
     Format(
         "JSON",
-        _starts(rb'\s*(\{\s*"|\[\s*[\[{]|\[[-\d\s.,eE+]+\]\s*(\[|$))'),
+        _starts(_REMARKS + rb'(\{\s*"|\[\s*[\[{]|\[[-\d\s.,eE+]+\]\s*(\[|$))'),
         "json_lines.open_json",
         reads_gzip=True,
     ),
     Format(
         "an svmlight file",
-        _starts(rb"(?:\s|#.*+|[-+\d.]+ *\r?\n)*+[-+\d.,eE]*( +qid:\d+)?" + _ENTRIES),
+        _starts(_SVMLIGHT),
         "sparse_text.open_svmlight",
         reads_gzip=True,
+        may_be_table=True,
     ),
     Format(
         "word vectors",
@@ -171,6 +179,7 @@ FORMATS = (
         "word_vectors.open_word_vectors",
         ("encoding",),
         reads_gzip=True,
+        may_be_table=True,
     ),
     Format(
         "delimited text",
@@ -183,14 +192,13 @@ FORMATS = (
 """The first row that recognises an input is its format. Text has no signature, so it is last."""
 
 
-def format_of(path: Path, *, allow_folder: bool = False, has_sep: bool = False) -> Format:
-    """Whoever gives a separator says that a text file is a table, whatever else it resembles."""
+def format_of(path: Path, *, allow_folder: bool = False, as_table: bool = False) -> Format:
     file = Signature(path, is_folder=True) if allow_folder and path.is_dir() else signature_of(path)
     found = next((each for each in FORMATS if each.recognises(file)), None)
     if found and file.is_gzipped and not found.reads_gzip:
         raise InputError(f"{path} is {found.name}, compressed with gzip. Unpack it first.")
     if found:
-        return FORMATS[-1] if has_sep and found.reads_gzip and _is_text(file) else found
+        return FORMATS[-1] if as_table and found.may_be_table else found
     named = [each.name for each in FORMATS if each.suffix == file.suffix]
     if named and not (file.is_gzipped and not_read(file.head)):
         raise wrong_format(path, file.head, named[0], "Save it again, or mend its name.")

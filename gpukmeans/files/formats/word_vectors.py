@@ -32,7 +32,9 @@ def are_word_vectors(file: Signature) -> bool:
     words, width = [row[1] for row in rows], rows[0][2].count(b" ")
     has_words = not all(map(_NUMBER.fullmatch, filter(None, words)))
     if shape:
-        return width == int(shape[2]) and (width > 1 or has_words)
+        # The nodes of a graph have numbers for names, but no two have the same.
+        are_nodes = width > 1 and all(map(bytes.isdigit, words)) and len({*words}) == len(words)
+        return width == int(shape[2]) and (has_words or are_nodes)
     is_whole = b"." in rows[0][2] and all(map(_VECTOR.fullmatch, lines[:2]))
     return has_words and is_whole and width >= _NARROWEST_GLOVE
 

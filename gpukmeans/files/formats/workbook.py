@@ -31,7 +31,8 @@ def open_workbook(path: Path, options: Options) -> Grid:
             with CalamineWorkbook.from_filelike(file) as book:
                 name = _choose_sheet(book, options.sheet, path)
                 sheet = _sheet(book, name)
-                rows, top = sheet.to_python(), (sheet.start or (0, 0))[0] + 1
+                with blaming(path, "a cell cannot be read, such as a date that is out of range"):
+                    rows, top = sheet.to_python(), (sheet.start or (0, 0))[0] + 1
                 several = len(book.sheet_names) > 1
         except PasswordError:
             raise InputError(f"{path} is encrypted. Save it without its password.") from None

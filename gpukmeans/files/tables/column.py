@@ -30,7 +30,7 @@ _MISSING = pa.array(sorted(MISSING))
 class Column:
     name: str
     place: int
-    field: int
+    field: int = 0
     """Which of a block's arrays it lies in."""
     item: int | None = None
     """Its place in each list, if that array holds lists."""

@@ -169,6 +169,8 @@ class Converter:
                 if self.grid.line_word == "line" and pa.types.is_floating(cells.type):
                     # The parser has converted it, but its points still count.
                     cells = as_text(cells)
+                elif pa.types.is_floating(cells.type):
+                    self._votes["."] += 1
                 votes, ambiguous = column.votes(cells)
                 self._votes += votes
                 if votes:

@@ -18,10 +18,9 @@ _WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[^\W\d_]+|#")
 _WHO = "subject|participant|respondent|patient"
 _WHAT = f"{_WHO}|account|customer|client|employee|member|student|user|order|product|item|sample"
 _ID = "id|uid|uuid|identifier|ssn|sku|isbn|ean"
-_ID_NAMES = re.compile(
-    rf"({_ID})\b.*|(.* )?({_ID}|code|zip|zipcode|postcode|plz|fips|phone|编号|学号)|.* key|{_WHO}"
-    rf"|({_WHAT}|movie|store|cust|emp)id|index level"
-)
+_CODE = "code|zip|zipcode|postcode|plz|fips|phone|编号|学号"
+_ID_WORDS = re.compile(rf"({_ID})\b.*|(.* )?({_ID}|{_CODE})|.* key|index level")
+_ID_NAMES = re.compile(rf"{_WHO}|({_WHAT}|movie|store|cust|emp)id|unnamed: 0(\.\d)?")
 # These also name measurements, such as a price index, so the values must look like an ID's too.
 _SERIAL_NAMES = re.compile(
     rf"index|idx|row|rownames|unnamed|serial|key|序号|{_WHAT}|(.* )?(no|nr|number)"
@@ -51,13 +50,12 @@ def names_rows(name: str) -> bool:
 def is_identifier(name: str | None, values: Cells, place: int) -> bool:
     """Whether a numeric column is an ID, by its heading and the ``values`` that are present."""
     words, sample = " ".join(_words(name)), as_text(values[:200])
-    # pandas gives its index no name, and repeats it where frames were joined.
-    is_named = _ID_NAMES.fullmatch(words) or (name or "").startswith("Unnamed: 0")
-    is_named = is_named or (name == "" and place == 0)
+    is_named = _ID_WORDS.fullmatch(words) or _ID_NAMES.fullmatch(str(name).casefold())
     is_serial = name == "" or (_SERIAL_NAMES.fullmatch(words) and not str(name)[-1].isdigit())
     if matching(sample, r"^-?\d*[.,]\d*[1-9]\d*$").any():
         return False
-    if is_named or (is_serial and len(values.unique()) == len(values)):
+    # pandas gives its index no name, and repeats it where frames were joined.
+    if is_named or (name, place) == ("", 0) or (is_serial and len(values.unique()) == len(values)):
         return True
     # An order's number is repeated on each of its lines, but such numbers all have one length.
     if is_serial or words.endswith(("no", "nr", "num", "number")):

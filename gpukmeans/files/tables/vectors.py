@@ -15,6 +15,9 @@ from gpukmeans.files.tables.grid import Cells, Grid, as_mask, is_list
 from gpukmeans.files.tables.numbers import is_vector
 from gpukmeans.support.wording import quote
 
+SHORTEST_EMBEDDING = 8
+
+_FIRST_CELLS = 8
 _LISTS_MEASURED = 1024
 # What NumPy and PyTorch print around the numbers, as in array([np.float32(1)], dtype=object).
 _CALLS = r"[\w.]*\(|\)|,\s*[a-z]+=.*"
@@ -39,14 +42,14 @@ def find_vectors(grid: Grid) -> None:
 
 
 def as_lists(cells: Cells) -> Cells:
-    """Text such as "[1, 2.5]" as lists of the numbers' texts. A missing cell is null."""
+    """Text such as "[1, 2.5]" as lists of the numbers' texts. A missing or empty one is null."""
     if is_list(cells.type):
         return cells
-    cells = pc.utf8_trim_whitespace(cells.cast(pa.string()))
-    cells = pc.if_else(is_gap(pc.utf8_slice_codeunits(cells, 0, 16)), None, cells)
-    if any(re.search(r"\w\(", cell) for cell in cells.drop_null()[:1].to_pylist()):
+    cells = cells.cast(pa.string())
+    if any(re.search(r"\w\(", cell) for cell in cells[:_FIRST_CELLS].to_pylist()):
         cells = pc.replace_substring_regex(cells, _CALLS, "")
-    bare = pc.ascii_trim(cells, "[](){}, \n")
+    bare = pc.ascii_trim(cells, "[](){}, \t\n")
+    bare = pc.if_else(is_gap(pc.utf8_slice_codeunits(bare, 0, 16)), None, bare)
     # Arrow's replace_substring is several times slower.
     validity, offsets, text = bare.buffers()
     codes = np.frombuffer(text or b"", np.uint8)
@@ -67,31 +70,34 @@ def flattened(cells: Cells, items: list[Column], path: Path) -> Cells:
 
 
 def check_lengths(lists: Cells, length: int, name: str, path: Path) -> None:
-    if _lengths(lists) - {length}:
+    if (_lengths(lists) != length).any():
         raise InputError(
             f"{path} has {roles.RAGGED} in column {quote(name)}. Give each row a list of one "
             "length, or nothing where it has none."
         )
 
 
-def _lengths(lists: Cells) -> set[int]:
-    return set(pc.list_value_length(lists).drop_null().unique().to_pylist())
+def _lengths(lists: Cells) -> np.ndarray:
+    return pc.list_value_length(lists).drop_null().to_numpy()
 
 
 def _holds_vectors_as_text(cells: Cells) -> bool:
     if not pa.types.is_string(cells.type):
         return False
-    first = [cell for cell in cells[:8].to_pylist() if len(cell) > 4]
-    first = first or present(cells[:_LISTS_MEASURED])[:8].to_pylist()
+    first = present(cells[:_LISTS_MEASURED])[:_FIRST_CELLS].to_pylist()
     return 2 * sum(map(is_vector, first)) > len(first)
 
 
 def _measure(grid: Grid, field: int, cells: Cells) -> None:
     lists = as_lists(cells.drop_null()[:_LISTS_MEASURED])
-    items = lists.drop_null()[0].values
+    if not len(lengths := _lengths(lists)):
+        return
+    items, length = lists.drop_null()[0].values, int(np.median(lengths))
+    # A few odd ones among embeddings are faults to report, and no reason to leave the rest out.
+    least_share = 0.75 if length >= SHORTEST_EMBEDDING else 1
     if pa.types.is_string(items.type) and "..." in items.to_pylist():
         grid.declared[field] = roles.ABRIDGED
-    elif len(lengths := _lengths(lists)) > 1:
+    elif (lengths == length).mean() < least_share:
         grid.declared[field] = roles.RAGGED
-    elif length := lengths.pop():
+    elif length:
         grid.vectors[field] = length
