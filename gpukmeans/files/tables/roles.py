@@ -74,7 +74,7 @@ def is_date(name: str | None, values: Cells) -> bool:
 
 def image_shape(names: list[str]) -> tuple[int, int] | None:
     """The shape of the images, where the names list every pixel of one in order."""
-    if len(names) < 16:
+    if len(names) < 16 or not (_PIXEL.fullmatch(names[0]) or _PIXEL_AT.fullmatch(names[0])):
         return None
     if all(found := [_PIXEL_AT.fullmatch(name) for name in names]):
         places = np.array([each.groups() for each in found if each], object).astype(float)
