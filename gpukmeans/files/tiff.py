@@ -60,11 +60,11 @@ class Tiff:
         check_size(self.path, (len(self.stacks) * first.size,), page.dtype.itemsize)
         is_built_in = page.compression in _BUILT_IN and page.predictor != PREDICTOR.FLOATINGPOINT
         if not (is_built_in and page.bitspersample % 8 == 0) and not find_spec("imagecodecs"):
-            is_grey = page.ndim == 2 and page.dtype in ("u2", "i2", "i4", "f4")
-            if not (is_grey and self._fits_pillow()):
+            dtypes = ("u1", "u2", "i2", "i4", "f4") if page.ndim == 2 else ("u1",)
+            if not (page.dtype in dtypes and self._fits_pillow()):
                 raise InputError(f'Unpacking {self.path} needs: pip install "gpukmeans[tiff]"')
             with opened(self.path) as image:
-                return np.asarray(image).astype(page.dtype, copy=False)[..., None]
+                return np.atleast_3d(np.asarray(image).astype(page.dtype, copy=False))
         axes = first.axes
         if axes == "QYX" and first.shape[2] < min(*first.shape[:2], 32):
             axes = "YXS"  # tifffile saves an array of h x w x 6 as h narrow pages.
@@ -93,8 +93,9 @@ def _is_whole(page: Any) -> bool:
 def opened_tiff(path: Path) -> Iterator[Tiff]:
     def intercept(record: logging.LogRecord) -> bool:
         """tifffile logs a lost page or tag as an error, and carries on without it."""
-        is_error = record.levelno >= logging.ERROR and not _HARMLESS.search(record.getMessage())
-        errors.extend([record] if is_error and record.thread == reader else [])
+        is_error = record.thread == reader and record.levelno >= logging.ERROR
+        if is_error and not _HARMLESS.search(record.getMessage()):
+            errors.append(record)
         return record.thread != reader
 
     reader, errors = get_ident(), list[logging.LogRecord]()

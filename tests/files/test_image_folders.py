@@ -49,9 +49,11 @@ def test_every_band_and_page_of_a_tiff_is_read(tmp_path):
         read(tmp_path)
 
 
-def test_no_data_is_missing(tmp_path):
-    for name, tile in [("1.tif", [[5, -9999]]), ("2.tif", [[7, 8]])]:
-        tifffile.imwrite(tmp_path / name, np.int16(tile), extratags=[(42113, "s", 0, "-9999")])
+@pytest.mark.parametrize("nodata", [np.int16(-9999), np.uint8(255)])
+def test_no_data_is_missing(tmp_path, nodata):
+    declared = [(42113, "s", 0, str(nodata))]
+    for name, tile in [("1.tif", [[5, nodata]]), ("2.tif", [[7, 8]])]:
+        tifffile.imwrite(tmp_path / name, np.array(tile, nodata.dtype), extratags=declared)
     with pytest.raises(InputError, match="NaN"):
         read(tmp_path)
     assert read(tmp_path, missing="mean").X.tolist() == [[5, 8], [7, 8]]

@@ -46,12 +46,14 @@ def open_image_folder(folder: Path, options: Options) -> StoredArray:
 def _stack(images: list[np.ndarray], paths: list[Path], n_bands: int) -> np.ndarray:
     """(n, h, w) if all are grey, and otherwise (n, h, w, bands). ``images`` is emptied."""
     kinds = {(a.dtype.type, a.shape[2]): path for a, path in zip(images, paths, strict=True)}
-    if len({(dtype, 3 if n == 1 else n) for dtype, n in kinds}) > 1:
+    depths = {a.dtype.type for a in images if a.dtype.kind != "f" or not np.isnan(a).any()}
+    if len(depths) > 1 or len({3 if n == 1 else n for _, n in kinds}) > 1:
         found = (f"{at} has {count(n, 'band')} of {np.dtype(t)}" for (t, n), at in kinds.items())
         raise InputError(f"The images differ in depth: {some(found, 3)}. Save them alike.")
     shape = len(images), *images[0].shape[:2], max(n_bands, *(n for _, n in kinds))
-    check_size(paths[0].parent, shape, images[0].itemsize)
-    stack = np.empty(shape, images[0].dtype.type)
+    dtype = np.result_type(*(each for each, _ in kinds))  # Those with gaps have become floats.
+    check_size(paths[0].parent, shape, dtype.itemsize)
+    stack = np.empty(shape, dtype)
     for row in stack[::-1]:
         row[:] = images.pop()
     return stack[..., 0] if shape[3] == 1 else stack
@@ -72,11 +74,12 @@ def _pixels(path: Path, animated: set[Path], size: tuple[int, int] | None = None
     if path.suffix.lower() in _TIFFS and is_tiff(path):
         with opened_tiff(path) as tiff:
             animated.update([path] if tiff.has_more() else [])
-            if not tiff.is_picture():
+            if not tiff.is_picture() or (tiff.nodata is not None and tiff.page.colormap is None):
                 bands = tiff.bands()
-                if tiff.nodata is not None:
-                    bands = np.where(bands == tiff.nodata, np.float32("nan"), bands)
-                return _resized(bands, size)
+                if tiff.nodata is not None and (gaps := bands == tiff.nodata).any():
+                    return _resized(np.where(gaps, np.float32("nan"), bands), size)
+                if not tiff.is_picture():
+                    return _resized(bands, size)
     with opened(path) as image:
         animated.update([path] if has_frames(image) else [])
         image.draft(None, size)  # A JPEG is decoded at the scale that is needed.
