@@ -13,6 +13,8 @@ from gpukmeans.estimators.prepared import Prepared
 from gpukmeans.files import Dataset
 from gpukmeans.files.blocks import gathered
 from gpukmeans.files.columns import ColumnChoice
+from gpukmeans.files.formats.folders import image_files
+from gpukmeans.files.formats.registry import format_of
 from gpukmeans.methods import PROJECTIONS, name_of, projected_points
 from gpukmeans.support.wording import some
 from gpukmeans.workflows.profiles import Drift, drifted
@@ -127,4 +129,7 @@ def _read_for_bare_model(model: Any, path: str, **choices: Any) -> Dataset:
                 "The model knows its columns by name, and finds them itself. Leave out --columns."
             )
         choices["columns"] = ColumnChoice(names.tolist(), range(len(names)), len(names))
+    elif Path(path).is_dir() and format_of(Path(path), allow_folder=True).list_files is image_files:
+        width = model.n_features_in_  # It says whether the fitted images were resized.
+        choices.setdefault("columns", ColumnChoice(None, range(width), width))
     return files.read(path, **choices)
