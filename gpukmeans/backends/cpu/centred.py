@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from gpukmeans.backends.cpu import gram
+from gpukmeans.backends.cpu import few_axes, gram
 from gpukmeans.backends.cpu.jit import inline, kernel, subroutine
 from gpukmeans.backends.cpu.simd.alignment import aligned
 from gpukmeans.backends.cpu.simd.cells import row_cells
@@ -78,6 +78,8 @@ class CpuCentred(Centred):
     def scores(self, block: np.ndarray) -> np.ndarray:
         if not self._uses_kernels:
             return super().scores(block)
+        if few_axes.suits(block, self.axes.shape[1]):
+            return few_axes.project(block, self._padded[0], self.axes)
         out = np.empty((len(block), self.axes.shape[1]))
         _project(for_kernels(block), _ONE_GROUP, self._padded, self._panels, *self._scratch(), out)
         return out
