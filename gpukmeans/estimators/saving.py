@@ -59,7 +59,9 @@ def _describe(value: Any, name: str, arrays: dict[str, Any]) -> Any:
         value = value.toarray()
     elif not isinstance(value, namespace(value).ndarray):
         value = as_numbers(value, name)
-    arrays[name] = to_host(value)
+    value = to_host(value)
+    # An .npz file cannot name bfloat16 or float8, and would give back bare bytes.
+    arrays[name] = value.astype(np.float32) if "ml_dtypes" in value.dtype.type.__module__ else value
     return {"array": name}
 
 

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from gpukmeans import LDA, PCA, InputError, KMeans, KMedians, MiniBatchKMeans, metrics
+from gpukmeans import LDA, PCA, InputError, KMeans, KMedians, MiniBatchKMeans, load_model, metrics
 from gpukmeans.backends.cpu import CpuPoints
 from gpukmeans.core.metric import COSINE, EUCLIDEAN
 from gpukmeans.core.pairwise import InFloat32
@@ -119,3 +119,10 @@ def test_on_a_gpu():
         with fake_gpu.installed():
             found = model.set_params(device="cuda").fit_transform(X, y)
         np.testing.assert_allclose(found, expected, rtol=2e-7, strict=True)
+
+
+def test_a_start_of_bfloat16_is_saved_as_numbers(tmp_path):
+    X = blobs(30, 2, 2).astype(BFLOAT16)
+    model = KMeans(2, init=X[:2]).fit(X)
+    model.save(tmp_path / "model.npz")
+    assert load_model(tmp_path / "model.npz").fit(X).inertia_ == model.inertia_
