@@ -14,6 +14,7 @@ _HOST_TILE = 512
 _WIDE_HOST_TILE = 1024
 _DEVICE_TILE = 4096
 _WIDE = 128
+_TABLE_CELLS = 1 << 18
 _SUM_CELLS = 1 << 23
 """The most sums, one for each row and cluster, that are kept at once."""
 
@@ -67,12 +68,16 @@ def silhouettes_from_table(
     """``silhouettes`` of the ``chosen`` rows, where the points are a table of all the distances."""
     xp, result = table.xp, np.empty((len(labellings), len(chosen)))
     columns = slice(None) if len(chosen) == table.shape[1] else xp.asarray(chosen)
-    for part in slices(len(chosen), BATCH_CELLS // table.shape[1]):
-        distances = dense(table.stored_rows(chosen[part])[:, columns]).T.astype(np.float64, "C")
+    sizes = [np.bincount(codes) for codes in labellings]
+
+    def score(part: slice) -> None:
+        lines = dense(table.stored_rows(chosen[part])[:, columns]).astype(np.float64, copy=False)
         for which, codes in enumerate(labellings):
-            sizes = np.bincount(codes)
-            totals = to_host(sum_by_group(distances, codes, len(sizes)))
-            result[which, part] = _scores(totals, sizes, codes[part])
+            totals = to_host(sum_by_group(lines.T, codes, len(sizes[which])))
+            result[which, part] = _scores(totals, sizes[which], codes[part])
+
+    cells = _TABLE_CELLS if xp is np else BATCH_CELLS
+    table.each(score, slices(len(chosen), cells // table.shape[1]))
     return result
 
 

@@ -9,6 +9,7 @@ from gpukmeans.core.arrays import Array
 from gpukmeans.core.metric import SQUARED_EUCLIDEAN
 from gpukmeans.core.points import Points
 from gpukmeans.core.seeding import kmeans_plus_plus
+from gpukmeans.errors import InputError, Parameter
 from gpukmeans.inputs.arrays import as_rows, as_weights
 from gpukmeans.inputs.parameters import Seed, checked_clusters, draw_seed
 from gpukmeans.inputs.ranges import check_fittable
@@ -21,8 +22,15 @@ def kmeans_plusplus(
     sample_weight: Any = None,
     random_state: Seed = None,
     device: str = "auto",
+    x_squared_norms: Any = None,
+    n_local_trials: None = None,
 ) -> tuple[Array, Array]:
-    """The first start that ``init="k-means++"`` would make with this seed, and its indices."""
+    """The first start that ``init="k-means++"`` would make with this seed, and its indices.
+
+    The last two parameters are scikit-learn's. The norms are not needed, and the trials are fixed.
+    """
+    if n_local_trials is not None:
+        raise InputError(Parameter("n_local_trials"), " is always 2 + log(k). Leave it out.")
     rows = as_rows(X, lazy=True)
     weights = as_weights(sample_weight, rows.shape[0])
     k, seed = checked_clusters(n_clusters, rows.shape[0]), draw_seed(random_state)

@@ -92,6 +92,8 @@ def as_numbers(data: Any, name: str) -> Array:
     """A NumPy or CuPy array of real numbers, of any shape. Tensors are read in place."""
     if is_dask(data):
         data = data.compute()
+    if isinstance(data, list | tuple) and data and is_narrow_tensor(data[0]):
+        data = sys.modules["torch"].stack(data)
     if getattr(data, "requires_grad", False) is True:
         data = data.detach()
     on_gpu = hasattr(data, "__dlpack_device__") and data.__dlpack_device__()[0] in _DLPACK_GPUS

@@ -25,7 +25,8 @@ class _Watcher:
     def find_spec(self, name: str, path: Any, target: Any = None) -> ModuleSpec | None:
         if name != self._name:
             return None
-        others = sys.meta_path[sys.meta_path.index(self) + 1 :]
+        later = sys.meta_path[sys.meta_path.index(self) + 1 :]
+        others = (each for each in later if hasattr(each, "find_spec"))  # Old finders lack it.
         spec: Any = next(filter(None, (each.find_spec(name, path) for each in others)), None)
         if spec is not None:
             self._loader, spec.loader = spec.loader, self

@@ -16,7 +16,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils import estimator_checks
 
-from gpukmeans import InputError, KMeans, KMedians, MiniBatchKMeans, load_model
+from gpukmeans import InputError, KMeans, KMedians, MiniBatchKMeans, kmeans_plusplus, load_model
 from tests.samples import blobs
 
 every_model = pytest.mark.parametrize("model", [KMeans, KMedians, MiniBatchKMeans])
@@ -72,6 +72,14 @@ def test_scikit_learns_own_arguments_are_taken(capsys):
     assert (loud.labels_ == plain.labels_).all()
     last_line = capsys.readouterr().out.splitlines()[-1]
     assert last_line == f"Iteration {plain.n_iter_}, inertia {plain.inertia_}"
+
+
+def test_kmeans_plusplus_takes_norms_and_refuses_trials():
+    X = blobs(50, 2, 3)
+    _, indices = kmeans_plusplus(X, 3, random_state=0, x_squared_norms=(X * X).sum(axis=1))
+    assert (indices == kmeans_plusplus(X, 3, random_state=0)[1]).all()
+    with pytest.raises(InputError, match="n_local_trials"):
+        kmeans_plusplus(X, 3, n_local_trials=1)
 
 
 def test_numpys_global_seed_is_honoured():
