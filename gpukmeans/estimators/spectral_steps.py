@@ -8,8 +8,8 @@ from gpukmeans import progress
 from gpukmeans.core.arrays import Array, to_host
 from gpukmeans.core.points import Points
 from gpukmeans.estimators.graphs.distinct import distinct_rows
-from gpukmeans.estimators.graphs.embedding import Embedding, embed
-from gpukmeans.estimators.graphs.given import embed_graph, unit_rows
+from gpukmeans.estimators.graphs.embedding import Embedding, embed, unit_rows
+from gpukmeans.estimators.graphs.given import embed_graph
 from gpukmeans.estimators.graphs.neighbors import nearest_neighbors
 from gpukmeans.estimators.graphs.rotation import orthonormal_centers
 from gpukmeans.estimators.kmeans import KMeans
@@ -47,15 +47,13 @@ class SpectralSteps:
         if embedding.cuts_edges and rows.shape[1] > width:
             embedding = self._embed(self._with_discriminants(rows, width, embedding), copies)
         weights = None if embedding.weights is None else embedding.weights[places]
-        return self._label(
-            embedding._replace(points=embedding.points[xp.asarray(places)], weights=weights)
-        )
+        points = embedding.points[xp.asarray(places)]
+        return self._label(embedding._replace(points=points, weights=weights))
 
     def cut(self, graph: Array) -> tuple[KMeans, bool]:
         """As ``run``, for a given graph."""
-        return self._label(
-            embed_graph(graph, max(self.k, self.n_vectors), self.points.xp, self.rng)
-        )
+        n_parts = max(self.k, self.n_vectors)
+        return self._label(embed_graph(graph, n_parts, self.points.xp, self.rng))
 
     def list_length(self, n_rows: int) -> int:
         # A list longer than a cluster would have to reach into the next.
@@ -64,7 +62,7 @@ class SpectralSteps:
     def _label(self, embedding: Embedding) -> tuple[KMeans, bool]:
         points = embedding.points
         if embedding.cuts_edges and self.n_vectors < self.k:
-            points = unit_rows(points[:, : self.n_vectors], self.points.xp)
+            points = unit_rows(points[:, : self.n_vectors])
         if not embedding.cuts_edges or self.assign_labels == "kmeans":
             return self._kmeans(points, embedding.weights), embedding.converged
         centers = orthonormal_centers(to_host(points))
@@ -93,7 +91,7 @@ class SpectralSteps:
         """The leading columns, beside the directions that separate the first round's clusters."""
         with progress.muted():
             labels = to_host(self._kmeans(first.points, first.weights).labels_)
-        separating = LDA(device=self.points.device).fit_transform(rows, labels)
+        separating = LDA(device=self.points.device).fit(rows, labels)._transform(rows, np.float64)
         leading = rows[:, :width]
         weight = (
             _DISCRIMINANT_WEIGHT * (leading.var(axis=0).sum() / separating.var(axis=0).sum()) ** 0.5

@@ -46,10 +46,14 @@ def embed(
     if n_components >= n_parts:
         return Embedding(xp.asarray(_place_components(on_host, components, n_parts)[components]))
     vectors, converged = lowest_eigenvectors(affinities(neighbors), n_parts, xp, rng)
-    lengths = xp.sqrt(xp.einsum("ij,ij->i", vectors, vectors))
-    points = vectors / xp.where(lengths > 0, lengths, 1.0)[:, None]
     weights = distant.weights_for_distant_components(on_host, components, copies, spread, n_parts)
-    return Embedding(points, weights, True, converged)
+    return Embedding(unit_rows(vectors), weights, True, converged)
+
+
+def unit_rows(vectors: Array) -> Array:
+    xp = namespace(vectors)
+    lengths = xp.sqrt(xp.einsum("ij,ij->i", vectors, vectors))
+    return vectors / xp.where(lengths > 0, lengths, 1.0)[:, None]
 
 
 def _place_components(rows: np.ndarray, components: np.ndarray, n_parts: int) -> np.ndarray:

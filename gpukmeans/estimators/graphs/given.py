@@ -11,7 +11,7 @@ from gpukmeans.core.pairwise import Anchors
 from gpukmeans.core.points import Points
 from gpukmeans.errors import InputError, Parameter
 from gpukmeans.estimators.graphs.affinity import affinities
-from gpukmeans.estimators.graphs.embedding import Embedding
+from gpukmeans.estimators.graphs.embedding import Embedding, unit_rows
 from gpukmeans.estimators.graphs.spectrum import lowest_eigenvectors
 
 _DIRECT_NODES = 500
@@ -83,12 +83,7 @@ def embed_graph(
         vectors, converged = lowest_eigenvectors(graph, n_parts, xp, rng)
     else:
         vectors, converged = xp.asarray(_dense_eigenvectors(graph, n_parts, rng)), True
-    return Embedding(unit_rows(vectors, xp), None, True, converged)
-
-
-def unit_rows(vectors: Array, xp: Namespace) -> Array:
-    lengths = xp.sqrt(xp.einsum("ij,ij->i", vectors, vectors))
-    return vectors / xp.where(lengths > 0, lengths, 1.0)[:, None]
+    return Embedding(unit_rows(vectors), None, True, converged)
 
 
 def _dense_eigenvectors(graph: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
