@@ -41,10 +41,8 @@ def _as_numpy(data: Any, name: str) -> np.ndarray:
     if is_narrow_tensor(data):
         import ml_dtypes
 
-        kind = getattr(ml_dtypes, str(data.dtype).removeprefix("torch."))
-        return (
-            data.view(getattr(sys.modules["torch"], f"int{8 * data.itemsize}")).numpy().view(kind)
-        )
+        bits = data.view(getattr(sys.modules["torch"], f"int{8 * data.itemsize}")).numpy()
+        return bits.view(getattr(ml_dtypes, str(data.dtype).removeprefix("torch.")))
     if (table := _from_arrow_vectors(data)) is not None:
         return table
     try:

@@ -99,10 +99,8 @@ class SpectralClustering(ClusterMixin, Estimator):
         k = checked_clusters(self.n_clusters, rows.shape[0])
         affinity, seed = self._affinity(), draw_seed(self.random_state)
         gamma = 1.0 if self.gamma is None else non_negative("gamma", self.gamma)
-        n_init, n_vectors = (
-            positive_integer("n_init", self.n_init),
-            self._n_vectors(k, rows.shape[0]),
-        )
+        n_init = positive_integer("n_init", self.n_init)
+        n_vectors = self._n_vectors(k, rows.shape[0])
         _check_sizes(rows.shape[0], k, n_vectors, n_neighbors, affinity)
 
         def job(points: Points) -> tuple[KMeans, bool]:

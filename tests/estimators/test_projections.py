@@ -307,3 +307,17 @@ def test_cuda_agrees_with_the_cpu(request, kind, shape):
         model = kind(2).fit(on_gpu, y)
         assert model.device_ == "cuda:0"
         np.testing.assert_allclose(model.transform(on_gpu).get(), expected, atol=1e-4)
+
+
+def test_predictions_and_likelihoods_on_a_gpu():
+    X, y = classes(60, 4, 3)
+    lda, pca = LDA().fit(X, y), PCA(2).fit(X)
+    with fake_gpu.installed() as machine:
+        rows = machine.cupy.asarray(X)
+        gpu_lda, gpu_pca = LDA().fit(rows, y), PCA(2).fit(rows)
+        labels, chances = gpu_lda.predict(rows), gpu_lda.predict_proba(rows).get()
+        score, covariance = gpu_pca.score(rows), gpu_pca.get_covariance().get()
+    assert (labels == lda.predict(X)).all()
+    assert score == pytest.approx(pca.score(X))
+    np.testing.assert_allclose(chances, lda.predict_proba(X))
+    np.testing.assert_allclose(covariance, pca.get_covariance())
