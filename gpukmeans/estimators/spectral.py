@@ -155,7 +155,8 @@ class SpectralClustering(ClusterMixin, Estimator):
                 Parameter("n_components"),
                 ".",
             )
-        return min(count, n_rows)
+        # The first eigenvector alone says nothing.
+        return min(max(count, min(k, 2)), n_rows)
 
 
 def _check_sizes(n_rows: int, k: int, n_vectors: int, n_neighbors: int, affinity: str) -> None:
