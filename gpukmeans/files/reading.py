@@ -129,7 +129,7 @@ def read_every_row(frame: Any, columns: ColumnChoice | None = None) -> Dataset:
 
 
 def read_array(path: StrPath, variable: str | None = None) -> np.ndarray:
-    """The array in a .mat, .npz, .npy or IDX file, with the axes that its author saw.
+    """The array in a .mat, .npz, .npy, HDF5 or IDX file, with the axes that its author saw.
 
     ``variable`` chooses among several. Without it, the file must hold only one matrix.
     """

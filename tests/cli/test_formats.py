@@ -4,7 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
+from sklearn.metrics import pairwise_distances
 
+from gpukmeans import read
+from gpukmeans.methods import Method
 from tests.samples import blobs
 
 
@@ -18,12 +21,22 @@ def _both_ways():
 
 @pytest.mark.usefixtures("_both_ways")
 @pytest.mark.parametrize("options", ["", "--metric cosine", "--method kmedians --columns 1,3,4"])
-def test_sparse_rows_get_the_clusters_and_distances_of_dense_ones(cli, options):
+def test_sparse_rows_get_the_clusters_of_dense_ones(cli, options):
     assert cli(f"cluster X.npy -k 3 {options} --out dense.csv").status == 0
     assert cli(f"cluster X.npz -k 3 {options} --out sparse.csv --save model.npz").status == 0
     assert cli("predict model.npz X.npz --out later.csv").status == 0
     for name in "sparse.csv", "later.csv":
-        np.testing.assert_allclose(pd.read_csv(name), pd.read_csv("dense.csv"), atol=1e-6)
+        assert pd.read_csv(name).equals(pd.read_csv("dense.csv"))
+
+
+@pytest.mark.usefixtures("_both_ways")
+@pytest.mark.parametrize("metric", ["euclidean", "manhattan", "cosine"])
+def test_sparse_rows_have_the_distances_of_dense_ones(metric):
+    method = Method("kmedians" if metric == "manhattan" else "kmeans")
+    fit = method.fit(read("X.npz"), 3, metric=metric)
+    X, centers = np.load("X.npy"), fit.model.cluster_centers_
+    expected = pairwise_distances(X, centers, metric)[range(len(X)), fit.model.labels_]
+    np.testing.assert_allclose(fit.distances(), expected, atol=1e-6)
 
 
 @pytest.mark.usefixtures("_both_ways")

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from PIL import Image
 from scipy.io import savemat
+from scipy.sparse import eye_array
 
 from gpukmeans.errors import InputError
 from gpukmeans.files import input_paths, read, read_array
@@ -61,6 +62,19 @@ def test_a_truncated_mat_file_is_refused(mat):
 def test_a_cell_of_names_can_be_the_labels(tmp_path):
     savemat(tmp_path / "a.mat", {"meas": np.eye(2), "species": np.array(["ab", "c"], object)})
     assert read(tmp_path / "a.mat", labels="species").y.tolist() == ["ab", "c"]
+
+
+def test_a_matlab_class_may_be_a_string_of_any_length(tmp_path):
+    save_v73(path := tmp_path / "a.mat", {"X": np.eye(2)})
+    with h5py.File(path, "r+") as file:
+        file["X"].attrs["MATLAB_class"] = "double"
+    assert read(path).X.tolist() == [[1, 0], [0, 1]]
+
+
+def test_a_large_sparse_matlab_matrix_stays_sparse(tmp_path):
+    savemat(tmp_path / "a.mat", {"small": eye_array(3).tocsc(), "large": eye_array(5000).tocsc()})
+    assert read(tmp_path / "a.mat", variable="small").X.tolist() == np.eye(3).tolist()
+    assert read(tmp_path / "a.mat", variable="large").X.nnz == 5000
 
 
 def test_npz(tmp_path):

@@ -160,6 +160,7 @@ def test_a_mangled_copy_is_read_or_refused_clearly(written, name):
         ("sparse.arff", b"30 'c 1'", b"31 'c 1'", "line 37 is not a sparse row"),
         ("sparse.mtx", b"12 30 ", b"12 30 9999999", "more than it holds"),
         ("sparse.mtx", b"12 30 ", b"999999999 30 ", "has values for only"),
+        ("sparse.mtx", b"%%Matrix", b"%", "not a Matrix Market file"),
         ("sparse.svm", b" 30:", b" 999999999:", "has values for only"),
         ("a.fvecs", b"\x1e\0\0\0", b"\x1f\0\0\0", "whole number of vectors"),
         ("lists.csv", b'4 b",36,"[', b'4 b",36,"[1, ', "different lengths in column 'v'"),

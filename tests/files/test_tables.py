@@ -303,6 +303,15 @@ def test_workbooks(tmp_path):
         read(path)
 
 
+def test_a_date_that_is_out_of_range_is_named(tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append([1.5, -1e12])
+    book.active["B1"].number_format = "yyyy-mm-dd"
+    book.save(tmp_path / "book.xlsx")
+    with pytest.raises(InputError, match="date that is out of range"):
+        read(tmp_path / "book.xlsx")
+
+
 def test_parquet(tmp_path):
     path = tmp_path / "table.parquet"
     columns = {"id": [7, 9], "kind": pd.Categorical(["u", None]), "a": [1.5, None]}

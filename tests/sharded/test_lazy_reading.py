@@ -127,9 +127,11 @@ def test_images_in_zarr_get_their_features():
     np.testing.assert_array_equal(found, Preparation(features="gradient").fit_transform(images))
 
 
-def test_a_damaged_chunk_is_named(tmp_path):
-    zarr.create_array("X.zarr", data=blobs(240, 3, 3), chunks=(50, 3))
-    (tmp_path / "X.zarr/c/3/0").write_bytes(b"cut")
+@pytest.mark.parametrize("codec", ["auto", zarr.codecs.GzipCodec()], ids=["zstd", "gzip"])
+def test_a_damaged_chunk_is_named(tmp_path, codec):
+    zarr.create_array("X.zarr", data=blobs(240, 3, 3), chunks=(50, 3), compressors=codec)
+    chunk = tmp_path / "X.zarr/c/3/0"
+    chunk.write_bytes(chunk.read_bytes()[:100])
     with pytest.raises(InputError, match=r"X\.zarr .*a chunk cannot be read"):
         read("X.zarr")
 

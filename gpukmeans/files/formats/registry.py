@@ -152,6 +152,7 @@ FORMATS = (
         _starts(rb"%%?MatrixMarket"),
         "sparse_text.open_matrix_market",
         reads_gzip=True,
+        suffix=".mtx",
     ),
     Format(
         "an ARFF file",
@@ -159,6 +160,7 @@ FORMATS = (
         "arff.open_arff",
         ("encoding",),
         reads_gzip=True,
+        suffix=".arff",
     ),
     Format(
         "JSON",
