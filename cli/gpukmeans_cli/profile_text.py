@@ -4,6 +4,7 @@ import shutil
 from collections.abc import Iterable, Sequence
 
 from gpukmeans.workflows.profiles import Profile, Trait
+from gpukmeans.workflows.profiles.comparisons import SMALL_EFFECT
 from gpukmeans_cli.console import clipped, columns
 
 _MOST_COMPARISONS = 16
@@ -21,7 +22,7 @@ def profile_lines(
     for each in (profile.clusters[cluster] for cluster in shown):
         heading = [profile.heading(each)]
         if majorities and each.size:
-            heading.append("{1} {0}".format(*majorities[each.cluster]))
+            heading.append("{1} of class {0}".format(*majorities[each.cluster]))
         if each.rows:
             heading.append(profile.examples(each))
         lines.append(", ".join(heading))
@@ -46,7 +47,7 @@ def _wrapped(start: str, traits: Iterable[Trait], width: int) -> list[str]:
 def _side_by_side(profile: Profile, shown: Sequence[int], width: int) -> list[str]:
     """A column for each cluster, or nothing if the terminal is too narrow for them."""
     rows, was_used = [["Means", "Overall", *map(str, shown)]], True
-    for each in profile.strongest(_MOST_COMPARISONS):
+    for each in profile.strongest(_MOST_COMPARISONS, least_effect=SMALL_EFFECT):
         if was_used and not (was_used := each.used):
             rows.append(["Not clustered:", *[""] * (1 + len(shown))])
         values = [each.overall, *each.values[list(shown)]]

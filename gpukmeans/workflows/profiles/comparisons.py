@@ -14,6 +14,7 @@ from gpukmeans.core.batches import sum_by_group
 from gpukmeans.files.blocks import fold
 from gpukmeans.inputs.units import CATEGORY, DATE, FLAG, LONGITUDE
 
+SMALL_EFFECT = 0.2
 OUTCOMES = "excluded", "the labels"
 """The reasons for leaving a column out that come of the user's naming it."""
 

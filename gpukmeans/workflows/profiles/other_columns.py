@@ -18,6 +18,8 @@ from gpukmeans.workflows.profiles.comparisons import OUTCOMES, Heading
 
 _SAMPLE = 10_000
 _MOST_COLUMNS = 200
+_MOST_CLASSES = 50
+_CLASSES = roles.LABELS, roles.CODES, roles.CLASS, roles.LIKE_LABELS
 _IDS = roles.ID, roles.ROW_NUMBER, roles.R_INDEX
 
 
@@ -67,7 +69,9 @@ def _unused_cells(data: Dataset) -> dict[str, Cells]:
 def _interpret(name: str, cells: Cells, reason: str) -> tuple[str, np.ndarray, list[str]] | None:
     """The column's kind, its numbers and its levels."""
     head = cells[:_SAMPLE]
-    is_classes = reason in (roles.LABELS, roles.CODES, roles.CLASS) and len(head.unique()) > 2
+    distinct = head.unique()
+    is_classes = reason in _CLASSES and len(distinct) <= _MOST_CLASSES
+    is_classes = is_classes and not {*distinct.to_pylist()} <= {"0", "1", ""}
     if not is_classes and reason != roles.DATE and Column(name, 0, 0).holds_numbers(head):
         if not _is_measured(name, head):
             return None
@@ -80,7 +84,7 @@ def _interpret(name: str, cells: Cells, reason: str) -> tuple[str, np.ndarray, l
 
     # Names and remarks are told by the first rows, since each distinct text takes time.
     with suppress(InputError):
-        is_free = 2 * len(head.unique()) > len(head)
+        is_free = 2 * len(distinct) > len(head)
         if is_free and text_columns.format_of(head, MISSING, name) == CATEGORY:
             return None
     encoded = cells.dictionary_encode()

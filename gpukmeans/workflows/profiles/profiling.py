@@ -9,6 +9,7 @@ from gpukmeans.files.blocks import map_blocks
 from gpukmeans.inputs.units import CATEGORY
 from gpukmeans.methods import cluster_means, own_distances
 from gpukmeans.workflows.profiles.comparisons import (
+    SMALL_EFFECT,
     Comparison,
     Grouping,
     Heading,
@@ -19,7 +20,6 @@ from gpukmeans.workflows.profiles.results import ClusterProfile, Profile, Trait
 
 _TRAITS = 3
 _TYPICAL_ROWS = 3
-_SMALL_EFFECT = 0.2
 _STANDARD_ERRORS = 3
 _FEW_ROWS, _FEW_SHARE = 10, 0.005
 _FAR_IN_RADII = 3
@@ -105,7 +105,7 @@ def _traits(comparisons: list[Comparison], sizes: np.ndarray) -> list[list[Trait
     scores[~used & (scores * np.sqrt(sizes)[:, None] < _STANDARD_ERRORS)] = 0
 
     def strongest(cluster: int, among: np.ndarray) -> list[Trait]:
-        places = np.flatnonzero(among & (scores[cluster] >= _SMALL_EFFECT))
+        places = np.flatnonzero(among & (scores[cluster] >= SMALL_EFFECT))
         traits: dict[str, Trait] = {}
         for place in places[np.lexsort((-scores[cluster, places], ~is_outcome[places]))]:
             traits.setdefault(comparisons[place].column, Trait(comparisons[place], cluster))

@@ -13,6 +13,7 @@ from gpukmeans.workflows.profiles.comparisons import Comparison
 
 _MOST_COMPARISONS_IN_JSON = 200
 _MOST_ROWS_NAMED = 5
+_LONGEST_ID = 45
 
 
 class Trait(NamedTuple):
@@ -75,14 +76,16 @@ class Profile:
     is_weighted: bool
     logged: list[str]
 
-    def strongest(self, most: int, levels: int = 1) -> list[Comparison]:
+    def strongest(self, most: int, levels: int = 1, least_effect: float = 0) -> list[Comparison]:
         """The columns in which the clusters differ most, a category by its most telling levels.
 
         The clustered columns come first, and they and the others each get half of the room.
+        Of those others, only an outcome is given without ``least_effect`` in some cluster.
         """
         by_column: dict[str, list[Comparison]] = {}
         for each in self._ranked():
-            by_column.setdefault(each.column, []).append(each)
+            if each.used or each.is_outcome or abs(each.effects).max() >= least_effect:
+                by_column.setdefault(each.column, []).append(each)
         best = [each for found in by_column.values() for each in found[:levels]]
         used, others = [e for e in best if e.used], [e for e in best if not e.used]
         used = used[: max(most - most // 2, most - len(others))]
@@ -96,14 +99,18 @@ class Profile:
     def named_rows(self, each: ClusterProfile) -> str:
         """Its rows by ID, or else counting from 1."""
         if each.ids is not None:
-            ids = (text if len(text) <= 40 else f"{text[:37]}..." for text in each.ids)
-            is_named = not re.fullmatch(r"column \d+", str(self.id_column))
+            ids = [
+                text[:_LONGEST_ID].strip() + "..." * (len(text) > _LONGEST_ID) for text in each.ids
+            ]
+            if not each.is_outliers and len("".join(ids)) > _LONGEST_ID:
+                ids = ids[:1]
+            is_named = not re.fullmatch(r"column( \d+)?", str(self.id_column))
             return f"{self.id_column} " * is_named + some(ids, _MOST_ROWS_NAMED)
         numbers = some((row + 1 for row in each.rows), _MOST_ROWS_NAMED)
         return f"row{'s' * (len(each.rows) > 1)} {numbers}"
 
     def examples(self, each: ClusterProfile) -> str:
-        return f"{'namely' if len(each.rows) == each.size else 'such as'} {self.named_rows(each)}"
+        return f"{'namely' if each.is_outliers or each.size == 1 else 'such as'} {self.named_rows(each)}"
 
     @property
     def notes(self) -> list[Message]:

@@ -168,6 +168,12 @@ def test_a_level_that_marks_the_same_rows_in_many_columns_counts_once():
     }
 
 
+def test_numbered_classes_are_levels():
+    frame = customers()[["spend", "visits"]].assign(grade=np.arange(600) % 2 + 1)
+    found = profile(read(frame, labels="grade"), np.arange(600) % 2)
+    assert str(found.clusters[1].traits[-1]) == "grade = 2: 100% (50%)"
+
+
 def test_unused_columns_of_any_content_are_safe():
     frame = customers(n_rows=60)[["spend", "visits"]].assign(
         ambiguous=["01/02/2020", "03/04/2020"] * 30,
