@@ -110,7 +110,8 @@ class Profile:
         return f"row{'s' * (len(each.rows) > 1)} {numbers}"
 
     def examples(self, each: ClusterProfile) -> str:
-        return f"{'namely' if each.is_outliers or each.size == 1 else 'such as'} {self.named_rows(each)}"
+        are_all = each.is_outliers or each.size == 1
+        return f"{'namely' if are_all else 'such as'} {self.named_rows(each)}"
 
     @property
     def notes(self) -> list[Message]:
