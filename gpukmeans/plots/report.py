@@ -28,6 +28,7 @@ from gpukmeans.support.wording import count
 from gpukmeans.workflows.profiles import ClusterProfile, Profile
 
 _MOST_COMPARISONS, _MOST_LEVELS = 60, 4
+_MOST_PNG_BYTES = 500_000
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 _UNUSED = "Not used for clustering"
 
@@ -178,8 +179,13 @@ def _add_method(
 
 
 def _add_figure(parent: Element, figure: Figure, caption: str) -> None:
-    figure.savefig(file := io.BytesIO(), format="png", dpi=140)
-    source = f"data:image/png;base64,{base64.b64encode(file.getvalue()).decode()}"
+    from PIL import Image
+
+    figure.savefig(file := io.BytesIO(), format=(form := "png"), dpi=140)
+    if file.tell() > _MOST_PNG_BYTES:  # Photographs and dense dots compress badly.
+        picture = Image.open(file).convert("RGB")
+        picture.save(file := io.BytesIO(), form := "jpeg", quality=80, subsampling=0)
+    source = f"data:image/{form};base64,{base64.b64encode(file.getvalue()).decode()}"
     frame = _add(parent, "figure")
     _add(frame, "img", src=source, alt=figure.axes[0].get_title("left"))
     _add(frame, "figcaption", caption)

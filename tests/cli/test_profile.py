@@ -96,8 +96,10 @@ def test_a_report_stands_alone_keeps_text_as_text_and_can_be_repeated(cli, table
     assert Path("r.html").read_bytes() == first
 
 
-def test_a_report_on_images_shows_their_members(cli):
-    assert cli("cluster mnist -n 60 -k 3 --features gradient --report r.html").status == 0
+def test_a_report_on_images_shows_their_members_and_stays_small(cli):
+    np.save("photos.npy", np.random.default_rng(0).integers(0, 256, (200, 32, 32, 3), np.uint8))
+    assert cli("cluster photos.npy -k 3 --features gradient --report r.html").status == 0
+    assert Path("r.html").stat().st_size < 1e6
     assert Page("r.html").images()[0] == "Members of each cluster"
 
 
