@@ -87,20 +87,18 @@ def principal_view(clustering: Clustering, dims: int) -> View:
         return map_view(clustering)
     rows = clustering.features
     if rows.shape[1] <= dims or rows.shape[0] == 1:
-        shown = as_floats((clustering.X if clustering.is_only_scaled else rows)[:, :dims])
-        names = map(
-            clustering.column if clustering.is_only_scaled else clustering.feature,
-            range(shown.shape[1]),
-        )
-        return View(shown, list(names))
+        places = range(min(rows.shape[1], dims))
+        if clustering.is_only_scaled:
+            return View(as_floats(clustering.X[:, :dims]), list(map(clustering.column, places)))
+        names = [f"{clustering.feature(place)}, as prepared" for place in places]
+        return View(as_floats(rows[:, :dims]), names)
     model = PCA(min(dims, rows.shape[0]), device=clustering.device).fit(rows)
     axes = _axis_names("PC", model.explained_variance_ratio_)
     if clustering.feature_names is None or clustering.image_shape:
         return View(model.transform(rows), axes)
     if dims == 2:
-        axes = [
-            f"{a}: {_meaning(w, clustering)}" for a, w in zip(axes, model.components_, strict=True)
-        ]
+        meanings = (_meaning(weights, clustering) for weights in model.components_)
+        axes = list(map("{}: {}".format, axes, meanings))
     return View(model.transform(rows), axes, model.components_)
 
 

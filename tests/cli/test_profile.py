@@ -25,6 +25,11 @@ class Page(HTMLParser):
         return [attributes["alt"] for tag, attributes in self.elements if tag == "img"]
 
 
+@pytest.fixture(autouse=True)
+def _without_kernels(monkeypatch):
+    monkeypatch.setenv("GPUKMEANS_CPU", "plain")
+
+
 @pytest.fixture
 def table():
     """Two groups of 100, of which 44 and 11 have left, and 30 columns that say nothing."""

@@ -8,11 +8,12 @@ import numpy as np
 from gpukmeans.estimators.preparation.summary import summarise
 from gpukmeans.estimators.prepared import Prepared
 from gpukmeans.files import Dataset
-from gpukmeans.inputs.units import CATEGORY, DATE, MEASUREMENT
+from gpukmeans.inputs.units import CATEGORY, DATE, LONGITUDE, MEASUREMENT
 from gpukmeans.workflows.profiles.comparisons import Comparison
 
 _STANDARD_ERRORS = 3
 _SPREAD_RATIO = 8
+_WIDEST_LONGITUDES = 30
 _FEWEST_FOR_A_SPREAD = 100
 
 
@@ -45,8 +46,8 @@ def drifted(model: Any, data: Dataset) -> list[Drift]:
     """
     if not isinstance(model, Prepared):
         return []
-    # Models of the first release kept only the spreads that they divided by.
     preparation = model.preparation
+    # Models of the first release kept only the spreads that they divided by.
     fitted = preparation.scale_ if preparation.spread_ is None else preparation.spread_
     if fitted is None or preparation.image_shape_:
         return []
@@ -58,11 +59,13 @@ def drifted(model: Any, data: Dataset) -> list[Drift]:
     moved, kinds = abs(means - preparation.fill_) > allowed, np.array(preparation.kinds_)
     if n_rows >= _FEWEST_FOR_A_SPREAD:
         shrunk = (spreads * _SPREAD_RATIO < fitted) & (abs(means) * 2 < abs(preparation.fill_))
-        moved |= (kinds == MEASUREMENT) & (
-            shrunk | (spreads > _SPREAD_RATIO * fitted) & (fitted > 0)
-        )
+        grown = (spreads > _SPREAD_RATIO * fitted) & (fitted > 0)
+        moved |= (kinds == MEASUREMENT) & (shrunk | grown)
+    # Longitudes on both sides of the date line have no plain mean.
+    may_wrap = (kinds == LONGITUDE) & (np.fmax(fitted, spreads) > _WIDEST_LONGITUDES)
+    moved &= (kinds != CATEGORY) & ~may_wrap
     numbers = np.c_[preparation.fill_, means, fitted, spreads].tolist()
     return [
         Drift(preparation.columns_[place], preparation.kinds_[place], *numbers[place])
-        for place in np.flatnonzero(moved & (kinds != CATEGORY))
+        for place in np.flatnonzero(moved)
     ]

@@ -20,6 +20,7 @@ _SAMPLE = 10_000
 _MOST_COLUMNS = 200
 _MOST_CLASSES = 50
 _CLASSES = roles.LABELS, roles.CODES, roles.CLASS, roles.LIKE_LABELS
+_NEVER_NAMES = roles.DATE, "excluded"
 _IDS = roles.ID, roles.ROW_NUMBER, roles.R_INDEX
 
 
@@ -29,9 +30,8 @@ def describing_columns(data: Dataset) -> Iterator[tuple[Heading, np.ndarray]]:
     for name, cells in _unused_cells(data).items():
         # Passed over: bytes and records, and dates that could have the day or the month first.
         with suppress(pa.ArrowException, InputError):
-            if found := _interpret(
-                name, without_codes(as_text(cells), data.na), data.left_out[name]
-            ):
+            texts = without_codes(as_text(cells), data.na)
+            if found := _interpret(name, texts, data.left_out[name]):
                 kind, values, levels = found
                 values = np.where(np.isinf(values), np.nan, values)
                 yield Heading(name, kind, data.left_out[name], levels), values[kept]
@@ -42,9 +42,7 @@ def naming_column(data: Dataset) -> str | None:
 
     An excluded column is never taken, so that names can be kept out of a report.
     """
-    texts = [
-        name for name in data.identifiers if data.left_out.get(name) not in (roles.DATE, "excluded")
-    ]
+    texts = [name for name in data.identifiers if data.left_out.get(name) not in _NEVER_NAMES]
     for name in sorted(texts, key=lambda name: data.left_out.get(name) not in _IDS):
         head = pa.array(data.identifiers[name][:_SAMPLE])  # Images' file names are no Arrow array.
         is_measured = data.left_out.get(name) not in _IDS and _is_measured(name, head)
@@ -76,11 +74,8 @@ def _interpret(name: str, cells: Cells, reason: str) -> tuple[str, np.ndarray, l
         if not _is_measured(name, head):
             return None
         values = _numbers(name, cells)
-        return (
-            FLAG if np.isin(values[np.isfinite(values)], (0, 1)).all() else MEASUREMENT,
-            values,
-            [],
-        )
+        is_flag = np.isin(values[np.isfinite(values)], (0, 1)).all()
+        return FLAG if is_flag else MEASUREMENT, values, []
 
     # Names and remarks are told by the first rows, since each distinct text takes time.
     with suppress(InputError):

@@ -78,20 +78,19 @@ def _compare_features(found: Labelled, groups: Grouping) -> list[Comparison]:
         as_logs = compare(logs, [headings[place] for place in logarithm.columns], groups)
         effects = {each.column: each.effects for each in as_logs}
         for each in (each for each in comparisons if each.column in effects):
-            np.copyto(
-                each.effects, effects[each.column], where=each.effects * effects[each.column] > 0
-            )
+            agree = each.effects * effects[each.column] > 0
+            each.effects[agree] = effects[each.column][agree]
     return comparisons
 
 
 def _without_repeats(comparisons: list[Comparison]) -> list[Comparison]:
     """A level such as "No internet service" may mark the same rows in many columns."""
-    seen: set[bytes] = set()
+    first_columns: dict[bytes, str] = {}
     kept = []
     for each in comparisons:
-        if each.level is None or each.values.tobytes() not in seen:
+        first = first_columns.setdefault(each.values.tobytes(), each.column)
+        if each.level is None or each.is_outcome or first == each.column:
             kept.append(each)
-        seen.add(each.values.tobytes())
     return kept
 
 

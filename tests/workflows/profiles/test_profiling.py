@@ -9,6 +9,11 @@ from gpukmeans import InputError, KMeans, Preparation, Prepared, SpectralCluster
 from gpukmeans.workflows.profiles import drifted
 
 
+@pytest.fixture(autouse=True)
+def _without_kernels(monkeypatch):
+    monkeypatch.setenv("GPUKMEANS_CPU", "plain")
+
+
 def customers(seed=0, n_rows=600):
     """Spend parts two groups, which also differ in plan and churn. Colour says nothing."""
     rng, group = np.random.default_rng(seed), np.arange(n_rows) % 2
@@ -190,6 +195,14 @@ def test_unused_columns_of_any_content_are_safe():
     assert {*by_name} == {"spend", "visits", "price", "coded", "huge"}
     assert by_name["coded"].overall == 4
     json.dumps(found.to_dict(), allow_nan=False)
+
+
+def test_places_across_the_date_line_have_not_drifted():
+    east = np.random.default_rng(0).normal(180, 0.2, 400)
+    frame = pd.DataFrame({"lat": east - 170, "lon": (east + 180) % 360 - 180})
+    model = fitted(frame)
+    assert drifted(model, model.read(frame.assign(lon=179.9))) == []
+    assert drifted(model, model.read(frame)) == []
 
 
 @pytest.mark.parametrize("seed", range(3))
