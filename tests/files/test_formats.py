@@ -23,7 +23,7 @@ WORDS = ["the", '"', "#", "total", "nan", ",", "1990", 'far"', "é", "%", "mean"
 
 
 def lines(path, rows):
-    path.write_text("\n".join(rows) + "\n", encoding="utf-8")
+    path.write_text("\n".join(rows) + "\n", encoding="utf-8", newline="\n")
 
 
 def joined(row, sep=" "):
