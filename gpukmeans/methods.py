@@ -340,7 +340,7 @@ def own_distances(model: Any, rows: Array, labels: np.ndarray) -> np.ndarray:
             return [np.maximum(1 - (unit_length(block.astype(float), 0) * own).sum(axis=1), 0)]
         return [metric.distance(metric.terms(block - own).sum(axis=1))]
 
-    return np.concatenate(fold(measure, operator.add, rows))
+    return np.concatenate(fold(measure, operator.add, rows), dtype=np.result_type(rows.dtype, "f4"))
 
 
 def _sparse_distances(

@@ -26,24 +26,26 @@ def choose_text_features(columns: list[Column], categories: bool) -> list[Column
     categories = categories or (not has_numbers and 2 * len(others) > len(texts))
     for column in others:
         if column.asked_for or categories:
-            form = text_columns.format_of(cells := column.text(), MISSING, column.name)
-            if column.asked_for or form != CATEGORY or _repeats(cells):
+            distinct = column.text().unique()
+            form = text_columns.format_of(distinct, MISSING, column.name)
+            if column.asked_for or form != CATEGORY or _repeats(distinct, len(column.text())):
                 column.format = form
     return [column for column in texts if column.format]
 
 
 def hint_at_categories(columns: list[Column]) -> list[str]:
     """Most of a table may have been passed over."""
-    n_left = sum(c.reason == roles.TEXT and _repeats(c.text()[:1000]) for c in columns)
+    heads = (column.text()[:1000] for column in columns if column.reason == roles.TEXT)
+    n_left = sum(_repeats(cells.unique(), len(cells)) for cells in heads)
     if n_left < sum(column.reason is None for column in columns) / 2:
         return []
     option = Parameter("categories", True)
     return [Message(f"To use {count(n_left, 'column')} of categories too, give ", option, ".")]
 
 
-def _repeats(cells: Cells) -> bool:
+def _repeats(distinct: Cells, n_cells: int) -> bool:
     """Names and remarks do not, and so are no categories."""
-    return 1 < len(cells.unique()) <= len(cells) / 2
+    return 1 < len(distinct) <= n_cells / 2
 
 
 def text_values(
