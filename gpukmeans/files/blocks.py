@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from gpukmeans.backends.threads import gather
 from gpukmeans.core.arrays import Array, is_dask, slices, to_host
 from gpukmeans.core.batches import dense
 from gpukmeans.errors import InputError
@@ -24,6 +25,7 @@ MOST_BYTES_IN_MEMORY = 1 << 27
 
 _BLOCK_CELLS = 1 << 18
 _BLOCKS_IN_A_CHUNK = 16
+_MOST_THREADS = 4
 _CHUNKS_AT_ONCE = 64
 _NO_ROWS = np.empty(0, np.intp)
 
@@ -42,7 +44,8 @@ def fold(
 ) -> Part:
     """Combine ``f(block, first_row)`` in one order for any chunking, so that floats round alike."""
     size = chunk_rows(X.shape[1])
-    over_chunk, starts = partial(_fold_chunk, f, combine), range(0, X.shape[0], size)
+    most_threads = 1 if is_dask(X) else _MOST_THREADS  # Dask has threads of its own.
+    over_chunk, starts = partial(_fold_chunk, f, combine, most_threads), range(0, X.shape[0], size)
     if not is_dask(X):
         return functools.reduce(combine, (over_chunk(X[at : at + size], at) for at in starts))
     import dask
@@ -82,11 +85,14 @@ def _chunks_of(X: Any) -> list[slice]:
     return list(itertools.starmap(slice, itertools.pairwise(ends)))
 
 
-def _fold_chunk(f: Callable, combine: Callable, chunk: Array, start: int) -> Any:
+def _fold_chunk(f: Callable, combine: Callable, most_threads: int, chunk: Array, start: int) -> Any:
     rows = to_host(chunk)
-    # The order of a sum follows the layout.
-    parts = (f(np.ascontiguousarray(dense(rows[at])), start + at.start) for at in blocks_of(rows))
-    return functools.reduce(combine, parts)
+
+    def part(at: slice) -> Any:
+        # The order of a sum follows the layout.
+        return f(np.ascontiguousarray(dense(rows[at])), start + at.start)
+
+    return functools.reduce(combine, gather(part, blocks_of(rows), most_threads))
 
 
 def _map_block(f: Callable, without: np.ndarray, block: np.ndarray, start: int) -> np.ndarray:
