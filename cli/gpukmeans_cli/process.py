@@ -16,11 +16,22 @@ class _Stopped(BaseException):
         self.status = 128 + signal_number
 
 
+class _WithoutPandas:
+    """pyarrow imports pandas if it can, which takes longer than reading most tables does."""
+
+    def find_spec(self, name: str, path: object, target: object = None) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError("The command does not use pandas.", name=name)
+
+
 def main() -> NoReturn:
     gc.set_threshold(500_000)  # Importing and compiling make many objects, and little garbage.
     try:
         _stop_on_signals()
         _escape_unencodable_output()
+        # A Dask client compares its packages with those of the workers.
+        if not any(argument.startswith("--scheduler") for argument in sys.argv):
+            sys.meta_path.insert(0, _WithoutPandas())
         # Imported here so that Ctrl-C is handled while the library and typer load.
         from gpukmeans_cli.app import run
 
