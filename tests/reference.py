@@ -3,6 +3,8 @@
 import math
 
 import numpy as np
+from scipy import sparse
+from scipy.optimize import LinearConstraint, milp
 
 
 def unit_rows(X):
@@ -45,3 +47,15 @@ def lloyd(X, start, metric="euclidean", center_of=mean, max_iter=300):
         if (centers == earlier).all():
             break
     return centers, labels(X, centers, metric), n_iter
+
+
+def least_bounded_cost(costs, least, most, weights=None):
+    """The optimum of the linear programme, in which a row may be split, from a table of costs."""
+    n, k = costs.shape
+    weights = np.ones(n) if weights is None else weights
+    loads = sparse.kron(weights[None], sparse.eye(k))
+    constraints = [
+        LinearConstraint(sparse.kron(sparse.eye(n), np.ones((1, k))), 1, 1),
+        LinearConstraint(loads, least, most),
+    ]
+    return milp((costs * weights[:, None]).ravel(), constraints=constraints).fun

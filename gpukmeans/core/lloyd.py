@@ -7,8 +7,7 @@ import numpy as np
 from gpukmeans import progress
 from gpukmeans.core.arrays import Array, to_host
 from gpukmeans.core.partition import Labelling, Partition
-from gpukmeans.core.points import Points
-from gpukmeans.core.step import CONVERGED, EMPTY_CLUSTER, Rule, State, medians
+from gpukmeans.core.step import CONVERGED, EMPTY_CLUSTER, Rule, State, Stepper, medians
 
 _REAL_GAIN = 1e-9
 
@@ -35,21 +34,21 @@ class _Ending(NamedTuple):
     """By the centres, if the run had to make it anyway."""
 
 
-def lloyd(points: Points, start: Array, rule: Rule, n_done: int = 0) -> Solution:
+def lloyd(points: Stepper, start: Array, rule: Rule, n_done: int = 0) -> Solution:
     """Iterate from ``start``, counting on from ``n_done``, and label the rows."""
     end = _run(points, start, rule, n_done)
     labelling = (end.partition or points.partition(end.centers)).labelling()
     return Solution(end.centers, labelling, end.n_iter, end.converged, end.n_distinct)
 
 
-def iterate(points: Points, start: Array, rule: Rule) -> Array:
+def iterate(points: Stepper, start: Array, rule: Rule) -> Array:
     """The centres alone, which spares a pass over the rows."""
     return _run(points, start, rule, 0).centers
 
 
 # A start far from the data overflows the count of quanta, which rightly reads as "still moving".
 @np.errstate(over="ignore")
-def _run(points: Points, start: Array, rule: Rule, n_iter: int) -> _Ending:
+def _run(points: Stepper, start: Array, rule: Rule, n_iter: int) -> _Ending:
     if n_iter >= rule.max_iter:
         return _Ending(start, n_iter)
     state = State.at(start, n_iter)
@@ -77,7 +76,7 @@ def _run(points: Points, start: Array, rule: Rule, n_iter: int) -> _Ending:
 
 
 def _report(
-    points: Points, centers: Array, partition: Partition | None, done: int, total: int, ends: bool
+    points: Stepper, centers: Array, partition: Partition | None, done: int, total: int, ends: bool
 ) -> None:
     cost = copy = None
     if progress.wants_costs():
@@ -100,14 +99,15 @@ def refill(partition: Partition, empty: list[int]) -> int:
     return len(waiting)
 
 
-def _step_with_refill(points: Points, centers: Array, rule: Rule) -> tuple[Array, int | None]:
+def _step_with_refill(points: Stepper, centers: Array, rule: Rule) -> tuple[Array, int | None]:
     """The next centres, and the number of distinct rows if they cannot fill every cluster."""
     partition = points.partition(centers)
     unfilled = refill(partition, np.flatnonzero(to_host(partition.counts()) == 0).tolist())
     # If each cluster is copies of one row, its median is that row, where a weighted mean may round.
     update = medians if unfilled and not points.metric.unit_rows else rule.update
     moved, occupied = update(partition)
-    n_distinct = len(centers) - unfilled if unfilled else None
+    # Limits on size can spread one row's copies over several clusters.
+    n_distinct = len(np.unique(to_host(moved[occupied]), axis=0)) if unfilled else None
     return points.xp.where(occupied[:, None], moved, centers), n_distinct
 
 

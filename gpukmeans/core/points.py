@@ -1,7 +1,7 @@
 """The backend protocol: all that the algorithms may ask of the rows.
 
 Its arrays belong to ``Points.xp``. Centres are float64, of shape (k, d). Nothing with one value for
-each row passes through it while a fit iterates.
+each row passes through it while a fit iterates, except for labels where sizes have limits.
 """
 
 from __future__ import annotations
@@ -11,6 +11,7 @@ from typing import Protocol, TypeAlias
 
 import numpy as np
 
+from gpukmeans.core.arcs import Arcs
 from gpukmeans.core.arrays import Array, Namespace
 from gpukmeans.core.metric import Metric
 from gpukmeans.core.partition import Partition
@@ -48,8 +49,21 @@ class Points(Protocol):
     def variance(self) -> float:
         """The weighted variance of a column, averaged over the columns, to six digits."""
 
-    def partition(self, centers: Array) -> Partition:
-        """Give each row to its nearest centre. This ends the life of the previous partition."""
+    def partition(self, centers: Array, labels: np.ndarray | None = None) -> Partition:
+        """Give each row to its nearest centre, or to the one that its host label names.
+
+        This ends the life of the previous partition.
+        """
+
+    def shortlist(
+        self, centers: Array, prices: np.ndarray, labels: np.ndarray, margins: np.ndarray
+    ) -> Arcs:
+        """The arcs of each row that has two or more, in order of row and then of cluster.
+
+        A row has one to the centre that its host label names. It has one to each of the
+        ``SHORTLIST`` centres where cost plus price is least, with ties to the lowest index, if
+        that is within its own cluster's margin of the very least. No price is negative.
+        """
 
     def advance(self, state: State, rule: Rule, limit: int) -> State:
         """Apply ``step.step`` at least once and at most ``limit`` times."""

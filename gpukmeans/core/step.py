@@ -11,8 +11,8 @@ from typing import NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 
-from gpukmeans.core.arrays import Array, namespace
-from gpukmeans.core.metric import unit_length
+from gpukmeans.core.arrays import Array, Namespace, namespace
+from gpukmeans.core.metric import Metric, unit_length
 from gpukmeans.core.partition import Partition
 
 RUNNING, CONVERGED, EMPTY_CLUSTER = range(3)
@@ -76,6 +76,15 @@ class Partitioner(Protocol):
     """All that a step needs of ``Points``."""
 
     def partition(self, centers: Array) -> Partition: ...
+
+
+class Stepper(Partitioner, Protocol):
+    """All that a run needs of ``Points``."""
+
+    xp: Namespace
+    metric: Metric
+
+    def advance(self, state: State, rule: Rule, limit: int) -> State: ...
 
 
 def step(points: Partitioner, state: State, rule: Rule) -> State:

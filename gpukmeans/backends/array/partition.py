@@ -15,16 +15,18 @@ _ROWS_AT_ONCE = 1 << 20  # Bounds the temporary arrays, where the rows themselve
 class ArrayPartition:
     """Implements ``core.points.Partition``."""
 
-    def __init__(self, points: ArrayPasses, centers: Array, labels: Array) -> None:
+    def __init__(self, points: ArrayPasses, centers: Array, labels: Array | None) -> None:
+        """With no ``labels``, each row goes to its nearest centre."""
         self.centers = centers
         self._points = points
-        self._labels = labels
+        self._is_nearest = labels is None
+        self._labels = points.nearest_labels(centers) if labels is None else labels
         self._k, self._relabelled = len(centers), False
         self._copies: dict[FarthestRow, Array] = {}
 
     @property
     def labels(self) -> Array:
-        scales = self._points.scales
+        scales = self._points.scales if self._is_nearest else None
         # A row with no direction is equally far from every centre, and a tie goes to the first.
         return self._labels.copy() if scales is None else self._labels * (scales > 0)
 
@@ -52,9 +54,10 @@ class ArrayPartition:
     def farthest_rows(self) -> Iterator[FarthestRow]:
         points, distances = self._points, self.held_distances()
         while (far := float(distances[row := int(distances.argmax())])) > points.metric.resolution:
-            copies = self._equal_rows(row, points.xp.flatnonzero(distances == far))
+            cluster = int(self._labels[row])
+            copies = self._equal_rows(row, self.rows_at(distances == far, cluster))
             distances[copies] = 0
-            farthest = FarthestRow(row, int(self._labels[row]), len(copies), far)
+            farthest = FarthestRow(row, cluster, len(copies), far)
             self._copies[farthest] = copies
             yield farthest
 
@@ -80,6 +83,10 @@ class ArrayPartition:
             self._labels, self._relabelled = self._labels.copy(), True
         self._labels[rows] = cluster
 
+    def rows_at(self, chosen: Array, cluster: int) -> Array:
+        """The chosen rows of one cluster. Limits on size can put equal rows in several."""
+        return self._points.xp.flatnonzero(chosen & (self._labels == cluster))
+
     def rows_equal_to(self, cells: Array, among: Array) -> Array:
         points = self._points
         parts = slices(len(among), points.block_cells // points.shape[1])
@@ -88,13 +95,13 @@ class ArrayPartition:
 
     def cost_limbs(self) -> np.ndarray:
         points, weights = self._points, self._points.given_weights
+        labels = self._labels if points.scales is None else self.labels
         if points.shape[0] <= _ROWS_AT_ONCE:
-            labels = self._labels if points.scales is None else self.labels
             return points.limbs(points.metric.cost(self.distances()), weights, labels, self._k)
         limbs = []
         for rows in slices(points.shape[0], _ROWS_AT_ONCE):
             part = points.subset(rows, None if weights is None else weights[rows])
-            limbs.append(type(self)(part, self.centers, self._labels[rows]).cost_limbs())
+            limbs.append(type(self)(part, self.centers, labels[rows]).cost_limbs())
         return np.concatenate(limbs)
 
     def rise_limbs(self) -> np.ndarray:

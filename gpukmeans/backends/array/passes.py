@@ -9,6 +9,8 @@ import numpy as np
 
 from gpukmeans.backends.array.medians import count_bytes, medians_by_counting, medians_by_sorting
 from gpukmeans.backends.array.nearest import lowest, nearest_centers
+from gpukmeans.backends.array.shortlist import near_a_border
+from gpukmeans.core.arcs import Arcs
 from gpukmeans.core.arrays import Array, namespace, slices, to_host
 from gpukmeans.core.metric import SQUARED_EUCLIDEAN, Metric
 from gpukmeans.core.radix import Question
@@ -112,13 +114,22 @@ class ArrayPasses:
         return type(self)(self.rows[indices], weights, self.metric)
 
     def map_distances(self, centers: Array, f: Callable[[Array], Array]) -> Array:
-        def of_block(block: slice) -> Array:
-            table = self.distances(block, centers)
-            if self.scales is not None:
-                table = self.xp.where(self.scales[block, None] > 0, table, self.RIGHT_ANGLE)
-            return f(table)
+        return self._stack(lambda block: f(self._table(block, centers)), self.blocks(len(centers)))
 
-        return self._stack(of_block, self.blocks(len(centers)))
+    def shortlist(
+        self, centers: Array, prices: np.ndarray, labels: np.ndarray, margins: np.ndarray
+    ) -> Arcs:
+        xp, found = self.xp, {}
+
+        def find(block: slice) -> None:
+            costs = self.metric.cost(self._table(block, centers))
+            own = xp.asarray(labels[block]), xp.asarray(margins[labels[block]])
+            places = near_a_border(costs + xp.asarray(prices), *own)
+            rows, clusters, costs = map(to_host, (*places, costs[places]))
+            found[block.start] = Arcs(block.start + rows, clusters.astype(np.int32), costs)
+
+        self.each(find, self.blocks(len(centers)))
+        return Arcs.joined(found[start] for start in sorted(found))
 
     # What the passes share.
 
@@ -187,6 +198,12 @@ class ArrayPasses:
         """Run tasks that write to separate places, in any order."""
         for block in blocks:
             task(block)
+
+    def _table(self, block: slice, centers: Array) -> Array:
+        table = self.distances(block, centers)
+        if self.scales is None:
+            return table
+        return self.xp.where(self.scales[block, None] > 0, table, self.RIGHT_ANGLE)
 
     def _stack(self, f: Callable[[slice], Array], blocks: Iterator[slice]) -> Array:
         first = f(next(blocks))

@@ -29,6 +29,8 @@ def significant(variance: float) -> float:
 class ArrayPoints(ArrayPasses):
     """Implements ``core.points.Points``."""
 
+    partition_type = ArrayPartition
+
     def advance(self, state: State, rule: Rule, limit: int) -> State:
         return step(self, state, rule)
 
@@ -51,8 +53,9 @@ class ArrayPoints(ArrayPasses):
         total = round_limbs([self.squares_about(tally.means()[0])])[0]
         return significant(total / float(join(tally.weights)[0]) / self.shape[1])
 
-    def partition(self, centers: Array) -> ArrayPartition:
-        return ArrayPartition(self, centers, self.nearest_labels(centers))
+    def partition(self, centers: Array, labels: np.ndarray | None = None) -> ArrayPartition:
+        given = None if labels is None else self.xp.array(labels)
+        return self.partition_type(self, centers, given)
 
     def sample(self, count: int, rng: np.random.Generator, replace: bool) -> np.ndarray:
         return self._sampler.sample(count, rng, replace)

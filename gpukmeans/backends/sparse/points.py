@@ -12,6 +12,7 @@ from gpukmeans.backends.sparse import reference
 from gpukmeans.backends.sparse.medians import sparse_medians
 from gpukmeans.backends.sparse.reference import CenterNorms
 from gpukmeans.backends.sparse.rows import SparseRows
+from gpukmeans.core.arcs import Arcs
 from gpukmeans.core.arrays import Array, slices
 from gpukmeans.core.metric import SQUARED_EUCLIDEAN, Metric
 from gpukmeans.core.step import RUNNING, Rule, State, step
@@ -28,6 +29,7 @@ class SparsePoints(ArrayPoints):
     def __init__(self, rows: SparseRows, weights: Array | None, metric: Metric) -> None:
         super().__init__(rows.data[:, None], weights, metric)
         self.rows, self.shape = rows, (len(rows), rows.n_columns)
+        self.partition_type = _SparsePartition
 
     # The passes over the rows.
 
@@ -105,9 +107,6 @@ class SparsePoints(ArrayPoints):
         cell, _, value = self.column(rows.data).first_nonfinite()
         return int((rows.indptr[1:] <= cell).sum()), int(rows.indices[cell]), value
 
-    def partition(self, centers: Array) -> ArrayPartition:
-        return _SparsePartition(self, centers, self.nearest_labels(centers))
-
     def take(self, indices: Array | slice) -> Array:
         return self.scaled_rows(indices).to_dense()
 
@@ -118,6 +117,12 @@ class SparsePoints(ArrayPoints):
 
     def map_distances(self, centers: Array, f: Callable[[Array], Array]) -> Array:
         return super().map_distances(_CentersWithNorms(self.center_norms(centers, self.metric)), f)
+
+    def shortlist(
+        self, centers: Array, prices: np.ndarray, labels: np.ndarray, margins: np.ndarray
+    ) -> Arcs:
+        with_norms = _CentersWithNorms(self.center_norms(centers, self.metric))
+        return super().shortlist(with_norms, prices, labels, margins)
 
     # What the passes share.
 
