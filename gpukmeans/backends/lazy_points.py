@@ -61,6 +61,7 @@ class LazyPoints(ArrayPoints):
     nearest_labels = _lazy("nearest_labels", _LARGE_KERNEL, lambda p, c: p.labelling(len(c)))
     label_stack = _lazy("label_stack", _SMALL_KERNEL, lambda p, c, *_: c.shape[1] * p.measuring(2))
     ranked = _lazy("ranked", _LARGE_KERNEL, lambda p, c, n: p.measuring(len(c)))
+    shortlist = _lazy("shortlist", _LARGE_KERNEL, lambda p, c, *_: p.measuring(2 * len(c)))
     own_distances = _lazy("own_distances", _SMALL_KERNEL, lambda p, *_: p.measuring(2))
     distances = _lazy("distances", _SMALL_KERNEL, lambda p, s, c: p.measuring(len(c), s))
     map_distances = _lazy("map_distances", _SMALL_KERNEL, lambda p, c, f: p.measuring(len(c)))

@@ -18,6 +18,7 @@ from gpukmeans.backends.cpu.reference import all_distances, own_distances
 from gpukmeans.backends.cpu.search import ranking
 from gpukmeans.backends.cpu.search.assigner import Assigner
 from gpukmeans.backends.cpu.search.brute_force import BruteForceAssigner, Scratch
+from gpukmeans.backends.cpu.search.shortlist import shortlist
 from gpukmeans.backends.cpu.seeding.costs import CpuCosts, SeedingCache
 from gpukmeans.backends.cpu.stack import label_stack
 from gpukmeans.backends.cpu.steps import AnyAssigner
@@ -26,6 +27,7 @@ from gpukmeans.backends.cpu.sums import RunningSums
 from gpukmeans.backends.cpu.tasks import row_ranges
 from gpukmeans.backends.cpu.variance import variance_limits
 from gpukmeans.backends.threads import for_each, take_rows
+from gpukmeans.core.arcs import Arcs
 from gpukmeans.core.arrays import is_bfloat16, slices
 from gpukmeans.core.centred import centred_for
 from gpukmeans.core.metric import Metric
@@ -109,6 +111,12 @@ class CpuPoints(ArrayPoints):
         for part in slices(len(ambiguous), self.block_cells // n_columns):
             found[ambiguous[part]] = ArrayPoints.ranked(self.subset(ambiguous[part]), centers, n)
         return found
+
+    def shortlist(
+        self, centers: np.ndarray, prices: np.ndarray, labels: np.ndarray, margins: np.ndarray
+    ) -> Arcs:
+        asked = centers, prices, labels, margins
+        return shortlist(*self.kernel_data[:2], self.metric, self.take, *asked)
 
     def sum_rows(self, labels: np.ndarray, k: int) -> Tally:
         return self._sums_for(k).update(labels)

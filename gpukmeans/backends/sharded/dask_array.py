@@ -4,6 +4,7 @@ import itertools
 from functools import partial
 from typing import Any
 
+import dask.array
 import numpy as np
 
 from gpukmeans.backends.host import points_on_cpu
@@ -47,6 +48,9 @@ class DaskShards(Shards):
             meta=line[:0],
         )
         return stacked.rechunk({0: self._given_chunks})
+
+    def as_stacked(self, lines: np.ndarray) -> Any:
+        return dask.array.from_array(lines, chunks=(self._given_chunks,))
 
     def fetch(self, indices: np.ndarray) -> np.ndarray:
         starts = np.array([place.start for place in self.places])

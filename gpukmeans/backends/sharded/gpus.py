@@ -64,6 +64,9 @@ class GpuShards:
         on_all(self, fill)
         return stacked["all"]
 
+    def as_stacked(self, lines: np.ndarray) -> np.ndarray:
+        return lines
+
     def fetch(self, indices: np.ndarray | slice) -> np.ndarray:
         return self._rows[indices]
 

@@ -14,6 +14,7 @@ from gpukmeans.backends.sharded import tasks
 from gpukmeans.backends.sharded.costs import ShardedCosts
 from gpukmeans.backends.sharded.partition import ShardedPartition
 from gpukmeans.backends.sharded.shard import Shards, in_order, on_all
+from gpukmeans.core.arcs import Arcs
 from gpukmeans.core.arrays import Array, Namespace
 from gpukmeans.core.points import Parts, Points, add_parts
 from gpukmeans.core.step import Rule, State, step
@@ -47,8 +48,17 @@ class ShardedPoints:
         squares = on_all(self.shards, partial(tasks.squares_about, tally.means()[0]))
         return significant(round_limbs(squares)[0] / join(tally.weights)[0] / self.shape[1])
 
-    def partition(self, centers: np.ndarray) -> ShardedPartition:
-        return ShardedPartition(self.shards, centers, lambda: self.grids)
+    def partition(self, centers: np.ndarray, labels: np.ndarray | None = None) -> ShardedPartition:
+        return ShardedPartition(self.shards, centers, labels, lambda: self.grids)
+
+    def shortlist(
+        self, centers: np.ndarray, prices: np.ndarray, labels: np.ndarray, margins: np.ndarray
+    ) -> Arcs:
+        each = {
+            number: partial(tasks.shortlist, centers, prices, labels[place], margins)
+            for number, place in enumerate(self.shards.places)
+        }
+        return Arcs.joined(in_order(self.shards.run(each, operator.or_, reads_rows=True)))
 
     def advance(self, state: State, rule: Rule, limit: int) -> State:
         return step(self, state, rule)

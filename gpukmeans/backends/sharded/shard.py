@@ -53,6 +53,9 @@ class Shards(Protocol):
     def stack(self, task: Task[np.ndarray]) -> Array:
         """Join answers that have a line for each row. The task may not use weights."""
 
+    def as_stacked(self, lines: np.ndarray) -> Array:
+        """Host values, with a line for each row, in the kind of array that ``stack`` gives."""
+
     def fetch(self, indices: np.ndarray) -> np.ndarray:
         """Some rows as they are stored."""
 

@@ -9,6 +9,7 @@ import numpy as np
 from gpukmeans.backends.array.costs import ArrayCosts, in_units
 from gpukmeans.backends.array.partition import ArrayPartition
 from gpukmeans.backends.sharded.shard import Shard
+from gpukmeans.core.arcs import Arcs
 from gpukmeans.core.arrays import Array, namespace, to_host, to_namespace
 from gpukmeans.core.points import Parts
 from gpukmeans.core.radix import Question
@@ -61,6 +62,14 @@ def ranked(centers: np.ndarray, n: int, shard: Shard) -> np.ndarray:
     return to_host(shard.points.ranked(_on_device(shard, centers), n))
 
 
+def shortlist(
+    centers: np.ndarray, prices: np.ndarray, labels: np.ndarray, margins: np.ndarray, shard: Shard
+) -> dict[int, Arcs]:
+    asked = map(np.array, (prices, labels, margins))  # Copies, as in ``_on_device``.
+    arcs = shard.points.shortlist(_on_device(shard, centers), *asked)
+    return {shard.place.start: arcs._replace(rows=shard.place.start + arcs.rows)}
+
+
 def reduced(f: Callable, groups: np.ndarray | None, cells: int, shard: Shard) -> Parts:
     return shard.points.reduce(f, groups, cells)
 
@@ -79,9 +88,11 @@ class PartitionSpec(NamedTuple):
 
     centers: np.ndarray
     moves: tuple[tuple[FarthestCells, int], ...] = ()
+    given: np.ndarray | None = None
+    """The labels of one shard's rows, if they are not those of the nearest centres."""
 
     def of(self, shard: Shard) -> ArrayPartition:
-        partition = shard.points.partition(_on_device(shard, self.centers))
+        partition = shard.points.partition(_on_device(shard, self.centers), self.given)
         distances = partition.held_distances() if self.moves else None
         for far, cluster in self.moves:
             partition.relabel(_copies(far, partition, distances, shard), cluster)
@@ -92,6 +103,9 @@ class PartitionSpec(NamedTuple):
 
     def distances(self, shard: Shard) -> np.ndarray:
         return to_host(self.of(shard).distances())
+
+    def placed_distances(self, shard: Shard) -> list[tuple[int, np.ndarray]]:
+        return [(shard.place.start, self.distances(shard))]
 
     def counts(self, shard: Shard) -> np.ndarray:
         return to_host(self.of(shard).counts())
@@ -164,7 +178,7 @@ def _resume(shard: Shard, values: Array) -> ArrayCosts:
 
 
 def _copies(far: FarthestCells, partition: ArrayPartition, distances: Array, shard: Shard) -> Array:
-    among = shard.points.xp.flatnonzero(distances == far.distance)
+    among = partition.rows_at(distances == far.distance, far.cluster)
     return partition.rows_equal_to(_on_device(shard, far.cells), among)
 
 

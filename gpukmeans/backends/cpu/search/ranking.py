@@ -45,7 +45,7 @@ def ranked(
     plan = plan_for_hamerly(n_columns, is_l2, len(centers))
     filter_ = new_filter(plan, rows, scales, is_l2, sample, centers)
     found = np.empty((n_rows, 2, n))
-    _pack_centers(filter_, centers)
+    pack_centers(filter_, centers)
 
     def task(block: slice) -> np.ndarray:
         count = block.stop - block.start
@@ -77,7 +77,7 @@ def ranked(
 
 
 @kernel
-def _pack_centers(filter_: Filter, centers: np.ndarray) -> None:
+def pack_centers(filter_: Filter, centers: np.ndarray) -> None:
     """Pack all of ``centers`` (k, d) into the filter."""
     for center in range(len(centers)):
         pack_center(filter_, centers, center)
