@@ -15,6 +15,7 @@ from gpukmeans.core.metric import Metric
 from gpukmeans.core.points import Points
 from gpukmeans.core.step import Rule, Tolerance
 from gpukmeans.estimators.centroids import CentroidModel, Result
+from gpukmeans.estimators.size_limits import checked_limits
 from gpukmeans.estimators.starts import Starts
 from gpukmeans.inputs.arrays import as_rows, as_weights
 from gpukmeans.inputs.metric_names import METRICS, Variant
@@ -48,11 +49,14 @@ class LloydModel(CentroidModel):
         rows = as_rows(X, lazy=True)
         weights = as_weights(sample_weight, rows.shape[0])
         starts = Starts(self, rows, weights)
+        limits = checked_limits(self, starts.k, rows.shape[0], weights)
 
         def job(points: Points, rng: Generator) -> Solution:
             check_fittable(points, weights)
             tolerance = Tolerance.of(tol * points.variance() if tol and max_iter else 0)
             rule = Rule(variant.update, tolerance, max_iter, variant.may_cycle)
+            if limits is not None:
+                return starts.search_within(limits, points, rule, rng)
             return starts.search(points, rule, rng)
 
         passes = starts.typical_passes(max_iter)
@@ -122,6 +126,8 @@ class KMeans(LloydModel):
         refine: move centres from where they help least to where the cost is greatest. "auto" does
             so briefly where that is cheap, unless ``init`` is "random" or the caller's own. True
             searches thoroughly, and False gives plain Lloyd.
+        size_min, size_max: limits on each cluster's rows or, to within the heaviest row, on its
+            weight. ``labels_`` keeps to them, while ``predict`` still gives the nearest centre.
         random_state: a seed or a NumPy generator. One seed gives one result, on any device.
         device: "auto", "cpu", "cuda" or a card such as "cuda:1".
         verbose: print each iteration's inertia.
@@ -129,6 +135,8 @@ class KMeans(LloydModel):
             ``X`` is never changed.
     """
 
+    size_min: float | None
+    size_max: float | None
     variants: ClassVar = {
         name: each.with_means for name, each in METRICS.items() if each.with_means
     }
@@ -143,6 +151,8 @@ class KMeans(LloydModel):
         tol: float = 1e-4,
         metric: str = "euclidean",
         refine: bool | str = "auto",
+        size_min: float | None = None,
+        size_max: float | None = None,
         random_state: Seed = None,
         device: str = "auto",
         verbose: int = 0,
@@ -173,6 +183,8 @@ class KMedians(LloydModel):
         tol: float = 1e-4,
         metric: str = "manhattan",
         refine: bool | str = "auto",
+        size_min: float | None = None,
+        size_max: float | None = None,
         random_state: Seed = None,
         device: str = "auto",
         verbose: int = 0,

@@ -42,6 +42,7 @@ def fit_stacked(models: list[Any], tables: list[Any]) -> list[int]:
 def _fit_alike(models: list[KMeans], tables: list[Array]) -> None:
     model, first = models[0], tables[0]
     is_plain = type(model) is KMeans and model.metric == "euclidean" and not model.verbose
+    is_plain = is_plain and model.size_min is None and model.size_max is None
     if not (is_plain and first.size and len(tables) >= _FEWEST_PROBLEMS):
         return
     starts = Starts(model, first, None)

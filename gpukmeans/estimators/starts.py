@@ -11,8 +11,9 @@ import numpy as np
 
 from gpukmeans import progress
 from gpukmeans.backends.scheduling import fits_at_once, run_fits
-from gpukmeans.core import refinement
+from gpukmeans.core import limited, refinement
 from gpukmeans.core.arrays import Array, is_dask, is_sparse, to_host, to_namespace
+from gpukmeans.core.bounded import Limits
 from gpukmeans.core.hierarchy import hierarchical_centers
 from gpukmeans.core.lloyd import Solution, lloyd
 from gpukmeans.core.points import Points
@@ -47,7 +48,7 @@ class Starts:
     def __init__(self, model: Any, rows: Array, weights: np.ndarray | None) -> None:
         self.k = k = checked_clusters(model.n_clusters, rows.shape[0])
         self._init, self._rows, self._weights = model.init, rows, weights
-        shape = n_rows, n_columns = count_weighted(rows, weights), rows.shape[1]
+        self._shape = shape = n_rows, n_columns = count_weighted(rows, weights), rows.shape[1]
         if isinstance(self._init, str) or self._init is None:
             one_of("init", self._init, INIT_NAMES, "an array of centres")
         elif not callable(self._init):
@@ -117,6 +118,25 @@ class Starts:
         if self._refines_thoroughly and iterates:
             return refinement.refine(points, best, rule, rng)
         return best
+
+    def search_within(
+        self, limits: Limits, points: Points, rule: Rule, rng: np.random.Generator
+    ) -> Solution:
+        """The same, with limits on size. A refined fit without them makes the first start."""
+        free, moves = None, 0
+        if (self._refines_quickly or self._refines_thoroughly) and rule.max_iter > 0:
+            free = self.search(points, rule, rng)
+            if limits.allow(to_host(free.labelling.labels), self.k):
+                return free
+            moves = limited.automatic_moves(self._shape, self.k, self._refines_thoroughly)
+
+        def run(done: int) -> limited.Run:
+            progress.report("start", done, self.count)
+            start = free.centers if free and not done else self.next(points, rule, rng)
+            return limited.run(points, limits, start, rule)
+
+        best = min(map(run, range(self.count)), key=lambda each: each.solution.labelling.inertia)
+        return limited.refine(points, limits, best, moves, rule, rng)
 
     def next(self, points: Points, rule: Rule, rng: np.random.Generator) -> Array:
         if isinstance(self._init, str):

@@ -3,6 +3,7 @@
 They need only NumPy, Numba and CuPy, and each fails with an ``AssertionError``.
 """
 
+import copy
 import functools
 from collections.abc import Callable, Iterator
 
@@ -124,6 +125,15 @@ def many_clusters(kind: str, model: str, shape: tuple[int, int, int], weighted: 
     same_fit(*(quick(device=device).fit(rows, None, weights) for device in ("cuda", "cpu")))
 
 
+def limited(model: str, shape: tuple[int, int, int], weighted: bool, device: str = "cuda") -> None:
+    n, d, k = shape
+    rows, weights = awkward("float32", n, d), np.linspace(0, 2, n) if weighted else None
+    limits = {"size_min": 0.95 * n / k, "size_max": 1.05 * n / k}
+    estimator = MODELS[model](k, n_init=1, max_iter=3, refine=False, random_state=0, **limits)
+    expected = copy.copy(estimator.set_params(device="cpu").fit(rows, sample_weight=weights))
+    same_fit(estimator.set_params(device=device).fit(rows, sample_weight=weights), expected)
+
+
 def stacked(init: str, shape: tuple[int, int, int], on_card: bool) -> None:
     """Eight small problems in one call."""
     n, d, k = shape
@@ -204,6 +214,8 @@ def every_check(n: int) -> Iterator[Callable[[], None]]:
     yield check(many_clusters, "float32", "k-means", (20 * n, 48, 300), False)
     yield check(many_clusters, "bytes", "k-medians", (n, 48, 40), True)
     yield check(fit, "float32", "k-means", (40 * n, 3, 12), True)  # It is refined on a coreset.
+    yield check(limited, "k-means", (20 * n, 48, 12), False)
+    yield check(limited, "k-medians", (n, 3, 7), True)
     yield check(stacked, "k-means++", (256, 8, 8), True)
     yield from (check(in_place, "float32", layout, n) for layout in LAYOUTS)
     for kind in KINDS:

@@ -31,6 +31,15 @@ def test_rows_beyond_the_memory_stream(model, cards, monkeypatch):
         checks.sharded("float64", model, shape, spare)
 
 
+@pytest.mark.parametrize(
+    ("model", "weighted", "device"),
+    [("k-means", False, "cuda"), ("cosine", True, "cuda"), ("k-medians", True, "cuda:0,1")],
+)
+def test_limits_on_size(model, weighted, device):
+    with fake_gpu.installed(devices=2):
+        checks.limited(model, (120, 3, 6), weighted, device)
+
+
 def test_what_fits_is_uploaded_once():
     X = blobs(1100, 64, 2)
     with fake_gpu.installed(memory=450_000) as gpu:

@@ -123,3 +123,13 @@ def test_fits_that_fetch_samples(params, metric, monkeypatch):
         (250, 5),
         uneven_weights(600),
     )
+
+
+@pytest.mark.parametrize(("name", "weighted"), [("k-means", 0), ("cosine", 1), ("k-medians", 0)])
+def test_limits_on_size(name, weighted):
+    X = awkward("ties", 120, 3)
+    weights = 2 * np.random.default_rng(0).random(120) if weighted else None
+    params = {"init": X[[1, 1, 1, 4]] + 1, "size_max": 45, "max_iter": 3}
+    fit = both(lambda: MODELS[name](4, **params), X, 61, weights)
+    assert fit.labels_.chunks == ((61, 59),)
+    assert weighted or fit.cluster_sizes_.max() <= 45
