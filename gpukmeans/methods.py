@@ -142,6 +142,8 @@ _CHECKS: dict[str, Callable[[str, Any], object]] = {
     "batch_size": positive_integer,
     "max_iter": whole_number,
     "tol": non_negative,
+    "size_min": lambda name, value: value is None or non_negative(name, value),
+    "size_max": lambda name, value: value is None or non_negative(name, value),
     "n_init": lambda name, value: value == "auto" or positive_integer(name, value, "'auto'"),
     "init": lambda name, value: (
         not isinstance(value, str) or one_of(name, value, INIT_NAMES, "an array of centres")

@@ -120,3 +120,23 @@ def test_written_directions_lie_among_their_clusters_and_can_start_a_fit(cli):
     cli(f"{line} --centers c.npy")
     assert np.allclose(sorted(np.load("c.npy").tolist()), np.unique(X, axis=0), rtol=0.02)
     assert json.loads(cli(f"{line} --init c.npy").out)["n_iter"] == 1
+
+
+def test_limits_on_size(cli):
+    Path("stops.csv").write_text("x,work\n0,1\n1,1\n2,1\n3,1\n4,1\n20,2\n21,3\n")
+
+    def sizes(options):
+        return sorted(json.loads(cli(f"cluster stops.csv -k 2 --json {options}").out)["sizes"])
+
+    assert sizes("--columns x") == [2, 5]
+    for options in "--balanced", "--min-size 3", "--max-size 4 --method kmedians":
+        assert sizes(f"--columns x {options}") == [3, 4]
+    assert sizes("--weights work --balanced") == [2, 5]
+    for options, said in [
+        ("--max-size 3", "--max-size 3 cannot be met with 7 rows in 2 clusters"),
+        ("--weights work --min-size 6", "The nearest that can is --min-size 5."),
+        ("--balanced --max-size 4", "--balanced sets both limits"),
+        ("--balanced --method spectral", "--balanced does not apply to spectral"),
+        ("--min-size 2 --method minibatch", "--min-size does not apply to minibatch"),
+    ]:
+        assert said in cli(f"cluster stops.csv -k 2 {options}").err

@@ -14,6 +14,7 @@ from gpukmeans.methods import ALGORITHMS, Algorithm, Fit, Method, cluster_count
 from gpukmeans_cli import console, drawing, options, summary
 from gpukmeans_cli.reading import Reading, WeightedReading
 from gpukmeans_cli.results import labels_writer, write_and_show
+from gpukmeans_cli.sizing import Sizing
 from gpukmeans_cli.spelling import as_option
 from gpukmeans_cli.watching import watch
 
@@ -45,6 +46,7 @@ def cluster(
     report: drawing.Report = None,
     as_json: options.Json = False,
     fitting: options.Fitting,
+    sizing: Sizing,
     device: options.Device = "auto",
     scheduler: options.Scheduler = None,
     random_state: options.Seed = options.DEFAULT_SEED,
@@ -61,6 +63,7 @@ def cluster(
     reading.check_outputs(data, [out, centers, save, plot, report], [fitting.start_file])
     params: dict[str, Any] = fitting.params() | {"random_state": random_state, "device": device}
     chosen = Method.parse(method, features)
+    params |= sizing.params(chosen)
     chosen.estimator(**params)  # Refuses a bad option before the data is read.
     _check_abilities(chosen, save=save, centers=centers, scheduler=scheduler)
 
@@ -85,7 +88,10 @@ def cluster(
             )
         wants_costs = kind and has_costs and plots.wants_costs(kind)
         with progress.follow(record, costs=True) if wants_costs else nullcontext():
-            fit = chosen.fit(dataset, k, standardize=reading.standardize, log=reading.log, **params)
+            settings = params | sizing.balancing(dataset, k)
+            fit = chosen.fit(
+                dataset, k, standardize=reading.standardize, log=reading.log, **settings
+            )
         # Lazy labels would be worked out afresh for each output.
         fit.model.model.labels_ = gathered(fit.model.labels_)
         return fit
