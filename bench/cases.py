@@ -23,6 +23,7 @@ from bench.jobs import (
     reading,
     reports,
     scaling,
+    size_limits,
     study,
     tables,
 )
@@ -126,6 +127,13 @@ GRID = [
     Case(defaults.minibatch, MNIST, 10, 2, quick=True, title="Mini-batch fits of MNIST, k=10"),
     Case(defaults.minibatch, MILLION, 100, 2),
     Case(defaults.refine, Data("blobs", 10_000, 2, "float64"), 50, quick=True),
+    # Limits on size.
+    *(
+        Case(job, data, k, 20)
+        for data, k in [(Data("blobs", 5000, 2, "float64"), 20), (Data("blobs", 20_000, 16), 50)]
+        for job in (size_limits.equal_sizes, size_limits.sizes_within_a_tenth)
+    ),
+    Case(size_limits.equal_against_free, Data("embeddings", 1_000_000, 128), 256, 1 / 5),
     # Many fits in one call.
     Case(many.many_plain, Data("noise", 2000 * 256, 8), 8, 10, title="2,000 small k-means fits"),
     Case(many.many_refined, Data("noise", 2000 * 256, 8), 8, 10),

@@ -73,6 +73,9 @@ def users_files(tmp_path, monkeypatch):
     customers.to_csv("customers.csv", index=False)
     customers[:9].to_csv("new-customers.csv", index=False)
 
+    places = {"latitude": rng.normal(52, 0.1, 120), "longitude": rng.normal(5, 0.2, 120)}
+    pd.DataFrame(places | {"hours": rng.integers(1, 5, 120)}).to_csv("addresses.csv", index=False)
+
     photo = Image.fromarray(rng.integers(0, 256, (24, 32, 3), np.uint8))
     photo.save("photo.jpg")
     photo.save("scan.tif")
