@@ -111,6 +111,7 @@ def _moments(rows: np.ndarray, scales: np.ndarray, totals: np.ndarray) -> tuple[
     for j in range(rows.shape[1]):
         shift = totals[_SUMS, j] / weight
         square += totals[_SQUARES, j] / weight
-        offset += shift**2
-        mean += (cell(rows, 0, j) * factor(scales, 0) + shift) ** 2
+        offset += shift * shift
+        middle = cell(rows, 0, j) * factor(scales, 0) + shift
+        mean += middle * middle
     return weight, square, offset, mean

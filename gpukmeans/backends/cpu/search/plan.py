@@ -185,7 +185,7 @@ def _origin_and_scale(sample: np.ndarray) -> tuple[np.ndarray, float]:
     They come from medians, so that an outlier sends only itself to the exact recheck. The origin's
     values are cells, so any type that holds the rows holds it too.
     """
-    origin = np.sort(sample, axis=0)[len(sample) // 2]
+    origin = np.sort(sample, axis=0)[len(sample) // 2].copy()  # A strided one would compile anew.
     spread = sorted(abs(sample - origin).max(axis=1).tolist())[len(sample) * 3 // 4]
     exponent = math.frexp(spread or abs(origin).max())[1]
     return origin, math.ldexp(1, -max(exponent, _LEAST_EXPONENT)) if abs(exponent) > 24 else 1.0
