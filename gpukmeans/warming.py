@@ -12,6 +12,7 @@ from gpukmeans.estimators.kmeans import KMeans, KMedians
 from gpukmeans.estimators.pca import PCA
 from gpukmeans.segmentation import segment
 
+_DTYPES = np.uint8, np.float32, np.float64
 # Rows, columns and clusters. Between them, they lead to each search, filter and kind of seeding.
 _SHAPES = (
     (200, 3, 3),
@@ -44,12 +45,11 @@ def _jobs(device: str) -> Iterator[Callable[[], object]]:
     def rows(shape: Sequence[int], dtype: type, order: Any = "C") -> np.ndarray:
         return rng.uniform(0, 255, shape).astype(dtype, order)
 
-    for dtype in np.uint8, np.float32, np.float64:
+    for dtype in _DTYPES:
         for *shape, k in _SHAPES:
             yield partial(_cluster, rows(shape, dtype), k, device)
         for n_columns in 20, 400:
             yield partial(PCA(2, device=device).fit_transform, rows((2000, n_columns), dtype))
-    for dtype in np.float32, np.float64:
         yield partial(_cluster, csr_array(rows((500, 50), dtype) // 230), 8, device)
     for *shape, k in _FRAME_SHAPES:
         yield partial(_cluster, rows(shape, np.float64, "F"), k, device)

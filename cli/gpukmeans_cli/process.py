@@ -25,7 +25,7 @@ class _WithoutPandas:
 
 
 def main() -> NoReturn:
-    gc.set_threshold(500_000)  # Importing and compiling make many objects, and little garbage.
+    gc.set_threshold(5_000_000)  # Importing and compiling make many objects, and little garbage.
     try:
         _stop_on_signals()
         _escape_unencodable_output()

@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Callable, Iterator
+from functools import cache, partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -30,19 +31,17 @@ _TYPICAL_STEPS = 20
 _MOST_CELLS_IN_PRODUCTS = 1 << 19
 
 
-def tuned_type(sparse: bool) -> Callable[..., ArrayPoints]:
+@cache
+def tuned_type(sparse: bool) -> Any:
     """The tuned backends are imported only here, because Numba takes a while to start."""
-    if sparse not in _tuned_types:
-        with critical_section():
-            if sparse:
-                from gpukmeans.backends.cpu.sparse import CpuSparsePoints as found
-            else:
-                from gpukmeans.backends.cpu import CpuPoints as found  # type: ignore[assignment]
-        _tuned_types[sparse] = found
-    return _tuned_types[sparse]
+    with critical_section():
+        if sparse:
+            from gpukmeans.backends.cpu.sparse import CpuSparsePoints
 
+            return CpuSparsePoints
+        from gpukmeans.backends.cpu import CpuPoints
 
-_tuned_types: dict[bool, Callable[..., ArrayPoints]] = {}
+        return CpuPoints
 
 
 def _lazy(name: str, worth_compiling: float, seconds: Callable[..., float]) -> Any:
@@ -85,7 +84,7 @@ class LazyPoints(ArrayPoints):
 
     def advance(self, state: State, rule: Rule, limit: int) -> State:
         def steps(points: ArrayPoints) -> State:
-            return points.advance(state, rule, limit if points is self._tuned else 1)
+            return points.advance(state, rule, 1 if points is self._plain else limit)
 
         seconds = self.labelling(len(state.centers)) + 40 * _CALL
         seconds += self.sweeps(20 if rule.update is medians else 0.2)
@@ -101,7 +100,37 @@ class LazyPoints(ArrayPoints):
     # Choosing the backend.
 
     _is_sparse = False
-    _tuned: ArrayPoints | None = None
+
+    def run(self, name: str, call: Callable[[ArrayPoints], Result], estimate: Estimate) -> Result:
+        """Unusual rows share the kernels of usual ones, until their own would repay compiling."""
+
+        def choose(converts: bool, otherwise: Callable[[], Result], estimate: Estimate) -> Result:
+            tuned, kind = partial(self._on_tuned, call, converts), (name, converts, self._kind)
+            return deferral.tuned_or_plain(tuned, otherwise, kind, estimate)
+
+        plain = partial(self._on_plain, call)
+        if self._is_sparse or (self.rows.dtype.char in "Bfd" and self.rows.flags.c_contiguous):
+            return choose(False, plain, estimate)
+        converting = Estimate(self.sweeps(0.2), estimate.worth_compiling)
+        return choose(False, partial(choose, True, plain, estimate), converting)
+
+    def _on_plain(self, call: Callable[[ArrayPoints], Result]) -> Result:
+        return call(self._with_our_grids(self._plain))
+
+    def _on_tuned(self, call: Callable[[ArrayPoints], Result], converts: bool) -> Result:
+        if (points := self._tuned.get(converts)) is None:
+            points = tuned_type(self._is_sparse)(self.rows, self.given_weights, self.metric)
+            points.converts_rows, self._tuned[converts] = converts, points
+        try:
+            return call(self._with_our_grids(points))
+        except NotCompiled:
+            self._tuned.pop(converts, None)  # What it keeps between passes may be half updated.
+            raise
+
+    def _with_our_grids(self, points: ArrayPoints) -> ArrayPoints:
+        if "grids" in vars(self):  # They may have been given, as a stack's are.
+            points.grids = self.grids
+        return points
 
     @cached_property
     def _plain(self) -> ArrayPoints:
@@ -109,28 +138,13 @@ class LazyPoints(ArrayPoints):
         return plain_type(self.rows, self.given_weights, self.metric)
 
     @cached_property
+    def _tuned(self) -> dict[bool, Any]:
+        return {}
+
+    @cached_property
     def _kind(self) -> tuple:
         cells = self.rows.data if self._is_sparse else self.rows
         return self._is_sparse, cells.dtype, self.shape, self.metric.is_l2
-
-    def run(self, name: str, call: Callable[[ArrayPoints], Result], estimate: Estimate) -> Result:
-        def on(points: ArrayPoints) -> Result:
-            if "grids" in vars(self):  # They may have been given, as a stack's are.
-                points.grids = self.grids
-            return call(points)
-
-        def tuned() -> Result:
-            if (points := self._tuned) is None:
-                points = tuned_type(self._is_sparse)(self.rows, self.given_weights, self.metric)
-                self._tuned = points
-            try:
-                return on(points)
-            except NotCompiled:
-                self._tuned = None  # What it keeps between passes may be half updated.
-                raise
-
-        kind = name, self._kind
-        return deferral.tuned_or_plain(tuned, lambda: on(self._plain), kind, estimate)
 
     # Roughly how many seconds NumPy takes.
 

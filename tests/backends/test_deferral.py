@@ -6,9 +6,11 @@ from gpukmeans import PCA, InputError, KMeans, MiniBatchKMeans, compare_devices,
 from gpukmeans.backends import deferral, dispatch, lazy_points
 from gpukmeans.backends.array import ArrayPoints
 from gpukmeans.backends.array.numpy_points import NumpyPoints
-from gpukmeans.backends.cpu import CpuPoints
+from gpukmeans.backends.cpu import CpuPoints, limbs, steps
 from gpukmeans.backends.cpu.cache import KernelCache
+from gpukmeans.backends.cpu.seeding import costs
 from gpukmeans.backends.cpu.sparse import CpuSparsePoints
+from gpukmeans.backends.cpu.storage import for_kernels
 from gpukmeans.backends.deferral import Estimate, NotCompiled
 from gpukmeans.core.metric import COSINE, MANHATTAN, SQUARED_EUCLIDEAN
 from tests.agreement import MODELS, same, same_fit, uneven_weights
@@ -134,15 +136,34 @@ def test_a_pass_may_lack_any_of_its_kernels(fresh):
 
         return call
 
-    from gpukmeans.backends.cpu import steps, sums
-    from gpukmeans.backends.cpu.seeding import costs
-
     expected, rng = fit(), np.random.default_rng(0)
-    for module, name in (steps, "_run"), (sums, "_move_rows_from_python"), (costs, "run_passes"):
+    for module, name in (steps, "_run"), (limbs, "_total"), (costs, "run_passes"):
         fresh.setattr(module, name, refusing(getattr(module, name)))
     fresh.setattr(deferral, "_has_started", lambda: True)
     fresh.setattr(lazy_points, "_LARGE_KERNEL", 0.001)
     same_fit(fit(), expected)
+
+
+@pytest.mark.parametrize("unusual", [X.astype(np.int16), np.asfortranarray(X)], ids=["i2", "F"])
+def test_unusual_rows_share_the_usual_kernels_until_their_own_repay(fresh, unusual):
+    def usual_only(rows, convert):
+        if not (convert or deferral.may_compile.get()):
+            raise NotCompiled(None)
+        converted.append(convert)
+        return for_kernels(rows, convert)
+
+    def fit():
+        return KMeans(6, n_init=1, random_state=0).fit(unusual)
+
+    expected, converted = fit(), []
+    fresh.setattr(deferral, "_has_started", lambda: True)
+    fresh.setattr("gpukmeans.backends.cpu.points.for_kernels", usual_only)
+    fresh.setattr(lazy_points, "_LARGE_KERNEL", 1e-4)
+    same_fit(fit(), expected)
+    assert set(converted) == {True}
+    fresh.setattr(lazy_points, "_LARGE_KERNEL", 0)
+    same_fit(fit(), expected)
+    assert False in converted
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,6 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-from llvmlite import binding
 from numba import types
 from numba.core import cgutils, compiler, typed_passes, untyped_passes
 from numba.core.codegen import JITCodeLibrary
@@ -77,6 +76,19 @@ class _Typing:
 _remembering = functools.cache(lambda function: _Function(function.templates))
 
 
+def _install_new_lowerings() -> None:
+    for registry in cpu_target.target_context._registries:
+        cpu_target.target_context.install_registry(registry)
+
+
+_SHORTCUTS = {
+    "typing_context": _Typing(),
+    # Numba's own are slow, and are called for every use of an array.
+    "get_abi_sizeof": functools.cache(cpu_target.target_context.get_abi_sizeof),
+    "refresh": _install_new_lowerings,
+}
+
+
 class _Lower(Lower):
     def setup_function(self, description: Any) -> None:
         super().setup_function(description)
@@ -117,7 +129,6 @@ class _Lowering(typed_passes.NativeLowering):
 _PASSES = (
     untyped_passes.TranslateByteCode,
     untyped_passes.FixupArgs,
-    untyped_passes.IRProcessing,
     untyped_passes.GenericRewrites,
     untyped_passes.ReconstructSSA,
     typed_passes.NopythonTypeInference,
@@ -134,8 +145,8 @@ class Pipeline(compiler.CompilerBase):
         library_type = _Helper if is_helper else _Library
         state.library = library_type(state.targetctx.codegen(), function.__qualname__)
         state.library.enable_object_caching()
-        state.typingctx = _Typing()
-        state.targetctx = state.targetctx.subtarget(typing_context=state.typingctx)
+        state.typingctx = _SHORTCUTS["typing_context"]
+        state.targetctx = state.targetctx.subtarget(**_SHORTCUTS)
         state.args = tuple(map(reference_to, kinds))
         compiled = super().compile_extra(function)
         # A dispatcher looks its kernels up by the types that Python passes.
@@ -161,17 +172,14 @@ class _Library(JITCodeLibrary):
             for each in library, *(library.callees if isinstance(library, _Helper) else ()):
                 super().add_linking_library(each)
 
-    def _optimize_functions(self, module: Any) -> None:
-        module.data_layout = self._codegen._data_layout
+    def add_ir_module(self, module: Any) -> None:
         for function in module.functions:
             if function.name.startswith(_WRAPPER):
-                function.add_function_attribute("noinline")
-                function.add_function_attribute("optnone")
-            elif not function.is_declaration:
-                passes = binding.create_new_function_pass_manager()
-                passes.add_sroa_pass()
-                passes.add_simplify_cfg_pass()
-                passes.run(function, self._codegen._pass_builder())
+                function.attributes.update(("noinline", "optnone"))
+        super().add_ir_module(module)
+
+    def _optimize_functions(self, module: Any) -> None:
+        module.data_layout = self._codegen._data_layout
 
     def _optimize_final_module(self) -> None:
         passes, builder = self._codegen._module_pass_manager()

@@ -46,6 +46,9 @@ _MOST_RANKS = 32
 
 
 class CpuPoints(ArrayPoints):
+    converts_rows = False
+    """Whether kernels get a copy of unusual rows, however many, in a usual type and layout."""
+
     _assigner: AnyAssigner | None = None
     _sums: RunningSums | None = None
     _medians: RunningMedians | None = None
@@ -53,7 +56,7 @@ class CpuPoints(ArrayPoints):
     @cached_property
     def kernel_data(self) -> KernelData:
         scales, weights = (ABSENT if each is None else each for each in (self.scales, self.weights))
-        return for_kernels(self.rows), scales, weights
+        return for_kernels(self.rows, self.converts_rows), scales, weights
 
     @cached_property
     def _seeding_cache(self) -> SeedingCache:

@@ -19,7 +19,7 @@ _USUAL_TYPES = tuple(map(np.dtype, (np.uint8, np.float32, np.float64)))
 _SMALL_CELLS = 1 << 19
 
 
-def for_kernels(rows: np.ndarray) -> np.ndarray:
+def for_kernels(rows: np.ndarray, convert: bool = False) -> np.ndarray:
     """``rows`` as the kernels take them: in place, unless they are few or Numba cannot read them.
 
     Each type and layout costs seconds of compilation once, which only large input repays.
@@ -27,14 +27,14 @@ def for_kernels(rows: np.ndarray) -> np.ndarray:
     if rows.dtype in _USUAL_TYPES and rows.flags.c_contiguous and rows.flags.aligned:
         view = rows.view()
     else:
-        view = _from_unusual(rows)
+        view = _from_unusual(rows, convert or rows.size <= _SMALL_CELLS)
     view.setflags(write=False)  # Writable rows would be a type of their own.
     return view
 
 
-def _from_unusual(rows: np.ndarray) -> np.ndarray:
+def _from_unusual(rows: np.ndarray, convert: bool) -> np.ndarray:
     readable = rows.dtype.isnative and rows.dtype.itemsize <= 8 and rows.flags.aligned
-    if rows.size <= _SMALL_CELLS or not readable:
+    if convert or not readable:
         usual = next((t for t in _USUAL_TYPES if np.can_cast(rows.dtype, t)), np.float64)
         rows = np.require(rows, usual, ["C", "ALIGNED"])
     if is_bfloat16(rows.dtype):

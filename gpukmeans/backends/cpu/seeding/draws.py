@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gpukmeans.backends.array.costs import ArrayCosts
+from gpukmeans.backends.array.costs import ArrayCosts, in_units, targets_at
 from gpukmeans.backends.cpu.jit import inline, kernel
 from gpukmeans.backends.cpu.simd.vectors import keep_rolled
 
@@ -11,6 +11,9 @@ SEGMENT = 256
 
 class SegmentedCosts(ArrayCosts):
     def draw(self, fractions: np.ndarray) -> np.ndarray:
+        if self._unseeded and self.points.weights is None:  # Every row has the same cost.
+            each = in_units(self.costs[:1], self.units_per_cost)
+            return targets_at(fractions, each * len(self.costs)) // each
         drawn = np.empty(len(fractions), np.intp)
         totals = np.empty(-(-len(self.costs) // SEGMENT), np.int64)
         _draw(self.costs, self.units_per_cost, fractions, int(self.first_held), totals, drawn)

@@ -72,7 +72,7 @@ def suits(points: ArrayPasses) -> bool:
 def new_copy(points: ArrayPasses, data: KernelData) -> Copy:
     n_rows, n_columns = points.shape
     sample = points.take(slice(0, None, -(-n_rows // _SAMPLE_ROWS)))
-    origin = np.sort(sample, axis=0)[len(sample) // 2]
+    origin = np.sort(sample, axis=0)[len(sample) // 2].copy()  # A strided one would compile anew.
     copy = Copy(origin, aligned((n_rows // BLOCK, n_columns, BLOCK), np.float32))
     parts = row_ranges(len(copy.blocks), 10 * BLOCK * n_columns) if len(copy.blocks) else ()
     for_each(lambda part: _fill(*data[:2], part.start, part.stop, *copy), parts)

@@ -21,16 +21,17 @@ class Table:
 
     def __init__(self, context: Any, builder: Any, kind: Any, value: Value) -> None:
         self._context, self._builder, self._kind = context, builder, kind
-        self._array = context.make_array(kind)(context, builder, value)
+        array = context.make_array(kind)(context, builder, value)
+        self._data, self._strides = array.data, cgutils.unpack_tuple(builder, array.strides)
         self._is_half = isinstance(kind.dtype, types.Record)
         self.dtype = number_in(kind)
         self._stored = ir.IntType(16) if self._is_half else context.get_data_type(kind.dtype)
-        self.height, self.width = cgutils.unpack_tuple(builder, self._array.shape)
+        self.height, self.width = cgutils.unpack_tuple(builder, array.shape)
         self.itemsize = context.get_abi_sizeof(self._stored)
 
     def address(self, row: Value, column: Value) -> Value:
-        where = self._context, self._builder, self._kind, self._array
-        return cgutils.get_item_pointer(*where, [row, column])
+        where = self._data, (self.height, self.width), self._strides, self._kind.layout
+        return cgutils.get_item_pointer2(self._context, self._builder, *where, [row, column])
 
     def stored(self, row: Value, column: Value, lanes: int = 0) -> Value:
         """One cell, or a vector of those that follow it in memory."""
@@ -58,13 +59,12 @@ class Table:
 
     def may_read(self, row: Value, column: Value, lanes: int) -> Value:
         """Whether ``stored`` gives the rest of the row, and stays within the array."""
-        builder, shape = self._builder, cgutils.unpack_tuple(self._builder, self._array.shape)
+        builder, stride = self._builder, self._strides[1]
         end = builder.add(column, column.type(lanes))
         if self._kind.layout == "C":
-            return builder.icmp_signed("<=", builder.add(row, row.type(lanes)), shape[0])
-        stride = builder.extract_value(self._array.strides, 1)
+            return builder.icmp_signed("<=", builder.add(row, row.type(lanes)), self.height)
         adjacent = builder.icmp_signed("==", stride, stride.type(self.itemsize))
-        return builder.and_(adjacent, builder.icmp_signed("<=", end, shape[1]))
+        return builder.and_(adjacent, builder.icmp_signed("<=", end, self.width))
 
     def one_by_one(self, row: Value, first: Value) -> Value:
         """Eight cells from a column on, with the last repeated where the row has fewer."""

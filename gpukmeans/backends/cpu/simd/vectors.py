@@ -138,7 +138,7 @@ _define_operator(operator.truediv, ir.IRBuilder.fdiv)
 
 def address_in(context: Any, builder: Any, kind: Any, array: Any, offset: Any) -> Any:
     """The address of the cell that is ``offset`` cells into a C-ordered array."""
-    return builder.gep(context.make_array(kind)(context, builder, array).data, [offset])
+    return builder.gep(context.data_model_manager[kind].get(builder, array, "data"), [offset])
 
 
 @intrinsic
