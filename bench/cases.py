@@ -24,6 +24,7 @@ from bench.jobs import (
     reports,
     scaling,
     size_limits,
+    starting,
     study,
     tables,
 )
@@ -185,7 +186,10 @@ GRID = [
     Case(reading.read_wide_csv, Data("noise", 50_000, 30, "float64"), target=1 / 2),
     # The commands.
     Case(commands.cluster, MNIST, 10, quick=True, title="`gpukmeans cluster` on MNIST"),
-    Case(commands.first_run, MNIST, 10, target=None),
+    Case(commands.first_run, MNIST, 10),
+    Case(starting.first_fit, Data("blobs", 150, 4, "float64"), 3, 1 / 1.5),
+    Case(starting.first_fit, Data("noise", 9000, 17, "float64"), 5, 1 / 1.5),
+    Case(starting.first_fits, Data("blobs", 150, 4, "float64"), 3, 1 / 2),
     Case(commands.cluster, Data("blobs", 1000, 8), 5),
     Case(tables.mixed_table, Data("blobs", 1_000_000, 2), 6, 3, title="A million mixed rows"),
     Case(reports.report, Data("blobs", 100_000, 2), 6, 0.5),
