@@ -6,16 +6,16 @@ import numpy as np
 
 from gpukmeans.backends.array.medians import medians_by_sorting
 from gpukmeans.backends.array.passes import ArrayPasses
-from gpukmeans.backends.cpu.jit import kernel
+from gpukmeans.backends.cpu.jit import kernel, unordered
 from gpukmeans.backends.cpu.limbs import split_off
 from gpukmeans.backends.cpu.selection import select_medians
 from gpukmeans.backends.cpu.simd.cells import cell, factor
 from gpukmeans.backends.cpu.simd.prefetching import prefetch
+from gpukmeans.backends.cpu.simd.vectors import keep_rolled
 from gpukmeans.backends.cpu.storage import KernelData
 from gpukmeans.backends.cpu.sums import NOWHERE
 from gpukmeans.backends.threads import for_each, gather, thread_count
 from gpukmeans.core.arrays import slices
-from gpukmeans.core.medians import median_of_counts
 from gpukmeans.core.radix import Question, medians_by_radix
 
 _SLAB = 32
@@ -67,14 +67,15 @@ class RunningMedians:
                 _move_rows(rows, weights, grid, *each, slab.start, slab.stop, counts)
 
         def find(slab: slice) -> None:
-            self._medians[changed, slab] = median_of_counts(counts[:, changed, slab])
+            scratch = np.empty(len(grid))
+            _find_medians(counts, changed, slab.start, slab.stop, scratch, self._medians)
 
         grid, n_columns = points.grids.weights, rows.shape[1]
         slabs = list(slices(n_columns, min(-(-n_columns // thread_count()), _SLAB)))
         parts = list(slices(len(labels), _TASK_ROWS))
         for some in slices(len(parts), _ROWS_AT_ONCE // _TASK_ROWS):
             for_each(functools.partial(recount, gather(note_moves, parts[some])), slabs)
-        for_each(find, slices(n_columns, _SLAB))
+        for_each(find, slabs)
         return self._medians
 
 
@@ -155,3 +156,42 @@ def _move_rows(
                 counts[limb, target, j, cell(rows, row, j)] += piece
                 if source != NOWHERE:
                     counts[limb, source, j, cell(rows, row, j)] -= piece
+
+
+@kernel
+def _find_medians(
+    counts: np.ndarray,
+    wanted: np.ndarray,
+    start: int,
+    stop: int,
+    excess: np.ndarray,
+    medians: np.ndarray,
+) -> None:
+    """Fill ``medians[wanted, start:stop]`` with the bits of ``core.medians.median_of_counts``.
+
+    ``counts`` is (limbs, k, d, bins). ``excess`` (limbs,) is scratch space, for the weight up to a
+    value less the weight above it.
+    """
+    for cluster in range(len(wanted)):
+        for j in range(start, stop if wanted[cluster] else start):
+            for limb in range(len(excess)):
+                excess[limb] = -_total(counts[limb, cluster, j])
+            low = high = 0
+            for value in range(256):
+                joined = 0.0
+                for limb in range(len(excess)):
+                    keep_rolled()
+                    excess[limb] += 2 * counts[limb, cluster, j, value]
+                    joined += excess[limb]
+                if joined > 0:
+                    break
+                low, high = low + (joined < 0), high + 1
+            medians[cluster, j] = (low + high) / 2
+
+
+@unordered
+def _total(counts: np.ndarray) -> float:
+    total = 0.0
+    for value in range(len(counts)):
+        total += counts[value]
+    return total
