@@ -33,7 +33,7 @@ _MOST_PAIRED_COLUMNS = 256
 _MOST_COLUMNS, _MOST_AXES = 1 << 14, 64
 _BLOCK_ROWS = 4 * PANEL_ROWS
 _TASK_CELLS, _TASK_ROWS = 1 << 19, 512  # Each task has totals of its own to clear and add.
-_BLAS_TASK_ROWS = 1024
+_BLAS_TASKS, _BLAS_TASK_ROWS = 16, 1024
 _ONE_GROUP = np.empty(0, np.intp)
 
 
@@ -67,7 +67,8 @@ class CpuCentred(Centred):
         if self._width > MOST_COLUMNS_IN_TASKS:
             return by_blas(block, groups)
         if self._width > _MOST_PAIRED_COLUMNS:
-            parts = slices(len(block), max(_BLAS_TASK_ROWS, 4 * len(self.origins)))
+            length = max(-(-len(block) // _BLAS_TASKS), _BLAS_TASK_ROWS, 4 * len(self.origins))
+            parts = slices(len(block), length)
             each = zip(*gather(lambda part: by_blas(block[part], groups[part]), parts), strict=True)
             sums, products = map(add_matrices, each)
             return sums, products
