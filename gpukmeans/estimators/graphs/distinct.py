@@ -9,6 +9,8 @@ from gpukmeans.core.points import Points
 def distinct_rows(points: Points) -> tuple[np.ndarray, np.ndarray]:
     """The index of each distinct row's first copy, in order, and each row's place among those."""
     hashes = to_host(points.map(_hashes))
+    if np.diff(np.sort(hashes)).all():  # A plain sort is many times faster than what follows.
+        return np.arange(len(hashes)), np.arange(len(hashes))
     _, firsts, places = np.unique(hashes, return_index=True, return_inverse=True)
     order = firsts.argsort()
     return firsts[order], order.argsort()[places]

@@ -55,7 +55,7 @@ def nearest_neighbors(
 def _by_tree(rows: np.ndarray, count: int) -> np.ndarray:
     from scipy.spatial import KDTree
 
-    tree = KDTree(rows, balanced_tree=False)
+    tree = KDTree(rows, balanced_tree=False, compact_nodes=False)  # One thread builds it.
     found = np.empty((len(rows), count), np.intp)
 
     def search(part: slice) -> None:
