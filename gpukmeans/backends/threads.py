@@ -14,8 +14,8 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
-from typing import TypeVar
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -28,8 +28,9 @@ Total = TypeVar("Total")
 _TAKEN_BYTES = 1 << 19
 
 _shares_the_cores = contextvars.ContextVar("shares_the_cores", default=False)
-_blas_lock = threading.Lock()
+_blas_lock = threading.RLock()
 _limit_before_ours: float | None = None
+_blas_set_by_thread: list[Any] = []
 
 
 def thread_count() -> int:
@@ -46,10 +47,9 @@ def thread_count() -> int:
 
 @contextmanager
 def blas_threads(most: int) -> Iterator[None]:
-    """Hold BLAS to so many threads: one if our own tasks call it, or else ``thread_count()``.
+    """Hold BLAS to so many threads. Where our own tasks call it, more than one would only contend.
 
-    BLAS knows no quota, and its idle threads spin against ours. Its limit may hold for the whole
-    process, so only the first of several callers sets it.
+    The limit may hold for the whole process, so only the first of several threads sets it.
     """
     with critical_section():
         from threadpoolctl import get_cached_controller
@@ -58,14 +58,24 @@ def blas_threads(most: int) -> Iterator[None]:
     if not _blas_lock.acquire(blocking=False):
         yield
         return
+    outer = _limit_before_ours
     try:
-        _limit_before_ours = _limit_on_native_pools()
+        _limit_before_ours = outer or _limit_on_native_pools()
         pools = get_cached_controller().select(user_api="blas")
+        by_thread = pools.select(internal_api="mkl", threading_layer="openmp").lib_controllers
+        # Windows has one OpenMP limit for the whole process.
+        _blas_set_by_thread[:] = [p for p in by_thread if os.name != "nt" or p.prefix == "mkl_rt"]
         with pools.limit(limits=min([most, *(pool.num_threads for pool in pools.lib_controllers)])):
             yield
     finally:
-        _limit_before_ours = None
+        _limit_before_ours = outer
         _blas_lock.release()
+
+
+def blas_within_quota() -> AbstractContextManager[None]:
+    """BLAS knows no quota, and starts a thread for each of the host's cores."""
+    allowed = _asked_for("OMP") or _within_quota(_cores())
+    return blas_threads(allowed) if allowed < _cores() else nullcontext()
 
 
 def _cores() -> int:
@@ -132,11 +142,16 @@ def _share_out(task: Callable[[Item], object], waiting: deque[Item], n_threads: 
         finally:
             waiting.clear()  # After a failure or Ctrl-C, the other threads stop too.
 
+    def help_out() -> None:
+        for pool in _blas_set_by_thread:  # The caller's limit does not reach this thread.
+            pool.set_num_threads(1)
+        work()
+
     helpers = []
     # At interpreter exit the pool takes no more work, and this thread does it all.
     with suppress(RuntimeError):
         for _ in range(n_threads - 1):
-            helpers.append(_pool.submit(contextvars.copy_context().run, work))
+            helpers.append(_pool.submit(contextvars.copy_context().run, help_out))
     contextvars.copy_context().run(work)
     for helper in helpers:
         if not helper.cancel():
