@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable
+from contextlib import nullcontext
 from typing import Any, Literal, TypeVar
 
 import numpy as np
@@ -10,6 +11,7 @@ from gpukmeans import progress
 from gpukmeans.backends import cuda, deferral
 from gpukmeans.backends.host import points_on_cpu
 from gpukmeans.backends.names import parse_device
+from gpukmeans.backends.threads import blas_within_quota
 from gpukmeans.core.arrays import Array, is_dask, is_sparse, namespace, to_host
 from gpukmeans.core.metric import Metric
 from gpukmeans.core.points import Points
@@ -21,6 +23,7 @@ Result = TypeVar("Result")
 Reads = Literal["at random", "once", "often"]
 
 _TERMS_AT_ONCE = 500_000
+_TERMS_FOR_A_QUOTA = 1e9  # A shorter job would not repay finding the CPU quota.
 _A_FEW_ROWS = deferral.Estimate(seconds=2e-4, worth_compiling=0.4)
 
 _one_by_one: Callable[..., bool] | None = None
@@ -73,7 +76,8 @@ def run(
             warnings.warn(DeviceWarning(message), stacklevel=2)
     if not is_sparse(rows):
         deferral.expect(work)
-    return placed(points_on_cpu(rows, weights, metric, lazily=True))
+    with blas_within_quota() if work > _TERMS_FOR_A_QUOTA else nullcontext():
+        return placed(points_on_cpu(rows, weights, metric, lazily=True))
 
 
 def runs_on_cpu(rows: Array, device: str, work: float) -> bool:

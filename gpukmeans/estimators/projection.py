@@ -7,7 +7,7 @@ from typing import TypeVar
 import numpy as np
 
 from gpukmeans.backends import dispatch
-from gpukmeans.backends.threads import blas_threads, thread_count
+from gpukmeans.backends.threads import blas_threads
 from gpukmeans.core.arrays import Array, namespace, on_card_of, to_namespace
 from gpukmeans.core.centred import MOST_COLUMNS_IN_TASKS, centred_for
 from gpukmeans.core.metric import EUCLIDEAN
@@ -38,7 +38,7 @@ class Projection(Transformer):
     def _solve(self, rows: Array, solve: Callable[[Points], Result]) -> Result:
         def job(points: Points) -> tuple[Result, str]:
             check_fittable(points, None)
-            with blas_threads(1 if rows.shape[1] <= MOST_COLUMNS_IN_TASKS else thread_count()):
+            with blas_threads(1) if rows.shape[1] <= MOST_COLUMNS_IN_TASKS else nullcontext():
                 return solve(points), points.device
 
         work = rows.shape[0] * rows.shape[1] * min(rows.shape)

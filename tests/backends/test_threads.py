@@ -13,8 +13,9 @@ import sklearn.cluster  # noqa: F401 (It loads an OpenMP library.)
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from gpukmeans import KMeans
-from gpukmeans.backends import threads
+from gpukmeans.backends import dispatch, threads
 from gpukmeans.backends.cpu import work_queue
+from gpukmeans.core.metric import EUCLIDEAN
 from tests.samples import blobs
 
 
@@ -49,6 +50,19 @@ def test_a_quota_holds_unless_the_user_asks_for_more(host, monkeypatch):
     assert threads_in_a_fit(monkeypatch) == 2
     monkeypatch.setenv("OMP_NUM_THREADS", "7,1")
     assert threads_in_a_fit(monkeypatch) == 7
+
+
+def test_a_quota_holds_for_blas_in_a_long_job(host, monkeypatch):
+    def job(points):
+        with threads.blas_threads(1):
+            assert blas_counts() <= {1}
+        return threads.thread_count(), blas_counts()
+
+    monkeypatch.setattr(joblib, "cpu_count", lambda: 2)
+    count, of_blas = dispatch.run(job, np.eye(2), None, EUCLIDEAN, device="cpu", work=1e10)
+    assert count == 2
+    assert of_blas <= {2}
+    assert blas_counts() <= {4}
 
 
 @pytest.mark.parametrize("user_api", [None, "blas", "openmp"])
