@@ -112,7 +112,7 @@ JOBS = [
     Job(lloyd, Data("blobs", 3_000_000, 2), 100),
     Job(lloyd, Data("tfidf", 50_000, 50_000), 20),
     Job(default, _MNIST._replace(dtype="float32"), 10),
-    Job(default, _MILLION, 100),
+    Job(default, _MILLION, 30),
     Job(cosine, _EMBEDDINGS, 256),
     Job(kmedians, _MNIST, 10),
     Job(kmedians, _MILLION, 10),
