@@ -22,6 +22,9 @@ from gpukmeans.support.caching import cached_property
 
 _WRAPPER = "_ZN7cpython"
 """How the name of a kernel's entry from Python begins."""
+_NOT_UNROLLED = tuple(f"{__package__}.{name}" for name in ("search", "seeding", "steps", "sums"))
+"""Here the loops that matter are in vectors, so unrolling would double the code in vain. Loops of a
+known length are still unrolled."""
 
 
 def _extreme(beats: Callable[..., Any]) -> Any:
@@ -98,9 +101,9 @@ class _Lower(Lower):
                 mark_constant(self.context, kind, arguments)
 
     def post_block(self, block: Any) -> None:
-        """Only a loop of known length is unrolled. For the rest, that doubles the code in vain."""
         super().post_block(block)
-        if any(target <= self._labels[block] for target in block.terminator.get_targets()):
+        ends_loop = any(target <= self._labels[block] for target in block.terminator.get_targets())
+        if ends_loop and self.fndesc.modname.startswith(_NOT_UNROLLED):
             self.builder.block.terminator.set_metadata("llvm.loop", self._loop_options)
 
     @cached_property
