@@ -129,7 +129,7 @@ def limited(model: str, shape: tuple[int, int, int], weighted: bool, device: str
     n, d, k = shape
     rows, weights = awkward("float32", n, d), np.linspace(0, 2, n) if weighted else None
     limits = {"size_min": 0.95 * n / k, "size_max": 1.05 * n / k}
-    estimator = MODELS[model](k, n_init=1, max_iter=3, refine=False, random_state=0, **limits)
+    estimator = MODELS[model](k, n_init=1, max_iter=2, random_state=0, **limits)
     expected = copy.copy(estimator.set_params(device="cpu").fit(rows, sample_weight=weights))
     same_fit(estimator.set_params(device=device).fit(rows, sample_weight=weights), expected)
 

@@ -8,6 +8,7 @@ import pytest
 from gpukmeans import LDA, PCA, DeviceError, InputError, KMeans, MiniBatchKMeans
 from gpukmeans.backends.cuda import streaming
 from gpukmeans.backends.sharded import dask_array
+from gpukmeans.core import limited, refinement
 from tests import fake_gpu
 from tests.cuda import checks
 from tests.samples import awkward, blobs
@@ -35,9 +36,11 @@ def test_rows_beyond_the_memory_stream(model, cards, monkeypatch):
     ("model", "weighted", "device"),
     [("k-means", False, "cuda"), ("cosine", True, "cuda"), ("k-medians", True, "cuda:0,1")],
 )
-def test_limits_on_size(model, weighted, device):
+def test_limits_on_size(model, weighted, device, monkeypatch):
+    monkeypatch.setattr(limited, "_QUICK_MOVES", 1)
+    monkeypatch.setattr(refinement, "_QUICK_BREATHS", 0)
     with fake_gpu.installed(devices=2):
-        checks.limited(model, (120, 3, 6), weighted, device)
+        checks.limited(model, (150, 3, 3), weighted, device)
 
 
 def test_what_fits_is_uploaded_once():

@@ -221,3 +221,10 @@ def test_nothing_stays_after_an_interrupt_or_a_failure(client):
         kmeans().fit(noise().map_blocks(lambda block: 1 // 0, meta=np.empty((0, 0))))
     assert_nothing_is_held(client)
     assert all(caught.tb for caught in (interrupted, refused, failed))  # Tracebacks hold frames.
+
+
+def test_limits_on_size(client):
+    limited = {"size_min": 590, "size_max": 610, "max_iter": 2, "refine": False}
+    model = kmeans(**limited).fit(noise())
+    assert_nothing_is_held(client)
+    same_fit(model, kmeans(**limited).fit(in_memory(noise())))
