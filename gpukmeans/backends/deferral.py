@@ -37,6 +37,10 @@ class Estimate(NamedTuple):
     """How many such calls are to be expected, with this one."""
 
 
+Estimating = Callable[[], Estimate]
+"""It is called only if kernels are not at hand."""
+
+
 class NotCompiled(Exception):
     """A kernel is not in the cache, and may not be compiled. Its argument is for a ``_Meter``."""
 
@@ -53,12 +57,16 @@ class _Meter:
             self._saved = path.stat().st_size if path else 0
         self.seconds = self._saved * _SECONDS_A_BYTE
 
-    def add(self, seconds: float) -> None:
-        self.seconds += seconds
+    def admits(self, estimate: Estimate, most: float) -> bool:
+        """Count a call, unless it and those to be expected would bring the total to ``most``."""
+        if self.seconds + estimate.seconds * estimate.calls >= most:
+            return False
+        self.seconds += estimate.seconds
         if self._path and (unsaved := int(self.seconds / _SECONDS_A_BYTE) - self._saved) > 0:
             self._saved += unsaved
             with suppress(OSError), self._path.open("ab") as file:
                 file.write(b"." * unsaved)
+        return True
 
 
 may_compile = ContextVar("may_compile", default=True)
@@ -101,16 +109,14 @@ def expect_products(n_cells: int) -> None:
 
 
 def tuned_or_plain(
-    tuned: Callable[[], Result], plain: Callable[[], Result], kind: Hashable, estimate: Estimate
+    tuned: Callable[[], Result], plain: Callable[[], Result], kind: Hashable, estimating: Estimating
 ) -> Result:
     """``tuned()`` if its kernels are at hand or have become worth a wait, and else ``plain()``.
 
     ``tuned`` is tried with compiling forbidden, so it must bear a ``NotCompiled``. Calls of one
     ``kind`` are then taken to lack the same kernel.
     """
-    ahead = estimate.seconds * estimate.calls
-    if not _has_started() and _before_start_up.seconds + ahead < _START_UP_SECONDS:
-        _before_start_up.add(estimate.seconds)
+    if not _has_started() and _before_start_up.admits(estimating(), _START_UP_SECONDS):
         return plain()
     if (meter := _missing.get(kind)) is None:
         token = may_compile.set(False)
@@ -120,8 +126,7 @@ def tuned_or_plain(
             meter = _missing[kind] = _Meter(*missing.args)
         finally:
             may_compile.reset(token)
-    if meter.seconds + ahead < estimate.worth_compiling:
-        meter.add(estimate.seconds)
+    if meter.admits(estimate := estimating(), estimate.worth_compiling):
         return plain()
     _missing.clear()  # Other kinds of call may be waiting for the same kernels.
     return tuned()

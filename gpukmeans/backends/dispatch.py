@@ -124,7 +124,7 @@ def _one_by_one_once_it_pays(*arguments: Any) -> bool:
 
     if (mode := deferral.mode()) != "auto":
         return mode == "tuned" and tuned()
-    return deferral.tuned_or_plain(tuned, lambda: False, "one by one", _A_FEW_ROWS)
+    return deferral.tuned_or_plain(tuned, lambda: False, "one by one", lambda: _A_FEW_ROWS)
 
 
 def like_input(result: Array, rows: Array) -> Array:

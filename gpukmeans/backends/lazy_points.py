@@ -1,6 +1,5 @@
 """Points that hand each pass to the kernels or to NumPy, as ``deferral`` decides."""
 
-import operator
 from collections.abc import Callable, Iterator
 from functools import cache, partial
 from typing import Any, TypeVar
@@ -11,7 +10,7 @@ from gpukmeans.backends import deferral
 from gpukmeans.backends.array import ArrayPoints
 from gpukmeans.backends.array.costs import ArrayCosts
 from gpukmeans.backends.array.numpy_points import NumpyPoints
-from gpukmeans.backends.deferral import Estimate, NotCompiled
+from gpukmeans.backends.deferral import Estimate, Estimating, NotCompiled
 from gpukmeans.backends.sparse import SparsePoints
 from gpukmeans.backends.threads import for_each
 from gpukmeans.core.centred import Centred, centred_for
@@ -48,8 +47,11 @@ def _lazy(name: str, worth_compiling: float, seconds: Callable[..., float]) -> A
     """The pass of this name, which in NumPy takes ``seconds(points, *arguments)``."""
 
     def method(self: "LazyPoints", *arguments: Any) -> Any:
-        estimate = Estimate(seconds(self, *arguments), worth_compiling)
-        return self.run(name, operator.methodcaller(name, *arguments), estimate)
+        return self.run(
+            name,
+            lambda points: getattr(points, name)(*arguments),
+            lambda: Estimate(seconds(self, *arguments), worth_compiling),
+        )
 
     return method
 
@@ -74,21 +76,27 @@ class LazyPoints(ArrayPoints):
 
     @cached_property
     def extent(self) -> Extent:
-        return self.run("extent", lambda p: p.extent, Estimate(self.sweeps(4), _SMALL_KERNEL))
+        return self.run(
+            "extent", lambda p: p.extent, lambda: Estimate(self.sweeps(4), _SMALL_KERNEL)
+        )
 
     @cached_property
     def scales(self) -> np.ndarray | None:
         if not self.metric.unit_rows:
             return None
-        return self.run("scales", lambda p: p.scales, Estimate(self.measuring(2), _SMALL_KERNEL))
+        return self.run(
+            "scales", lambda p: p.scales, lambda: Estimate(self.measuring(2), _SMALL_KERNEL)
+        )
 
     def advance(self, state: State, rule: Rule, limit: int) -> State:
         def steps(points: ArrayPoints) -> State:
             return points.advance(state, rule, 1 if points is self._plain else limit)
 
-        seconds = self.labelling(len(state.centers)) + 40 * _CALL
-        seconds += self.sweeps(20 if rule.update is medians else 0.2)
-        estimate = Estimate(seconds, _LARGE_KERNEL, min(limit, _TYPICAL_STEPS))
+        def estimate() -> Estimate:
+            seconds = self.labelling(len(state.centers)) + 40 * _CALL
+            seconds += self.sweeps(20 if rule.update is medians else 0.2)
+            return Estimate(seconds, _LARGE_KERNEL, min(limit, _TYPICAL_STEPS))
+
         return self.run(rule.update.__name__, steps, estimate)
 
     def costs(self) -> Any:
@@ -101,23 +109,22 @@ class LazyPoints(ArrayPoints):
 
     _is_sparse = False
 
-    def run(self, name: str, call: Callable[[ArrayPoints], Result], estimate: Estimate) -> Result:
+    def run(self, name: str, call: Callable[[ArrayPoints], Result], estimate: Estimating) -> Result:
         """Unusual rows share the kernels of usual ones, until their own would repay compiling."""
+        kind, otherwise = (name, self._kind), partial(self._on_plain, call)
+        if self._is_unusual:
+            converted = partial(self._on_tuned, call, True)
+            otherwise = partial(deferral.tuned_or_plain, converted, otherwise, (kind,), estimate)
+            estimate = partial(self._converting, estimate)
+        return deferral.tuned_or_plain(lambda: self._on_tuned(call), otherwise, kind, estimate)
 
-        def choose(converts: bool, otherwise: Callable[[], Result], estimate: Estimate) -> Result:
-            tuned, kind = partial(self._on_tuned, call, converts), (name, converts, self._kind)
-            return deferral.tuned_or_plain(tuned, otherwise, kind, estimate)
-
-        plain = partial(self._on_plain, call)
-        if self._is_sparse or (self.rows.dtype.char in "Bfd" and self.rows.flags.c_contiguous):
-            return choose(False, plain, estimate)
-        converting = Estimate(self.sweeps(0.2), estimate.worth_compiling)
-        return choose(False, partial(choose, True, plain, estimate), converting)
+    def _converting(self, estimate: Estimating) -> Estimate:
+        return Estimate(self.sweeps(0.2), estimate().worth_compiling)
 
     def _on_plain(self, call: Callable[[ArrayPoints], Result]) -> Result:
         return call(self._with_our_grids(self._plain))
 
-    def _on_tuned(self, call: Callable[[ArrayPoints], Result], converts: bool) -> Result:
+    def _on_tuned(self, call: Callable[[ArrayPoints], Result], converts: bool = False) -> Result:
         if (points := self._tuned.get(converts)) is None:
             points = tuned_type(self._is_sparse)(self.rows, self.given_weights, self.metric)
             points.converts_rows, self._tuned[converts] = converts, points
@@ -140,6 +147,11 @@ class LazyPoints(ArrayPoints):
     @cached_property
     def _tuned(self) -> dict[bool, Any]:
         return {}
+
+    @cached_property
+    def _is_unusual(self) -> bool:
+        rows = self.rows
+        return not (self._is_sparse or (rows.dtype.char in "Bfd" and rows.flags.c_contiguous))
 
     @cached_property
     def _kind(self) -> tuple:
@@ -191,27 +203,32 @@ class _LazyCosts:
 
     def draw(self, fractions: np.ndarray) -> np.ndarray:
         seconds = 5 * self._points.shape[0] * _CELL + 15 * _CALL
-        return self._run("draw", fractions, Estimate(seconds, _SMALL_KERNEL))
+        return self._run("draw", fractions, lambda: Estimate(seconds, _SMALL_KERNEL))
 
     def add(self, centers: np.ndarray) -> None:
-        points = self._points
-        seconds = points.measuring(2) + (points.labelling(len(centers)) if len(centers) > 1 else 0)
-        self._run("add", centers, Estimate(seconds, _LARGE_KERNEL))
+        def estimate() -> Estimate:
+            labelling = self._points.labelling(len(centers)) if len(centers) > 1 else 0
+            return Estimate(self._points.measuring(2) + labelling, _LARGE_KERNEL)
+
+        self._run("add", centers, estimate)
         self._is_seeded = True
 
     def gains(self, candidates: np.ndarray) -> np.ndarray:
         seconds = self._points.measuring(len(candidates))
-        return self._run("gains", candidates, Estimate(seconds, _LARGE_KERNEL))
+        return self._run("gains", candidates, lambda: Estimate(seconds, _LARGE_KERNEL))
 
     def keep(self, choice: np.ndarray) -> None:
         assert self._held is not None
         self._held.keep(choice)
 
     def grow(self, fractions: np.ndarray) -> np.ndarray:
-        seconds = self._points.measuring(fractions.shape[1] + 4) + 60 * _CALL
-        return self._run("grow", fractions, Estimate(seconds, _LARGE_KERNEL, len(fractions)))
+        def estimate() -> Estimate:
+            seconds = self._points.measuring(fractions.shape[1] + 4) + 60 * _CALL
+            return Estimate(seconds, _LARGE_KERNEL, len(fractions))
 
-    def _run(self, name: str, argument: np.ndarray, estimate: Estimate) -> Any:
+        return self._run("grow", fractions, estimate)
+
+    def _run(self, name: str, argument: np.ndarray, estimate: Estimating) -> Any:
         def call(points: ArrayPoints) -> Any:
             earlier = self._held
             if earlier is None or earlier.points is not points:
@@ -228,14 +245,17 @@ class _LazyStream(Stream):
 
     def absorb(self, batch: Any, starved_share: float) -> np.ndarray:
         def step(points: ArrayPoints) -> np.ndarray:
-            if points is not batch._tuned:
+            if points not in batch._tuned.values():
                 return Stream.absorb(self, points, starved_share)
             self._tuned = self._tuned or stream_for(points)(self.centers, self.weights)
             self._tuned.centers, self._tuned.weights = self.centers, self.weights
             return self._tuned.absorb(points, starved_share)
 
-        seconds = batch.labelling(len(self.centers)) + batch.sweeps(2) + 100 * _CALL
-        return batch.run("absorb", step, Estimate(seconds, _LARGE_KERNEL, _TYPICAL_STEPS))
+        def estimate() -> Estimate:
+            seconds = batch.labelling(len(self.centers)) + batch.sweeps(2) + 100 * _CALL
+            return Estimate(seconds, _LARGE_KERNEL, _TYPICAL_STEPS)
+
+        return batch.run("absorb", step, estimate)
 
 
 stream_for.register(LazyPoints, lambda _: _LazyStream)

@@ -13,6 +13,7 @@ from gpukmeans.backends.cpu.sparse import CpuSparsePoints
 from gpukmeans.backends.cpu.storage import for_kernels
 from gpukmeans.backends.deferral import Estimate, NotCompiled
 from gpukmeans.core.metric import COSINE, MANHATTAN, SQUARED_EUCLIDEAN
+from gpukmeans.core.minibatch import stream_for
 from tests.agreement import MODELS, same, same_fit, uneven_weights
 from tests.samples import KINDS, TYING, blobs
 
@@ -51,8 +52,8 @@ class Uncompiled:
         return "k"
 
     def calls(self, count, estimate):
-        choose = deferral.tuned_or_plain
-        return "".join(choose(self.tuned, lambda: ".", "pass", estimate) for _ in range(count))
+        arguments = self.tuned, lambda: ".", "pass", lambda: estimate
+        return "".join(deferral.tuned_or_plain(*arguments) for _ in range(count))
 
 
 def test_numba_starts_once_numpy_has_taken_as_long(fresh):
@@ -175,6 +176,16 @@ def test_lazy_points_reach_every_tuned_pass(tuned, lazy):
     used_by_other_passes = {"measure", "count_bytes", "column", "distances_to", "run_steps"}
     overridden.discard("subset")  # It only copies rows, which are few in lazy points.
     assert not overridden - used_by_other_passes - {*vars(lazy), *vars(lazy_points.LazyPoints)}
+
+
+def test_lazy_mini_batches_reach_the_tuned_step(fresh):
+    batch = CpuPoints(X, None, SQUARED_EUCLIDEAN)
+    tuned, steps_taken = stream_for(batch), []
+    absorb = tuned.absorb
+    fresh.setattr(tuned, "absorb", lambda *a: steps_taken.append(a) or absorb(*a))
+    fresh.setattr(deferral, "tuned_or_plain", lambda tuned, *_: tuned())
+    MiniBatchKMeans(3, init=X[:3], batch_size=10, max_iter=2).fit(X)
+    assert steps_taken
 
 
 def test_small_jobs_never_ask_for_a_kernel(fresh):
