@@ -27,8 +27,9 @@ def augment(problem: Problem, graph: Graph, search: Search) -> bool:
     if (mode := deferral.mode()) != "auto":
         return plain() if mode == "plain" else tuned()
     seconds = _SECONDS_AN_ARC * (len(problem.flows) + _ARCS_FOR_A_CLUSTER * len(problem.loads))
-    estimate = deferral.Estimate(seconds, _WORTH_COMPILING)
-    return deferral.tuned_or_plain(tuned, plain, "augment", estimate)
+    return deferral.tuned_or_plain(
+        tuned, plain, "augment", lambda: deferral.Estimate(seconds, _WORTH_COMPILING)
+    )
 
 
 def _as_views(value: Any) -> Any:
