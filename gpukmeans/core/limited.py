@@ -13,7 +13,7 @@ from gpukmeans.core.partition import Partition
 from gpukmeans.core.points import Points
 from gpukmeans.core.step import CONVERGED, RUNNING, Rule, State, step
 
-_QUICK_MOVES, _THOROUGH_MOVES, _WORK_FOR_MOVES = 6, 30, 60_000_000
+_QUICK_MOVES, _THOROUGH_MOVES, _WORK_FOR_MOVES = 6, 30, 40_000_000
 _CLUSTERS_FOR_A_CHOICE = 5
 
 
