@@ -192,9 +192,9 @@ def test_an_hdf5_dataset_cannot_claim_more_than_its_file_could_hold(tmp_path):
     ("content", "name"),
     [
         (b"ARROW1\0\0", "Feather"),
-        (gzip.compress(b"X\n\0\0\0\3"), "R data"),
+        (gzip.compress(b"X\n\0\0\0\3", mtime=0), "R data"),
         (b"2 3\nthe \0\0\x80?", "word2vec's binary"),
-        (gzip.compress(b"PAR1"), "Parquet file, compressed"),
+        (gzip.compress(b"PAR1", mtime=0), "Parquet file, compressed"),
         (bytes(range(1, 99)) + bytes(9), "binary data"),
         (b"It was a dark, stormy night.\nThe rain fell in 3 long, cold, grey waves\n", "free text"),
     ],
