@@ -64,10 +64,10 @@ def kmedians(X: Any, y: Any, k: int) -> dict[str, Run]:
 
 
 def minibatch(X: Any, y: Any, k: int) -> dict[str, Run]:
-    return {
-        _OURS: partial(gpukmeans.MiniBatchKMeans(k, random_state=0, device="cpu").fit, X),
-        "scikit-learn": partial(cluster.MiniBatchKMeans(k, random_state=0).fit, for_peers(X)),
-    }
+    runs = {_OURS: partial(gpukmeans.MiniBatchKMeans(k, random_state=0, device="cpu").fit, X)}
+    if len(X) <= _EMBEDDINGS.n:  # On millions of rows the peer would take most of the run.
+        runs["scikit-learn"] = partial(cluster.MiniBatchKMeans(k, random_state=0).fit, for_peers(X))
+    return runs
 
 
 def spectral(X: Any, y: Any, k: int) -> dict[str, Run]:
