@@ -69,7 +69,7 @@ def _run(points: Stepper, start: Array, rule: Rule, n_iter: int) -> _Ending:
         if converged and not ends:
             partition = points.partition(state.centers)
             # The last shift was within tolerance, yet it may have emptied a cluster.
-            ends, state = bool(partition.counts().all()), State.at(state.centers, n_iter)
+            ends, state = bool(to_host(partition.counts()).all()), State.at(state.centers, n_iter)
         _report(points, state.centers, partition, n_iter, rule.max_iter, ends)
         if ends:
             return _Ending(state.centers, n_iter, converged, n_distinct, partition)

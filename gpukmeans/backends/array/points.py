@@ -14,6 +14,7 @@ from gpukmeans.core.arrays import Array, slices, to_host
 from gpukmeans.core.points import Parts, add_parts
 from gpukmeans.core.step import Rule, State, step
 from gpukmeans.core.sums import (
+    Tally,
     join,
     round_limbs,
 )
@@ -50,7 +51,8 @@ class ArrayPoints(ArrayPasses):
 
     def variance(self) -> float:
         tally = self.sum_rows(self.xp.zeros(self.shape[0], np.int32), 1)
-        total = round_limbs([self.squares_about(tally.means()[0])])[0]
+        tally = Tally(to_host(tally.sums), to_host(tally.weights))  # It spares a GPU compilation.
+        total = round_limbs([self.squares_about(self.xp.asarray(tally.means()[0]))])[0]
         return significant(total / float(join(tally.weights)[0]) / self.shape[1])
 
     def partition(self, centers: Array, labels: np.ndarray | None = None) -> ArrayPartition:
