@@ -10,6 +10,13 @@ from gpukmeans.core.sums import Grids, Tally
 _THREADS = 256
 
 
+def _no_labels(cells: Array) -> Array:
+    """-1 for each row. Setting the bytes compiles nothing."""
+    labels = namespace(cells).empty(len(cells), np.int32)
+    labels.data.memset_async(0xFF, labels.nbytes)
+    return labels
+
+
 class RunningSums:
     """Each cluster's exact sum of rows, and its weight."""
 
@@ -18,7 +25,7 @@ class RunningSums:
         self.k, self.tally = empty.weights.shape[1], empty
         self._kernel = rows.kernel("sums.cu", "sum_moves")
         self._rows = *rows.arguments(), weights
-        self._counted = xp.full(len(rows.cells), -1, np.int32)
+        self._counted = _no_labels(rows.cells)
         self._totals = (
             *(xp.asarray(grids.sums), len(grids.sums), self.tally.sums),
             *(xp.asarray(grids.weights), len(grids.weights), self.tally.weights),
@@ -38,7 +45,7 @@ class RunningHistograms:
         self.k = k
         self._kernel = rows.kernel("sums.cu", "count_moves")
         self._rows = *rows.arguments(), weights
-        self._counted = xp.full(len(cells), -1, np.int32)
+        self._counted = _no_labels(cells)
         self._counts = xp.zeros((limbs, k, cells.shape[1], 256))
         self._grid = xp.asarray(grids.weights), limbs
 

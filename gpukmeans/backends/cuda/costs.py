@@ -6,7 +6,7 @@ import numpy as np
 
 from gpukmeans.backends.array.costs import ArrayCosts
 from gpukmeans.backends.array.passes import ArrayPasses
-from gpukmeans.backends.cuda.launch import ceil_div, kernel
+from gpukmeans.backends.cuda.launch import ceil_div, copy_of, kernel
 from gpukmeans.backends.cuda.normalization import FilterRows
 from gpukmeans.core.arrays import Array
 
@@ -15,7 +15,7 @@ class CudaCosts(ArrayCosts):
     def __init__(self, points: ArrayPasses, filter_rows: FilterRows) -> None:
         super().__init__(points)
         self._filter_rows = filter_rows
-        self.costs = self.costs.copy()  # They start as the weights, and are lowered in place.
+        self.costs = copy_of(self.costs)  # They start as the weights, and are lowered in place.
 
     def draw(self, fractions: Array) -> Array:
         xp, n_rows, count = self.points.xp, len(self.costs), len(fractions)

@@ -16,6 +16,7 @@ ROW_PARAMETERS = "const Bits* cells, i64 n, int d, i64 row_step, i64 column_step
 
 Defines: TypeAlias = tuple[tuple[str, int | str], ...]
 
+_KERNEL_START = re.compile(r'extern "C" __global__ void (?:__launch_bounds__\(.*\)\s+)?(\w+)\(')
 _NUMBERS: dict[str, Any] = {
     "int": np.int32,
     "unsigned": np.uint32,
@@ -43,11 +44,18 @@ def source(file: str, defines: Defines = ()) -> str:
     return "".join(f"#define {name} {value}\n" for name, value in defines) + paste(file)
 
 
+def only(name: str, code: str) -> str:
+    """Code in which every other kernel is a function that nothing calls, and so is not compiled."""
+    return _KERNEL_START.sub(
+        lambda m: m[0] if m[1] == name else f"inline __device__ void {m[1]}(", code
+    )
+
+
 class Kernel:
     """Takes Python numbers and C-ordered arrays, and converts or checks them by the signature."""
 
     def __init__(self, file: str, name: str, defines: Defines) -> None:
-        code = source(file, defines)
+        code = only(name, source(file, defines))
         (signature,) = re.findall(rf"__global__ [^{{;]*\s{name}\(([^)]*)\) {{", code)
         parameters = signature.replace("ROWS", ROW_PARAMETERS).split(",")
         self._converters = [_converter(name, parameter) for parameter in parameters]
@@ -101,6 +109,13 @@ def cell_defines(dtype: np.dtype) -> Defines:
         ("SIGNED", int(dtype.kind == "i")),
         ("REAL", "float" if real_for(dtype) == np.float32 else "double"),
     )
+
+
+def copy_of(array: Array) -> Array:
+    """Between C-ordered arrays CuPy assigns with no kernel, where ``copy`` would compile one."""
+    copy = load_cupy().empty(array.shape, array.dtype)
+    copy[...] = array
+    return copy
 
 
 def ceil_div(count: int, size: int) -> int:

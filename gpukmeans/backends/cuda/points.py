@@ -76,6 +76,12 @@ class CudaPoints(ArrayPoints):
     def sum_rows(self, labels: Array, k: int) -> Tally:
         return self._sums_for(k).update(self._as_labels(labels))
 
+    def count_labels(self, labels: Array, k: int) -> Array:
+        # CuPy's bincount compiles for seconds. A tally's weight is a count.
+        zeros = self.column(self.xp.broadcast_to(self.xp.zeros(1), (len(labels),)))
+        zeros.extent = Extent(0.0, np.inf)
+        return self.xp.asarray(to_host(zeros.sum_rows(labels, k).weights[0]).astype(np.int64))
+
     def medians(self, labels: Array, k: int) -> Array:
         (n_rows, n_columns), labels = self.shape, self._as_labels(labels)
         width = self.block_cells // (256 * k * len(self.grids.weights))

@@ -24,17 +24,20 @@ _lock = threading.RLock()
 
 
 def require(points: ArrayPoints, test: Callable[..., list[Any]], *variant: Hashable) -> None:
-    """Run a test on rows of the same dtype and metric, unless this card has passed it."""
+    """Run a test on rows like these in dtype, metric and weights, unless this card has passed it."""
     card, dtype = describe(points.rows.device.id), points.rows.dtype
-    key = card, test, dtype, points.metric, *variant
+    weighted = points.given_weights is not None
+    key = card, test, dtype, points.metric, weighted, *variant
     with _lock:
         if key in passed:
             return
         passed.add(key)  # The test itself comes through here.
         try:
-            cells, weights = _tiny_rows(dtype), 1 + np.arange(_SHAPE[0]) / 7
-            upload = points.xp.asarray
-            on_card = type(points)(upload(cells), upload(weights), points.metric)
+            cells, upload = _tiny_rows(dtype), points.xp.asarray
+            weights = 1 + np.arange(_SHAPE[0]) / 7 if weighted else None
+            on_card = type(points)(
+                upload(cells), upload(weights) if weighted else None, points.metric
+            )
             found = test(on_card, *variant)
             expected = test(ArrayPoints(cells, weights, points.metric), *variant)
             if not all(map(np.array_equal, map(to_host, found), expected)):
@@ -72,7 +75,7 @@ def extent(points: ArrayPoints) -> list[Any]:
 
 
 def rows(points: ArrayPoints) -> list[Any]:
-    return [points.take(slice(None)), points.take(_labels_in_turn(points, 7))]
+    return [points.take(slice(None)), points.take(points.xp.asarray(np.arange(_SHAPE[0]) % 7))]
 
 
 def own_distances(points: ArrayPoints) -> list[Any]:
@@ -103,7 +106,7 @@ def medians(points: ArrayPoints) -> list[Any]:
 
 
 def steps(points: ArrayPoints, update: Update) -> list[Any]:
-    state, rule = State.at(points.take(slice(0, 3)).copy()), Rule(update, Tolerance.of(1e-9), 3)
+    state, rule = State.at(points.take(slice(0, 3))), Rule(update, Tolerance.of(1e-9), 3)
     for _ in range(rule.max_iter):
         state = points.advance(state, rule, 1)
     return list(state)

@@ -4,7 +4,7 @@ import numpy as np
 
 from gpukmeans.backends.cuda.accumulators import RunningSums
 from gpukmeans.backends.cuda.assigner import Assigner
-from gpukmeans.backends.cuda.launch import ceil_div, kernel
+from gpukmeans.backends.cuda.launch import ceil_div, copy_of, kernel
 from gpukmeans.backends.cuda.rows import KernelRows
 from gpukmeans.core.arrays import namespace
 from gpukmeans.core.step import Rule, State, unit_means
@@ -18,9 +18,8 @@ class StepGraph:
         xp, k, (n_rows, n_columns) = namespace(rows.cells), assigner.k, rows.cells.shape
         # A graph holds only addresses, so everything that it touches is kept here.
         self.parts = assigner, sums, rule
-        self._state = State(
-            xp.empty((k, n_columns)), xp.empty((), np.int64), xp.empty((), np.int64)
-        )
+        halted = xp.asarray(np.array([-1], np.int64)).reshape(())
+        self._state = State(xp.empty((k, n_columns)), xp.empty((), np.int64), halted)
         blocks = min(k, 2 * rows.multiprocessors)
         threads = min(1024, 32 * ceil_div(max(n_columns, k // 8), 32))
         self._arguments = (
@@ -36,7 +35,6 @@ class StepGraph:
             kernel("update.cu", "update")(blocks, threads, *self._arguments)
 
         # Kernels must not be loaded during a capture, so a step that does nothing loads them now.
-        self._state.status.fill(-1)
         queue_step()
         with xp.cuda.Stream(non_blocking=True) as stream:
             stream.begin_capture()
@@ -50,4 +48,4 @@ class StepGraph:
             own[...] = given
         for _ in range(min(limit, self._steps)):
             self._graph.launch()
-        return State(*(part.copy() for part in self._state))
+        return State(*map(copy_of, self._state))

@@ -20,6 +20,13 @@ class MemoryPointer:
     device_id: int
     _allocation: Allocation
 
+    def memset_async(self, value, size):
+        self._allocation.require_current()
+        memory = self._allocation.bytes
+        target = memory[self.ptr - memory.ctypes.data :][:size]
+        assert len(target) == size, "memset_async goes past its allocation"
+        machine().enqueue(lambda: target.fill(value), [self._allocation])
+
 
 def _from_host_array(name):
     return property(lambda self: getattr(self._host, name))
