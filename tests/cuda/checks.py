@@ -204,7 +204,12 @@ def tensors() -> None:
         tensor = torch.zeros_like(source)
         torch.cuda._sleep(10**9)
         fitted = model().fit(tensor.copy_(source).requires_grad_())
+        narrow = model().fit(source.bfloat16())
+        labels = fitted.predict(source)
+        source.zero_()  # No kernel of ours may still be reading it.
     same_fit(fitted, model(device="cpu").fit(cells))
+    same(labels, fitted.labels_, "labels")
+    same_fit(narrow, model(device="cpu").fit(torch.from_numpy(cells).bfloat16().float().numpy()))
 
 
 def every_check(n: int) -> Iterator[Callable[[], None]]:

@@ -77,6 +77,26 @@ def test_a_cupy_that_cannot_be_imported(monkeypatch, tmp_path):
             fit()
 
 
+def test_an_old_cupy_is_refused(gpu, monkeypatch):
+    monkeypatch.setattr(gpu.cupy, "__version__", "14.1.1")
+    with pytest.raises(DeviceError, match=r"14\.1\.1, and 14\.2 or later.*cupy-cuda12x"):
+        fit()
+
+
+@pytest.mark.parametrize(
+    ("error", "raised", "message"),
+    [
+        (RuntimeError("CUBLAS_STATUS_ALLOC_FAILED"), DeviceError, "ran out of memory"),
+        (RuntimeError("CUSOLVER_STATUS_INTERNAL_ERROR"), DeviceError, "The GPU failed"),
+        (MemoryError("std::bad_alloc"), DeviceError, "ran out of memory"),
+        (MemoryError("Unable to allocate 8 GiB for an array"), MemoryError, "^Unable"),
+    ],
+)
+def test_a_librarys_error_is_told_from_the_hosts(error, raised, message):
+    with pytest.raises(raised, match=message), cuda.on_gpu(0):
+        raise error
+
+
 def test_only_the_plain_backend_needs_cublas(monkeypatch):
     with fake_gpu.installed(missing=["cublas"]):
         fit()
@@ -180,6 +200,15 @@ def test_a_tensor_is_used_in_place_and_in_stream_order():
         assert cuda.adopt(tensor.detach()).data.ptr == tensor.data_ptr()
         same_fit(fit(tensor, "auto"), fit(device="cpu"))
         assert set(tensor.streams) == {stream.ptr}
+
+
+def test_no_kernel_is_left_reading_a_tensor(gpu, monkeypatch):
+    model, tensor, launched = fit(), fake_gpu.ForeignTensor(ROWS), []
+    monkeypatch.setattr(
+        gpu.cupy.cuda.Stream, "synchronize", lambda _: launched.append(len(gpu.launches))
+    )
+    model.predict(tensor)
+    assert launched[-1] == len(gpu.launches)
 
 
 def test_sparse_rows_reach_the_gpu():

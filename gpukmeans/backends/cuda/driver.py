@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from gpukmeans.errors import DeviceError
 
 NO_DRIVER = "No NVIDIA driver was found. Use the CPU, or install the driver for an NVIDIA GPU."
+_OLDEST_CUPY = 14, 2
 
 
 class Card(NamedTuple):
@@ -71,6 +72,13 @@ def load_cupy() -> Any:
             f"CuPy cannot be imported ({error.__cause__ or error}). "
             f"Uninstall it, and then: {install_command(version)}"
         ) from error
+    if tuple(map(int, cupy.__version__.split(".")[:2])) < _OLDEST_CUPY:
+        if (version := driver_version()) is None:
+            raise DeviceError(NO_DRIVER)
+        raise DeviceError(
+            f"CuPy is {cupy.__version__}, and {_OLDEST_CUPY[0]}.{_OLDEST_CUPY[1]} or later is "
+            f"needed. Uninstall it, and then: {install_command(version)}"
+        )
     return cupy
 
 

@@ -15,6 +15,9 @@ SWITCH = "GPUKMEANS_CUDA"
 _OLDEST_CAPABILITY = 75
 _WITHOUT_KERNELS = f"Set {SWITCH}=plain to do without the tuned kernels, and please report this."
 _MISSING_PART = re.compile(r"nvrtc|cublas|cusolver|cusparse|CUDA headers", re.IGNORECASE)
+_LIBRARY_STATUS = re.compile(r"CU[A-Z]+_STATUS_")
+# Thrust's is a plain MemoryError. A library that has no room for its handle is "not initialized".
+_NO_MEMORY = re.compile(r"out of memory|bad_alloc|_STATUS_(ALLOC_FAILED|NOT_INITIALIZED)")
 
 
 def gpu_count() -> int:
@@ -60,7 +63,10 @@ def explained() -> Iterator[None]:
 def _explain(cupy: Any, error: Exception) -> str | None:
     cuda, text = cupy.cuda, str(error).strip().partition("\n")[0]
     from_cuda = isinstance(error, cuda.runtime.CUDARuntimeError | cuda.driver.CUDADriverError)
-    if isinstance(error, cuda.memory.OutOfMemoryError) or (from_cuda and "out of memory" in text):
+    from_cuda |= isinstance(error, RuntimeError) and bool(_LIBRARY_STATUS.match(text))
+    if isinstance(error, cuda.memory.OutOfMemoryError) or (
+        (from_cuda or isinstance(error, MemoryError)) and _NO_MEMORY.search(text)
+    ):
         return (
             f"The GPU ran out of memory ({text.rstrip('.')}). Free some, store the data as "
             "float32, float16 or uint8, or use the CPU."

@@ -110,8 +110,10 @@ def points_on_gpu(
 ) -> Iterator[Points]:
     if number is None:
         number = 0 if namespace(rows) is np else rows.device.id
-    with on_gpu(number):
+    with on_gpu(number) as cupy:
         yield points_of(rows, weights, metric)
+        if namespace(rows) is not np:  # Their owner may write to them next, on another stream.
+            cupy.cuda.get_current_stream().synchronize()
 
 
 def check_gpu(number: int) -> None:

@@ -35,7 +35,7 @@ _add_module(
     **{name: getattr(np, name) for name in allowed.FROM_NUMPY},
     get_array_module=lambda *xs: MODULES["cupy"] if ndarray in map(type, xs) else np,
     get_default_memory_pool=cuda.MemoryPool,
-    __version__="14.0.0",
+    __version__="14.2.0",
 )
 _add_module(
     "cupy.cuda",
