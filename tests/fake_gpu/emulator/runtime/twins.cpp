@@ -1,4 +1,5 @@
 // The work behind include/twins.h.
+#include <algorithm>
 #include <cmath>
 
 #include "runtime.h"
@@ -16,19 +17,27 @@ int byte_of(unsigned word, int index, Element type) {
   return type == Element::s8 ? int8_t(word >> 8 * index) : uint8_t(word >> 8 * index);
 }
 
-double dot(unsigned a, Element a_type, unsigned b, Element b_type) {
-  if (a_type == Element::f16)
-    return double(half_to_float(a)) * half_to_float(b) +
-           double(half_to_float(a >> 16)) * half_to_float(b >> 16);
+int dot(unsigned a, Element a_type, unsigned b, Element b_type) {
   int sum = 0;
   for (int i = 0; i < 4; i++) sum += byte_of(a, i, a_type) * byte_of(b, i, b_type);
   return sum;
 }
 
-// PTX leaves the rounding of the accumulator open. Truncating is the less forgiving choice.
 float truncate(double exact) {
   float nearest = exact;
   return std::fabs(nearest) > std::fabs(exact) ? std::nextafter(nearest, 0.0f) : nearest;
+}
+
+// PTX leaves the rounding open. Turing to Ada, the least exact cards, cut each term to 24 bits
+// after the largest one's first, and then truncate the sum.
+float add_products(float total, const double (&products)[8]) {
+  double largest = std::fabs(total), sum = total;
+  for (double product : products) largest = std::max(largest, std::fabs(product)), sum += product;
+  if (largest == 0 || !std::isfinite(sum)) return sum;
+  const double scale = std::ldexp(1.0, 24 - std::ilogb(largest));
+  long long units = total * scale;
+  for (double product : products) units += static_cast<long long>(product * scale);
+  return truncate(units / scale);
 }
 
 void require_aligned(const void* address, size_t size, const char* instruction) {
@@ -62,15 +71,21 @@ void mma(MmaShape shape, Element a_type, Element b_type, void* c, const unsigned
   auto of_lane = [](int lane) { return reinterpret_cast<const Fragments*>(delivered_by(lane)); };
   for (int r = 0; r < 2 * shape.row_halves; r++) {
     int group = lane() / 4, column = 2 * (lane() % 4) + r % 2;
-    double sum = 0;
-    for (int quarter = 0; quarter < 4; quarter++) {
-      const Fragments *left = of_lane(4 * group + quarter), *right = of_lane(4 * column + quarter);
-      for (int half = 0; half < shape.depth_halves; half++)
-        sum += dot(left->a[half * shape.row_halves + r / 2], a_type, right->b[half], b_type);
+    for (int half = 0; half < shape.depth_halves; half++) {
+      double products[8];
+      for (int quarter = 0; quarter < 4; quarter++) {
+        const unsigned left = of_lane(4 * group + quarter)->a[half * shape.row_halves + r / 2];
+        const unsigned right = of_lane(4 * column + quarter)->b[half];
+        if (a_type != Element::f16) {
+          static_cast<unsigned*>(c)[r] += dot(left, a_type, right, b_type);
+          continue;
+        }
+        products[2 * quarter] = double(half_to_float(left)) * half_to_float(right);
+        products[2 * quarter + 1] = double(half_to_float(left >> 16)) * half_to_float(right >> 16);
+      }
+      float& real = static_cast<float*>(c)[r];
+      if (a_type == Element::f16) real = add_products(real, products);
     }
-    float& real = static_cast<float*>(c)[r];
-    if (a_type == Element::f16) real = truncate(real + sum);
-    else static_cast<unsigned*>(c)[r] += int(sum);
   }
 }
 
