@@ -38,14 +38,17 @@ def run(
     device: str,
     work: float,
     reads: Reads = "at random",
+    in_kernels: bool = False,
 ) -> Result:
     """Call ``job`` with the rows as ``Points``.
 
     It is called a second time if a GPU lets ``auto`` down. ``work`` is roughly the number of terms
     in the distances that the job will take. A job that ``reads`` the rows "at random" needs them
     all on one device. One that reads them in passes, "once" or "often", may have them in shards.
+    ``in_kernels`` says that a GPU does the work in its tuned filters, and not in float64.
     """
     kind, cards = parse_device(device)
+    in_kernels &= metric.has_kernels
 
     def placed(points: Points) -> Result:
         progress.report("placed", device=points.device)
@@ -62,13 +65,16 @@ def run(
         if reads != "at random" and _needs_shards(rows, cards):
             from gpukmeans.backends.sharded.gpus import gpu_points
 
-            return placed(gpu_points(rows, weights, metric, cards or (0,)))
-        with cuda.points_on_gpu(rows, weights, metric, cards[0] if cards else None) as points:
-            return placed(points)
+            result = placed(gpu_points(rows, weights, metric, cards or (0,)))
+        else:
+            with cuda.points_on_gpu(rows, weights, metric, cards[0] if cards else None) as points:
+                result = placed(points)
+        cuda.note_finished(rows, in_kernels and not is_sparse(rows))
+        return result
 
     if kind == "cuda" or (kind == "auto" and namespace(rows) is not np):
         return on_gpus()
-    if not runs_on_cpu(rows, device, work):
+    if not runs_on_cpu(rows, device, work, in_kernels):
         try:
             return on_gpus()
         except DeviceError as error:
@@ -80,13 +86,15 @@ def run(
         return placed(points_on_cpu(rows, weights, metric, lazily=True))
 
 
-def runs_on_cpu(rows: Array, device: str, work: float) -> bool:
+def runs_on_cpu(rows: Array, device: str, work: float, in_kernels: bool) -> bool:
     """Whether ``run`` would give the job to this process's own cores."""
     kind = parse_device(device)[0]
     if is_dask(rows) or kind != "auto":
         return kind == "cpu" and not is_dask(rows)
     # The GPU has only array code for sparse rows, which is not known to beat the CPU's kernels.
-    return namespace(rows) is np and (is_sparse(rows) or not cuda.would_gain(rows, work))
+    return namespace(rows) is np and (
+        is_sparse(rows) or not cuda.would_gain(rows, work, in_kernels)
+    )
 
 
 def label_at_once(rows: Array, centers: Array, metric: Metric, device: str) -> np.ndarray | None:

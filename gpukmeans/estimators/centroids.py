@@ -68,7 +68,7 @@ class CentroidModel(ClusterMixin, Transformer):
                 indices, distances = ranked[:, 0].astype(np.int32), ranked[:, 1].copy()
             return indices, points.metric.distance(distances)
 
-        indices, distances = self._apply(rows, find)
+        indices, distances = self._apply(rows, find, in_kernels=n == 1)
         return dispatch.like_input(indices, rows), dispatch.like_input(distances, rows)
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
@@ -85,7 +85,7 @@ class CentroidModel(ClusterMixin, Transformer):
         conversion = self._fitted_metric().distance
         convert = InFloat32(conversion) if dtype is np.float32 else conversion
         distances = self._apply(
-            rows, lambda points, centers: points.map_distances(centers, convert)
+            rows, lambda points, centers: points.map_distances(centers, convert), in_kernels=False
         )
         return dispatch.like_input(distances, rows)
 
@@ -96,7 +96,11 @@ class CentroidModel(ClusterMixin, Transformer):
         raise NotImplementedError
 
     def _apply(
-        self, rows: Array, job: Callable[[Points, Array], Result], weights: np.ndarray | None = None
+        self,
+        rows: Array,
+        job: Callable[[Points, Array], Result],
+        weights: np.ndarray | None = None,
+        in_kernels: bool = True,
     ) -> Result:
         def checked_job(points: Points) -> Result:
             check_finite(points, weights)
@@ -111,6 +115,7 @@ class CentroidModel(ClusterMixin, Transformer):
             device=self.device,
             work=work,
             reads="once",
+            in_kernels=in_kernels,
         )
 
     def _centers_for(self, points: Points) -> np.ndarray:

@@ -124,6 +124,10 @@ class MiniBatchKMeans(LloydModel):
         self._remember_columns(X, rows)
         return self
 
+    def _runs_in_kernels(self) -> bool:
+        """On a GPU, each step waits for the host several times."""
+        return False
+
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Take one step with all of ``X``. ``labels_`` and ``inertia_`` then describe ``X``."""
         rows = self._rows_like_fitted(X) if self.__sklearn_is_fitted__() else as_rows(X, lazy=True)

@@ -42,6 +42,13 @@ def kmeans_plusplus(
 
     work = 4 * rows.shape[0] * rows.shape[1] * k
     centers, indices = dispatch.run(
-        job, rows, weights, SQUARED_EUCLIDEAN, device=device, work=work, reads="often"
+        job,
+        rows,
+        weights,
+        SQUARED_EUCLIDEAN,
+        device=device,
+        work=work,
+        reads="often",
+        in_kernels=True,
     )
     return dispatch.like_input(centers, rows), dispatch.like_input(indices, rows)

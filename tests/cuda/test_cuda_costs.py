@@ -30,8 +30,9 @@ def test_a_step_is_five_launches_and_no_wait(metric, gpu):
         for steps in (1, 21)
         for model in [KMeans(3, init=rows[:3], max_iter=steps, metric=metric, device="cuda")]
     )
-    assert many[0] - few[0] <= 2  # One that converges is checked for empty clusters.
-    assert many[1] - few[1] == 5 * 20
+    # One that converges is checked for empty clusters, which takes a launch to count the labels.
+    assert many[0] - few[0] <= 2
+    assert many[1] - few[1] in (5 * 20, 5 * 20 + 1)
 
 
 def test_a_seed_is_five_launches_and_no_wait(gpu):

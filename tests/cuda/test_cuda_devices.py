@@ -6,9 +6,19 @@ import numpy as np
 import pytest
 from scipy.sparse import csr_array
 
-from gpukmeans import PCA, DeviceError, DeviceWarning, InputError, KMeans, choose_k, devices
+from gpukmeans import (
+    PCA,
+    DeviceError,
+    DeviceWarning,
+    InputError,
+    KMeans,
+    KMedians,
+    MiniBatchKMeans,
+    choose_k,
+    devices,
+)
 from gpukmeans.backends import cuda
-from gpukmeans.backends.cuda import driver, selftest, session
+from gpukmeans.backends.cuda import driver, estimates, session
 from gpukmeans.backends.cuda.faults import SWITCH
 from gpukmeans.features import gradient
 from gpukmeans.metrics import silhouette_samples
@@ -130,17 +140,47 @@ def test_the_survey_gives_each_cards_problem():
     assert survey.gpus[1].problem is survey.problem is None
 
 
-def test_auto_weighs_the_start_and_the_upload(monkeypatch):
-    monkeypatch.setenv("OMP_NUM_THREADS", "8")
-    mnist = np.broadcast_to(np.uint8(0), (60_000, 784))
-    monkeypatch.setattr(selftest, "passed", set())
-    assert not cuda.would_gain(mnist, mnist.size * 10 * 30)
-    assert cuda.would_gain(mnist, mnist.size * 1000 * 30)
-    selftest.passed.add("a kernel has run")
-    assert cuda.would_gain(mnist, mnist.size * 10 * 30)
-    assert not cuda.would_gain(mnist, mnist.size * 10)
+@pytest.fixture
+def mnist(monkeypatch):
+    """Rows of that shape, for a process that has 8 threads and has not used the GPU."""
+    monkeypatch.setattr(estimates, "thread_count", lambda: 8)
+    monkeypatch.setattr(estimates, "_finished", set())
+    monkeypatch.setattr(estimates, "usable_card", lambda _: driver.Card(0, "H100", 90, 132))
+    return np.broadcast_to(np.uint8(0), (60_000, 784))
+
+
+def test_auto_weighs_compiling_the_start_and_the_upload(mnist, monkeypatch):
+    def gains(rows=mnist):
+        return [k for k in (0.3, 10, 300, 1000) if cuda.would_gain(rows, rows.size * k * 30, True)]
+
+    assert gains() == [1000]
+    fit(awkward("bytes", 40, 3))
+    assert gains() == [10, 300, 1000]
+    assert gains(np.broadcast_to(np.float32(0), mnist.shape)) == [1000]
+    estimates._finished.clear()  # A later process finds the kernels on disk.
+    assert gains() == [300, 1000]
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
-    assert not cuda.would_gain(mnist, 1e15)
+    assert gains() == []
+
+
+def test_auto_keeps_float64_from_a_card_that_is_slow_at_it(mnist, monkeypatch):
+    assert cuda.would_gain(mnist, 1e14, False)
+    monkeypatch.setattr(estimates, "usable_card", lambda _: driver.Card(0, "T4", 75, 40))
+    assert cuda.would_gain(mnist, 1e14, True)
+    assert not cuda.would_gain(mnist, 1e14, False)
+    monkeypatch.setenv(SWITCH, "plain")
+    assert not cuda.would_gain(mnist, 1e14, True)
+
+
+def test_auto_is_told_which_jobs_have_kernels(monkeypatch):
+    told = []
+    monkeypatch.setattr(cuda, "would_gain", lambda *arguments: told.append(arguments[-1]))
+    model = fit(device="auto")
+    model.nearest(ROWS)
+    assert told == [True, True]
+    model.transform(ROWS), model.nearest(ROWS, 2), fit(device="auto", size_max=20)
+    KMedians(3).fit(ROWS), MiniBatchKMeans(3).fit(ROWS), PCA(2).fit(ROWS)
+    assert told[2:] == [False] * 6
 
 
 def test_auto_takes_the_gpu_or_says_why_not(monkeypatch):

@@ -9,7 +9,16 @@ cores, ``pack`` first rounds the centres and lays them out in *panels*: the grou
 labelling, sums and the update in one captured graph. The CUDA source is in ``kernels/``.
 """
 
-from gpukmeans.backends.cuda.session import adopt, on_gpu, points_of, points_on_gpu, would_gain
+from gpukmeans.backends.cuda.estimates import note_finished, would_gain
+from gpukmeans.backends.cuda.session import adopt, on_gpu, points_of, points_on_gpu
 from gpukmeans.backends.cuda.streaming import room_for_rows
 
-__all__ = ["adopt", "on_gpu", "points_of", "points_on_gpu", "room_for_rows", "would_gain"]
+__all__ = [
+    "adopt",
+    "note_finished",
+    "on_gpu",
+    "points_of",
+    "points_on_gpu",
+    "room_for_rows",
+    "would_gain",
+]

@@ -24,7 +24,7 @@ _lock = threading.RLock()
 
 
 def require(points: ArrayPoints, test: Callable[..., list[Any]], *variant: Hashable) -> None:
-    """Run a test on rows like these in dtype, metric and weights, unless this card has passed it."""
+    """Run a test on rows of like dtype, metric and weights, unless this card has passed it."""
     card, dtype = describe(points.rows.device.id), points.rows.dtype
     weighted = points.given_weights is not None
     key = card, test, dtype, points.metric, weighted, *variant

@@ -8,32 +8,15 @@ from typing import Any
 import numpy as np
 
 from gpukmeans.backends.array import ArrayPoints
-from gpukmeans.backends.cuda import driver, selftest
+from gpukmeans.backends.cuda import driver
 from gpukmeans.backends.cuda.faults import SWITCH, explained, usable_card
 from gpukmeans.backends.cuda.points import CudaPoints
-from gpukmeans.backends.threads import thread_count
 from gpukmeans.core.arrays import Array, is_bfloat16, is_sparse, namespace, slices
 from gpukmeans.core.metric import SQUARED_EUCLIDEAN, Metric
 from gpukmeans.core.points import Points
 from gpukmeans.errors import InputError
 
 UPLOAD_BYTES = 1 << 26
-
-# Rough figures for `auto`. A wrong one costs time, and never changes a result.
-_COLD_SECONDS, _WARM_SECONDS = 2.0, 0.005
-_UPLOAD_BYTES_A_SECOND = 8e9
-_GPU_TERMS_A_SECOND, _THREAD_TERMS_A_SECOND = 1e13, 3e10
-
-
-def would_gain(rows: Array, work: float) -> bool:
-    """Whether there seems to be a GPU, and the job would repay starting and loading it."""
-    start = _WARM_SECONDS if selftest.passed else _COLD_SECONDS
-    on_gpu = start + rows.nbytes / _UPLOAD_BYTES_A_SECOND + work / _GPU_TERMS_A_SECOND
-    on_one_thread = work / _THREAD_TERMS_A_SECOND
-    if on_gpu >= on_one_thread or on_gpu >= on_one_thread / thread_count():
-        return False
-    hidden = os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1")
-    return not hidden and driver.driver_version() is not None
 
 
 def adopt(tensor: Any) -> Array:
