@@ -2,6 +2,7 @@
 
 import argparse
 import collections
+import contextlib
 import importlib.util
 import json
 import os
@@ -17,10 +18,12 @@ from bench.gpu.peers import PEERS
 from bench.gpu.timings import against_targets
 from bench.measure import print_table
 from gpukmeans.backends.cuda.faults import SWITCH
+from gpukmeans.backends.threads import thread_count
 
 ROOT = Path(__file__).parents[2]
 _SANITIZERS = "memcheck", "racecheck", "synccheck"
 _TESTS = "tests/cuda/test_cuda_hard_cases.py"
+_PROCESSES_FOR_CHECKS = min(8, max(1, thread_count() // 2))  # They mostly wait for compilers.
 
 
 class Stage(NamedTuple):
@@ -37,6 +40,7 @@ def plan() -> list[Stage]:
     no_sanitizer = None if shutil.which("compute-sanitizer") else "compute-sanitizer"
     return [
         Stage("machine", 3),
+        Stage("main job", 6),
         Stage("tuned", 9),
         Stage("checks", 20),
         Stage("hard cases", 3, absent("pytest")),
@@ -47,30 +51,53 @@ def plan() -> list[Stage]:
     ]
 
 
+def command_for(name: str, journal: Path, part: int, parts: int) -> list[str]:
+    if name == "hard cases":  # The project's own options would need pytest-xdist.
+        options = "-q", "-p", "no:cacheprovider", "-o", "addopts=--import-mode=importlib"
+        return [sys.executable, "-m", "pytest", *options, _TESTS]
+    command = [sys.executable, "-m", "bench.gpu.stage", name, str(journal), str(part), str(parts)]
+    if name in _SANITIZERS:  # CuPy handles some calls' errors, and raises the others itself.
+        options = "--tool", name, "--error-exitcode", "1", "--report-api-errors", "no"
+        return ["compute-sanitizer", *options, *command]
+    return command
+
+
+def wait_for(processes: list[subprocess.Popen], deadline: float) -> str:
+    codes = []
+    try:
+        for process in processes:
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                codes.append(process.wait(max(deadline - time.monotonic(), 0)))
+    finally:
+        for process in processes:
+            process.kill()
+            process.wait()
+    return "failed" if any(codes) else "passed" if len(codes) == len(processes) else "out of time"
+
+
 def run(name: str, seconds: float) -> tuple[dict, list[dict]]:
-    """How the stage's process ended, and the last word on each piece of its work."""
+    """How the stage's processes ended, and the last word on each piece of its work."""
     environment = {
         **os.environ,
         SWITCH: "plain" if name == "plain" else "tuned",
         "PYTHONPATH": os.pathsep.join(str(ROOT / part) for part in (".", "cli", "data")),
         "GPUKMEANS_TEST_ON_HARDWARE": "1",
     }
+    deadline = time.monotonic() + seconds
     with tempfile.TemporaryDirectory() as folder:
-        journal, log = Path(folder, "journal"), Path(folder, "log")
-        command = [sys.executable, "-m", "bench.gpu.stage", name, str(journal)]
-        if name == "hard cases":
-            command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", _TESTS]
-        if name in _SANITIZERS:
-            command = ["compute-sanitizer", "--tool", name, "--error-exitcode", "1", *command]
-        journal.touch()
-        with log.open("wb") as output:
-            try:
-                options = {"cwd": ROOT, "env": environment, "stdout": output, "stderr": output}
-                code = subprocess.run(command, timeout=seconds, **options).returncode
-                status = "failed" if code else "passed"
-            except subprocess.TimeoutExpired:
-                status = "out of time"
-        lines = journal.read_text().split("\n")[:-1]  # The last may have been cut short.
+        log, count = Path(folder, "log"), _PROCESSES_FOR_CHECKS if name == "checks" else 1
+        journals = [Path(folder, str(part)) for part in range(count)]
+        with log.open("ab") as output:
+            options = {"cwd": ROOT, "env": environment, "stdout": output, "stderr": output}
+            processes = []
+            for part, journal in enumerate(journals):
+                journal.touch()
+                processes.append(
+                    subprocess.Popen(command_for(name, journal, part, count), **options)
+                )
+            status = wait_for(processes, deadline)
+        # A journal's last line may have been cut short.
+        lines = [line for journal in journals for line in journal.read_text().split("\n")[:-1]]
         records = {each["name"]: {"stage": name, **each} for each in map(json.loads, lines)}
         tail = log.read_text(errors="replace")[-4000:]
     counts = collections.Counter(each["status"] for each in records.values())

@@ -36,6 +36,8 @@ def every_kernel() -> Iterator[partial]:
 def work_of(stage: str) -> list[Work]:
     if stage == "machine":
         return [("survey", machine)]
+    if stage == "main job":
+        return [("gpukmeans cluster", timings.time_main_job)]
     if stage in ("tuned", "plain"):
         # Plain CuPy would take minutes over the largest case.
         cases = CASES if stage == "tuned" else CASES[:-1]
@@ -56,6 +58,11 @@ def work_of(stage: str) -> list[Work]:
     return [(f"{check.func.__name__}{check.args}", check) for check in chosen]
 
 
+def share_of(work: list[Work], part: int, parts: int) -> list[Work]:
+    """Neighbours stay together, since they need the same kernels."""
+    return work[len(work) * part // parts : len(work) * (part + 1) // parts]
+
+
 def perform(work: list[Work], journal: Path) -> None:
     def note(name: str, **fields: object) -> None:
         with journal.open("a") as file:
@@ -72,4 +79,5 @@ def perform(work: list[Work], journal: Path) -> None:
 
 
 if __name__ == "__main__":
-    perform(work_of(sys.argv[1]), Path(sys.argv[2]))
+    stage, journal, part, parts = sys.argv[1:]
+    perform(share_of(work_of(stage), int(part), int(parts)), Path(journal))

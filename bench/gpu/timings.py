@@ -1,6 +1,10 @@
 """Timing one contender on one case, and setting the timings beside the targets."""
 
+import os
 import statistics
+import subprocess
+import sys
+import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
 
@@ -28,6 +32,19 @@ def clock(work: Callable[[], object]) -> tuple[float, object]:
         device.synchronize()
         seconds.append(time.perf_counter() - began)
     return statistics.median(seconds), result
+
+
+def time_main_job() -> dict:
+    """The whole command, with none of CuPy's kernels compiled, and then again."""
+    command = [sys.executable, "-m", "gpukmeans_cli", "cluster", "--device", "cuda"]
+    seconds = []
+    with tempfile.TemporaryDirectory() as cache:
+        environment = {**os.environ, "CUPY_CACHE_DIR": cache, "CUDA_CACHE_PATH": cache}
+        for _ in range(2):
+            began = time.perf_counter()
+            subprocess.run(command, env=environment, check=True)
+            seconds.append(time.perf_counter() - began)
+    return {"first_seconds": seconds[0], "seconds": seconds[1]}
 
 
 def time_ours(case: Case) -> dict:
@@ -89,6 +106,10 @@ def against_targets(records: Sequence[dict]) -> Iterator[dict]:
 
     def ours(case: Case, figure: str) -> float | None:
         return timed.get(("tuned", case.name), {}).get(figure)
+
+    first = timed.get(("main job", "gpukmeans cluster"), {}).get("first_seconds")
+    met = None if first is None else first <= 5
+    yield {"case": "main job", "figure": "first_seconds", "found": first, "target": 5, "met": met}
 
     for case, figure, most in (
         (CASES[0], "seconds_an_iteration", 50e-6),

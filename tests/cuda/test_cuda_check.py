@@ -1,6 +1,9 @@
 """The GPU check's own machinery, so that no time on a real card is lost to it."""
 
+import contextlib
 import json
+import subprocess
+import sys
 from functools import partial
 
 import numpy as np
@@ -18,13 +21,14 @@ def test_a_timing_reaches_the_targets(gpu, monkeypatch):
     assert record["repeatable"]
     assert record["data_bytes"] == 50 * 16 * 2
     records = [
+        {"stage": "main job", "name": "gpukmeans cluster", "first_seconds": 6.0, "seconds": 2.0},
         {"stage": "tuned", "name": name, **record, "seconds": 0.005, "iterations": 50},
         {"stage": "torch", "name": name, "seconds": 0.05, "iterations": 100},
         {"stage": "cuml", "name": name, "seconds": 0.015, "iterations": 100},
     ]
     targets = list(timings.against_targets(records))
-    assert [targets[place]["met"] for place in (1, 3, 4)] == [True, None, False]
-    assert (targets[4]["figure"], targets[4]["found"]) == ("speed-up over cuml", pytest.approx(1.5))
+    assert [targets[place]["met"] for place in (0, 2, 4, 5)] == [False, True, None, False]
+    assert (targets[5]["figure"], targets[5]["found"]) == ("speed-up over cuml", pytest.approx(1.5))
     command.summarize({"records": records, "targets": targets})
 
 
@@ -44,6 +48,27 @@ def test_every_stage_has_work_with_distinct_names():
     for each in command.plan():
         names = [name for name, _ in stage.work_of(each.name)]
         assert 0 < len(names) == len(set(names))
+
+
+@pytest.mark.parametrize("parts", [1, 3, 8])
+def test_processes_share_all_the_checks(parts):
+    work = stage.work_of("checks")
+    assert [each for part in range(parts) for each in stage.share_of(work, part, parts)] == work
+
+
+@pytest.mark.parametrize(
+    ("scripts", "status"),
+    [(["", ""], "passed"), (["", "input()"], "out of time"), (["input()", "1 / 0"], "failed")],
+)
+def test_a_stage_ends_as_its_worst_process(scripts, status):
+    with contextlib.ExitStack() as stack:
+        start = partial(subprocess.Popen, stdin=subprocess.PIPE)
+        processes = [stack.enter_context(start([sys.executable, "-c", each])) for each in scripts]
+        for script, process in zip(scripts, processes, strict=True):
+            if script != "input()":
+                process.wait()
+        assert command.wait_for(processes, 0) == status
+        assert None not in [process.returncode for process in processes]
 
 
 def test_with_no_gpu_it_says_so_and_fails(tmp_path, monkeypatch):
