@@ -17,6 +17,7 @@ struct Tally {
   __device__ double mean(int cluster, int column, double weight) const {
     const double* sum = sums + i64(cluster) * d + column;
     double total = __ddiv_rn(*sum, weight);
+#pragma unroll 1  // Several divisions at once would spill registers from sm_100 on.
     for (int limb = 1; limb < limbs; limb++)
       total = __dadd_rn(total, __ddiv_rn(sum[i64(limb) * k * d], weight));
     return total;
