@@ -19,13 +19,14 @@ import ml_dtypes
 import numpy as np
 
 from gpukmeans import KMeans
-from gpukmeans.backends.cuda import estimates, selftest
+from gpukmeans.backends import cuda
+from gpukmeans.backends.cuda import selftest
 from gpukmeans.backends.cuda.points import CudaPoints
 from gpukmeans.core.step import CONVERGED
 from gpukmeans.core.sums import Extent
 from gpukmeans.inputs.arrays import as_rows
 
-MOST_FOR_THE_FIRST_FIT = 24
+MOST_FOR_THE_FIRST_FIT = 21
 
 
 def answer(method: str, reply) -> None:
@@ -49,7 +50,7 @@ class Tensor:
 def check() -> None:
     cupy.cuda.set_allocator(None)  # Fresh memory holds zeros, where the pool's holds anything.
     selftest.all = lambda _: True
-    estimates._record = lambda _: estimates.Path(os.devnull)
+    cuda.note_finished = lambda *_: None  # Nothing is kept on disk.
     answer("measure", lambda _: Extent(255.0, 1.0, 24))
     answer("variance", lambda _: 1.0)
     answer(

@@ -35,13 +35,13 @@ def test_a_step_is_five_launches_and_no_wait(metric, gpu):
     assert many[1] - few[1] in (5 * 20, 5 * 20 + 1)
 
 
-def test_a_seed_is_five_launches_and_no_wait(gpu):
+def test_a_seed_is_six_launches_and_no_wait(gpu):
     points, _ = checks.on_both(awkward("bytes", 60, 16), None, SQUARED_EUCLIDEAN)
     few, many = (
         counted(gpu, lambda k=k: kmeans_plus_plus(points, k, np.random.default_rng(0)))
         for k in (2, 12)
     )
-    assert (many[0], many[1] - few[1]) == (0, 5 * 10)
+    assert (many[0], many[1] - few[1]) == (0, 6 * 10)
 
 
 @pytest.mark.parametrize("metric", [SQUARED_EUCLIDEAN, MANHATTAN])

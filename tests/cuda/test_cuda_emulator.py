@@ -198,6 +198,16 @@ def test_cuda_tiles_copied_loaded_and_multiplied_give_the_product(cp, call, dtyp
     np.testing.assert_array_equal(result["y"], exact[:m] @ exact[m:].T)
 
 
+def test_cuda_tensor_cores_cut_each_term_before_adding(cp):
+    """Each of the 8 products is 3 * 2^-26, and together they would change a float32 of 1."""
+    body = """
+      const unsigned a[2] = {0x0E000E00, 0x0E000E00};  // Halves of 1.5 * 2^-12.
+      float c[4] = {1, 1, 0, 0};
+      emu::mma_m16n8k8_f16(c, a, 0x08000800);  // Halves of 2^-13.
+      if (t == 0) y[0] = c[0], y[1] = c[2];"""
+    assert run(cp, body, y=np.zeros(2))["y"].tolist() == [1, 24 * 2**-26]
+
+
 def test_cuda_twins_follow_the_architecture():
     with fake_gpu.installed(compute_capability=75) as gpu, pytest.raises(CompileException):
         run(gpu.cupy, "emu::cp_async_commit_group();")

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from gpukmeans.backends.array.costs import ArrayCosts
+from gpukmeans.backends.array.costs import LEAST_LARGEST_COST, ArrayCosts, units_in_largest
 from gpukmeans.backends.array.passes import ArrayPasses
 from gpukmeans.backends.cuda.launch import ceil_div, copy_of, kernel
 from gpukmeans.backends.cuda.normalization import FilterRows
@@ -16,6 +16,11 @@ class CudaCosts(ArrayCosts):
         super().__init__(points)
         self._filter_rows = filter_rows
         self.costs = copy_of(self.costs)  # They start as the weights, and are lowered in place.
+
+    def store(self, costs: Array) -> None:
+        self.costs, self.units_per_cost = costs, self.points.xp.empty(())
+        bounds = costs.max(), LEAST_LARGEST_COST, units_in_largest(len(costs))
+        kernel("seeding.cu", "find_units")(1, 1, *bounds, self.units_per_cost)
 
     def draw(self, fractions: Array) -> Array:
         xp, n_rows, count = self.points.xp, len(self.costs), len(fractions)

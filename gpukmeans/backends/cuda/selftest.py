@@ -14,7 +14,6 @@ from gpukmeans.backends.cuda.assigner import Plan
 from gpukmeans.backends.cuda.driver import describe
 from gpukmeans.backends.cuda.faults import wrong_answer
 from gpukmeans.core.arrays import Array, to_host
-from gpukmeans.core.seeding import kmeans_plus_plus
 from gpukmeans.core.step import Rule, State, Tolerance, Update
 
 _SHAPE = 45, 80
@@ -115,4 +114,5 @@ def steps(points: ArrayPoints, update: Update) -> list[Any]:
 def seeds(points: ArrayPoints) -> list[Any]:
     costs, candidates = points.costs(), points.take(slice(0, 5))
     costs.add(candidates[:1])
-    return [costs.gains(candidates), kmeans_plus_plus(points, 3, np.random.default_rng(2))]
+    fractions = points.xp.asarray(np.random.default_rng(2).random((2, 1, 3)))
+    return [costs.gains(candidates), *map(costs.grow, fractions), costs.costs]

@@ -12,6 +12,12 @@ extern "C" __global__ void lower_costs(const int* table, const i64* choice, i64 
   if (unseeded || cost < costs[row]) costs[row] = cost;
 }
 
+// `units_for` of backends/array/costs.py, by one thread.
+extern "C" __global__ void find_units(const double* largest, double least, double units_in_largest,
+                                      double* units_per_cost) {
+  *units_per_cost = __ddiv_rn(units_in_largest, *largest > least ? *largest : least);
+}
+
 // totals (segments) gets the integer total of costs (n) in each segment of rows, by one warp.
 extern "C" __global__ void total_segments(const double* costs, i64 n, const double* units_per_cost,
                                           i64 segment, i64* totals) {
