@@ -17,13 +17,15 @@ from bench.race import Problem, Race, Run, Skip
 from gpukmeans import KMeans
 
 _ITERATIONS = 20
+_MOST_ROWS_FOR_RESTARTS = 10_000
+"""On more, the peer makes one start. Its default of 10 would take many minutes."""
 _PEER = """
 import pickle, sys, time
 import numpy as np
 from k_means_constrained import KMeansConstrained
-rows, k, limits = pickle.load(sys.stdin.buffer)
+rows, k, params = pickle.load(sys.stdin.buffer)
 X, began = np.array(rows), time.perf_counter()
-labels = KMeansConstrained(k, random_state=0, **limits).fit_predict(X)
+labels = KMeansConstrained(k, random_state=0, **params).fit_predict(X)
 pickle.dump((time.perf_counter() - began, labels.tolist()), sys.stdout.buffer)
 """
 
@@ -59,7 +61,8 @@ def _against_the_peer(problem: Problem, slack: float) -> Race:
         if not (python := os.environ.get("CONSTRAINED_PYTHON")):
             raise Skip("CONSTRAINED_PYTHON is not set")
         # Lists, since the two may have different versions of NumPy.
-        asked = pickle.dumps((X.tolist(), k, limits))
+        starts = {"n_init": 1} if len(X) > _MOST_ROWS_FOR_RESTARTS else {}
+        asked = pickle.dumps((X.tolist(), k, limits | starts))
         command = [python, "-I", "-c", _PEER]
         return lambda: Timed(*pickle.loads(subprocess.check_output(command, input=asked)))
 
