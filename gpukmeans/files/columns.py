@@ -85,8 +85,8 @@ class Index:
         return list(dict.fromkeys(places))
 
     def one(self, item: str | int, source: str) -> int:
-        if len(places := self.select(item, source)) > 1:
-            raise InputError(f"{quote(str(item))} names several columns of {source}. Name one.")
+        if len(places := self.select(item, source)) != 1:
+            raise InputError(f"{quote(str(item))} is not one column of {source}. Name one.")
         return places[0]
 
     def choose(

@@ -89,7 +89,8 @@ def interpret(grid: Grid, options: Options) -> Interpretation:
     n_available = _read_rows(converter, options.n_samples, count_all=label_file)
     notes = leave_out_counters_and_codes(converter)
     for column in columns:
-        is_settled = column.reason == roles.LABELS or (column.item is not None and column.reason)
+        is_item = column.item is not None
+        is_settled = column.reason in (roles.LABELS, roles.NESTED) or (is_item and column.reason)
         if not (column.has_values or column.asked_for or is_settled):
             column.reason = roles.EMPTY
     label_column = None if label_file else _label_column(columns, grid)
@@ -191,7 +192,8 @@ def _plan(grid: Grid, options: Options) -> tuple[list[Column], list[int], bool]:
     fitted = options.columns if isinstance(options.columns, ColumnChoice) else None
     for at, place in enumerate(asked or abridged - {*excluded}):
         column = columns[place]
-        if (declared := grid.declared.get(column.field)) in (roles.RAGGED, roles.ABRIDGED):
+        declared = grid.declared.get(column.field)
+        if declared in (roles.RAGGED, roles.ABRIDGED, roles.NESTED):
             raise InputError(
                 f"Column {quote(column.name)} of {source} holds {declared}, so it cannot give "
                 "features. Mend it, or choose other columns."

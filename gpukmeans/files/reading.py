@@ -90,7 +90,8 @@ def read(
         one_of("missing", missing, ("mean", "drop", "keep"))
     if decimal is not None:
         one_of("decimal", decimal, (".", ","))
-    na = () if na is None else tuple(str(code).strip() for code in np.array(na, object).flat)
+    codes: Any = () if na is None else [na] if np.isscalar(na) else na
+    na = tuple(str(code).strip() for code in codes)
     missing = missing or _FILL_IN_TABLES
     if na:  # Whoever declares a code expects gaps, in an array too.
         missing = _FOR_TABLES.get(missing, missing)

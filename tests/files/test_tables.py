@@ -530,3 +530,68 @@ def test_a_wide_table_reads_as_a_narrow_one_does(table, monkeypatch, options, fo
     assert (wide.columns, wide.y.tolist()) == (narrow.columns, narrow.y.tolist())
     assert wide.left_out.keys() == narrow.left_out.keys()
     assert wide.table() == as_typed
+
+
+WIDE = np.random.default_rng(0).normal(size=(12, 30)).round(2)
+
+
+def spaced(firsts, rows=WIDE, end=""):
+    lines = (" ".join(map(str, [first, *row])) for first, row in zip(firsts, rows, strict=True))
+    return "".join(f"{line}{end}\n" for line in lines)
+
+
+@pytest.mark.parametrize(
+    ("text", "width"),
+    [
+        (spaced([*WIDE[:11, 0], "NA"]), 31),
+        (spaced([*WIDE[:11, 0], ".5"]), 31),
+        (spaced("AB" * 6), 30),
+        (spaced("abcdefghijkl", [*WIDE[:11], [1.5, "NA", *WIDE[11, 2:]]]), 30),
+        (spaced(WIDE[:, 0], WIDE[:, :9], end="\t"), 10),
+        (spaced(WIDE[:, 0], [["8:30", "17:05"]] * 12), 1),
+        ("7,5,,,\n" + spaced(WIDE[:11, 0], WIDE[:11, :4]).replace(" ", ","), 5),
+    ],
+    ids=["gap", "bare point", "class", "later gap", "last tab", "times", "two counts"],
+)
+def test_a_table_that_resembles_another_format_keeps_its_columns(table, text, width):
+    data = table(text)
+    assert (data.n_input_rows, data.X.shape[1], data.is_table) == (12, width, True)
+    assert not any("[" in name for name in data.columns)
+
+
+def test_a_first_pair_is_the_shape_only_if_it_fits(table):
+    points = spaced(WIDE[:, 0], WIDE[:, 1:2])
+    np.testing.assert_array_equal(table(f"12 2\n{points}").X, WIDE[:, :2])
+    assert table(f"11 2\n{points}").X[0].tolist() == [11, 2]
+
+
+def test_a_name_that_only_ends_like_a_number_heads_no_id(table):
+    frame = pd.DataFrame(dict.fromkeys(["Latino", "platinum", "ORDERNO"], 20_000 + FILTERED**2))
+    assert table(frame.to_csv(index=False)).columns == ["Latino", "platinum"]
+
+
+def test_numbered_genes_are_no_sample(table):
+    data = table("gene,S1,S2\n780,1.5,2\n5982,3,4\n3310,4,6\n", transpose=True)
+    assert (data.X.tolist(), data.columns) == ([[1.5, 3, 4], [2, 4, 6]], ["780", "5982", "3310"])
+
+
+def test_json_lists_with_text_are_rows_of_cells(table, tmp_path):
+    (tmp_path / "y.json").write_text('["a", "b", "a"]')
+    data = table(
+        '[["Ann", 1234.5, 3], ["Bob", -2.25, 4], [null, 7, 9]]', labels=tmp_path / "y.json"
+    )
+    assert (data.X.tolist(), data.y.tolist()) == (VALUES, [*"aba"])
+    with pytest.raises(InputError, match="only some of its rows are objects"):
+        table('{"a": 1}\t2\n{"a": 3}\t4\n')
+
+
+@pytest.mark.parametrize("lazy", [False, True])
+def test_lists_of_lists_are_vectors_and_other_nested_values_are_named(tmp_path, lazy):
+    vectors = [*WIDE[:11, :8].reshape(11, 2, 4).tolist(), None]
+    frame = pd.DataFrame({"n": WIDE[:, 9], "v": vectors, "tags": [["a"]] * 12})
+    frame.to_parquet(path := tmp_path / "table.parquet", row_group_size=5)
+    data = read(path, lazy=lazy)
+    np.testing.assert_array_equal(data.X, WIDE[:11, :8])
+    assert data.left_out["tags"] == "nested or binary values"
+    with pytest.raises(InputError, match="holds nested or binary values"):
+        read(path, lazy=lazy, columns="tags")

@@ -28,7 +28,6 @@ from gpukmeans.files.formats.separators import (
     split_rows,
     without_padding,
 )
-from gpukmeans.files.sniff import damaged
 from gpukmeans.files.tables.column import is_gap
 from gpukmeans.files.tables.grid import (
     Block,
@@ -101,7 +100,10 @@ def _counted(blocks: Iterator[Block], n_rows: int, path: Path) -> Iterator[Block
         n_seen += len(block.lines)
         yield block
     if n_seen != n_rows:
-        raise damaged(path, f"it has {n_seen:,} rows, but declares {n_rows:,}")
+        raise InputError(
+            f"{path} has {n_seen:,} rows, but declares {n_rows:,} in the line above them. "
+            "Save or download it again or, if that line is no count, remove it."
+        )
 
 
 def _next_text(file: TextIO, n_chars: int, path: Path) -> str:

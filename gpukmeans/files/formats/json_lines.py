@@ -41,6 +41,11 @@ def _read_any(path: Path) -> pa.Table:
             records.append(record)
         if len(records) == 1 and isinstance(records[0], list):
             records = records[0]
+        if len({isinstance(each, dict) for each in records}) > 1:
+            raise ValueError("only some of its rows are objects")
+        if any(isinstance(each, list) and str in map(type, each) for each in records):
+            # Such lists are no vectors, but the cells of a table.
+            records = [{f"column {n}": cell for n, cell in enumerate(each, 1)} for each in records]
         records = [each if isinstance(each, dict) else {"x": each} for each in records]
         names = dict.fromkeys(name for record in records for name in record)
         check_size(path, (len(records), len(names)), 8)

@@ -30,6 +30,7 @@ _SVMLIGHT = (
     rb"([-+]?[\d.]+([eE][-+]?\d+)?(,\d+)*([ \t]+qid:\d+)?)?"
     rb"([ \t]+\d+:[-+\d.eE]++)+[ \t]*(#|\r|\n|$)"
 )
+_PAIR_THAT_IS_NO_TIME = rb"\s(?![0-2]?\d:[0-5]\d\s)\d+:(\S+\s|\d*\.)"
 _OFFICE_97 = b"\xd0\xcf\x11\xe0"
 _WORKBOOK_MEMBERS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
 
@@ -69,6 +70,11 @@ class Format(NamedTuple):
 
 def _starts(pattern: bytes) -> Callable[[Signature], object]:
     return lambda file: re.match(pattern, file.head)
+
+
+def _is_svmlight(file: Signature) -> object:
+    """A table may have a number and then times of day, which look like pairs."""
+    return re.match(_SVMLIGHT, file.head) and re.search(_PAIR_THAT_IS_NO_TIME, file.head)
 
 
 def _is_text(file: Signature) -> bool:
@@ -164,13 +170,13 @@ FORMATS = (
     ),
     Format(
         "JSON",
-        _starts(_REMARKS + rb'(\{\s*"|\[\s*[\[{]|\[[-\d\s.,eE+]+\]\s*(\[|$))'),
+        _starts(_REMARKS + rb'(\{\s*"|\[\s*["\[{]|\[[-\d\s.,eE+]+\]\s*(\[|$))'),
         "json_lines.open_json",
         reads_gzip=True,
     ),
     Format(
         "an svmlight file",
-        _starts(_SVMLIGHT),
+        _is_svmlight,
         "sparse_text.open_svmlight",
         reads_gzip=True,
         may_be_table=True,

@@ -34,7 +34,8 @@ def guess_separator(lines: list[str], path: Path) -> str:
             if (width := usual_width(rows)) > 1:
                 tables[sep] = [row.cells[:50] for row in rows if len(row.cells) == width]
                 # The numbers inside a cell would speak for another separator.
-                if 2 * sum(any(map(is_vector, cells)) for cells in tables[sep]) >= len(rows):
+                n_vectors = sum(any(map(is_vector, cells)) for cells in tables[sep])
+                if 2 * n_vectors >= len(rows) and not all(map(is_number, sample[0].split())):
                     return sep
     # 1,5 is two cells or one. A heading with no separator in it says one, and so does 12,05.
     headed = len(sample) > 1 and not is_quantity(sample[0]) and "," not in sample[0]

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
+from gpukmeans.errors import InputError, Parameter
 from gpukmeans.files.dataset import Options
 from gpukmeans.files.formats.encodings import checked_encoding
 from gpukmeans.files.formats.stored_arrays import StoredArray
@@ -23,20 +24,19 @@ _NARROWEST_GLOVE = 25
 
 
 def are_word_vectors(file: Signature) -> bool:
-    """Without a line for the shape, a narrow file is taken for a table."""
+    """Without a line for the shape, a file is a table if it is narrow or has a gap or a class."""
     first, *lines = file.head.split(b"\n")[:-1] or [b""]
     shape = _SHAPE.fullmatch(first)
-    rows = [row for line in (lines if shape else [first, *lines]) if (row := _VECTOR.match(line))]
-    if not rows or not (shape or _VECTOR.fullmatch(first)):
+    if not (rows := [*filter(None, map(_VECTOR.match, lines if shape else [first, *lines]))]):
         return False
     words, width = [row[1] for row in rows], rows[0][2].count(b" ")
-    has_words = not all(map(_NUMBER.fullmatch, filter(None, words)))
-    if shape:
-        # The nodes of a graph have numbers for names, but no two have the same.
-        are_nodes = width > 1 and all(map(bytes.isdigit, words)) and len({*words}) == len(words)
-        return width == int(shape[2]) and (has_words or are_nodes)
-    is_whole = b"." in rows[0][2] and all(map(_VECTOR.fullmatch, lines[:2]))
-    return has_words and is_whole and width >= _NARROWEST_GLOVE
+    n_words = len({word for word in words if word and not _NUMBER.fullmatch(word)})
+    if shape:  # The nodes of a graph have numbers for names.
+        are_nodes = all(map(bytes.isdigit, words)) and len({*words}) == len(words)
+        return width == int(shape[2]) > 1 and (n_words > 0 or are_nodes)
+    is_whole = all(row[2].count(b" ") >= width for row in rows) and _VECTOR.fullmatch(first)
+    is_wide = width >= _NARROWEST_GLOVE and b"." in rows[0][2]
+    return bool(2 * n_words > len(words) and is_whole and is_wide)
 
 
 def open_word_vectors(path: Path, options: Options) -> StoredArray:
@@ -61,7 +61,12 @@ def open_word_vectors(path: Path, options: Options) -> StoredArray:
         try:
             values = np.loadtxt(islice(rows, most), np.float32, comments=None, ndmin=2)
         except ValueError:
-            raise damaged(path, f"word {len(words):,} does not have {width:,} numbers") from None
+            raise InputError(
+                f"{path} starts as word vectors, but word {len(words):,} does not have {width:,} "
+                "numbers. Mend that line or, if the file is a table, give ",
+                Parameter("sep", "space"),
+                ".",
+            ) from None
         n_available = len(words) + sum(not line.isspace() for line in file)
     if shape and n_available != int(shape[1]):
         raise damaged(path, f"it has {n_available:,} words, but declares {int(shape[1]):,}")

@@ -31,6 +31,8 @@ def arrow_grid(
     for at, kind in enumerate(schema.types):
         if pa.types.is_dictionary(kind):
             grid.declared[at] = roles.TEXT
+        elif _is_opaque(kind):
+            grid.declared[at] = roles.NESTED
     with suppress(LookupError, TypeError, ValueError):  # Only pandas and Dask write this.
         indices = schema.pandas_metadata["index_columns"]
         grid.declared |= {at: roles.ID for at, name in enumerate(schema.names) if name in indices}
@@ -49,6 +51,12 @@ def _selected(table: pa.Table, fields: list[int]) -> list[pa.Table]:
     return [table.select(fields)]
 
 
+def _is_opaque(kind: pa.DataType) -> bool:
+    if is_list(kind):
+        return _is_opaque(item) if is_list(item := kind.value_type) else not is_numeric(item)
+    return pa.types.is_nested(kind) or "binary" in str(kind)
+
+
 def as_cells(cells: Cells) -> Cells:
     """Numbers, lists of numbers or text. Other nested and binary values read as empty."""
     if isinstance(cells, pa.ChunkedArray):
@@ -59,10 +67,14 @@ def as_cells(cells: Cells) -> Cells:
         cells = cells.storage
     if pa.types.is_null(kind := cells.type):
         return cells.cast(pa.float32())
-    if is_numeric(kind) or (is_list(kind) and is_numeric(kind.value_type)):
-        return cells
-    if pa.types.is_nested(kind) or "binary" in str(kind):
+    if _is_opaque(kind):
         return pa.repeat("", len(cells))
+    if is_list(kind) and is_list(kind.value_type):  # As a model gives a batch of one embedding.
+        outer = cells.cast(pa.large_list(pa.large_list(kind.value_type.value_type)))
+        ends, items = outer.values.offsets.take(outer.offsets), outer.values.values
+        return as_cells(pa.LargeListArray.from_arrays(ends, items, mask=cells.is_null()))
+    if is_numeric(kind) or is_list(kind):
+        return cells
     texts = as_text(cells).fill_null("")
     try:
         texts.validate(full=True)

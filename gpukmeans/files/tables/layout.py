@@ -95,12 +95,17 @@ def usual_width(rows: list[Row]) -> int:
 def _stated_shape(rows: list[Row], width: int) -> tuple[int, int] | None:
     """Where the table starts and its count of rows, if these and the columns are counted first."""
     at = next((at for at, row in enumerate(rows) if not row.is_comment), 0)
-    cells = [cell.strip() for cell in rows[at].cells]
-    is_pair = len(cells) > 1 and not any(cells[2:]) and width > (2 if len(cells) == 2 else 4)
+    cells, below = [*map(str.strip, rows[at].cells)], rows[at + 1 :]
     # Columns of names may go uncounted, as in a GCT file.
-    if is_pair and cells[0].isdecimal() and cells[1] in map(str, range(width - 2, width + 1)):
-        return at + 1, int(cells[0][:18])
-    return None
+    widths = map(str, range(width - 2, width + 1) if width > 2 else [2])
+    if len(cells) < 2 or any(cells[2:]) or not cells[0].isdecimal() or cells[1] not in widths:
+        return None
+    n_rows = int(cells[0][:18])
+    # A line of the table's own width may be data, unless it fits and is unlike the rest.
+    fits = n_rows == len(below) >= 10 or n_rows > len(below) > SAMPLE_ROWS // 2
+    is_unlike = all("." in cell for row in below[:10] for cell in row.cells[:2])
+    is_padded = at > 0 and width > 4  # As when a spreadsheet saves a GCT file.
+    return (at + 1, n_rows) if len(cells) < width or is_padded or (fits and is_unlike) else None
 
 
 def _is_double_spaced(rows: list[Row]) -> bool:
@@ -167,7 +172,7 @@ def _header_among(rows: list[Row], width: int) -> Row | None:
 
     def n_filled(row: Row) -> int:
         # The name of an index is often empty.
-        return 1 + sum(bool(cell.strip()) for cell in row.cells[1:])
+        return 1 + sum(map(bool, map(str.strip, row.cells[1:])))
 
     lines = {row.line for row in rows}
     candidates = [

@@ -13,6 +13,7 @@ ID, DATE, TEXT, LABELS, EMPTY = "an ID", "a date", "text", "the labels", "empty"
 ROW_NUMBER, R_INDEX, CODES = "a row number", "R's row names", "codes of classes"
 CLASS, LIKE_LABELS = "the declared class", "named like labels"
 RAGGED, ABRIDGED = "lists of different lengths", "lists that were cut short with '...'"
+NESTED = "nested or binary values"
 
 _WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[^\W\d_]+|#")
 _WHO = "subject|participant|respondent|patient"
@@ -24,7 +25,7 @@ _ID_NAMES = re.compile(rf"{_WHO}|({_WHAT}|movie|store|cust|emp)id|unnamed: 0(\.\
 # These also name measurements, such as a price index, so the values must look like an ID's too.
 _SERIAL_NAMES = re.compile(
     rf"index|idx|row|rownames|unnamed|serial|key|序号|{_WHAT}|(.* )?(no|nr|number)"
-    r"|.*(\w{4}nr|nummer|#)"
+    rf"|({_WHAT}|invoice)(no|num)|.*(\w{{4}}nr|nummer|#)"
 )
 _ROW_NAMES = re.compile(rf"({_WHAT}|country|state|region|city|gene)?[ _]?(name|id)?")
 _R_INDEX = re.compile(r"X(\.\d)?|\.\.\.\d")
@@ -52,13 +53,14 @@ def is_identifier(name: str | None, values: Cells, place: int) -> bool:
     words, sample = " ".join(_words(name)), as_text(values[:200])
     is_named = _ID_WORDS.fullmatch(words) or _ID_NAMES.fullmatch(str(name).casefold())
     is_serial = name == "" or (_SERIAL_NAMES.fullmatch(words) and not str(name)[-1].isdigit())
+    is_serial = is_serial or (place == 0 and names_rows(name or ""))
     if matching(sample, r"^-?\d*[.,]\d*[1-9]\d*$").any():
         return False
     # pandas gives its index no name, and repeats it where frames were joined.
     if is_named or (name, place) == ("", 0) or (is_serial and len(values.unique()) == len(values)):
         return True
     # An order's number is repeated on each of its lines, but such numbers all have one length.
-    if is_serial or words.endswith(("no", "nr", "num", "number")):
+    if is_serial or words.endswith(("number", " num")):
         lengths = {len(cell.lstrip(ascii_uppercase)) for cell in sample.to_pylist()}
         if min(lengths) == max(lengths) >= _FEWEST_SERIAL_DIGITS:
             return True
