@@ -19,7 +19,6 @@ from gpukmeans.files.columns import Index
 from gpukmeans.files.dataset import WEIGHTS, Dataset, Options
 from gpukmeans.files.formats.parquet import Partition, PartitionedTable, StoredColumn
 from gpukmeans.files.from_table import NO_LABEL, SUMS_UP, interpret
-from gpukmeans.files.gaps import drop_or_fill
 from gpukmeans.files.labels import labels_for_rows
 from gpukmeans.files.tables import roles
 from gpukmeans.files.tables.column import as_classes, present
@@ -33,14 +32,8 @@ from gpukmeans.support.wording import quote
 _MOST_SUMMARIES = 16
 
 
-def from_partitions(table: PartitionedTable, options: Options) -> Dataset:
-    data, unwanted = interpret_partitions(table, options)
-    drop_or_fill(data, options, unwanted)
-    return data
-
-
 def interpret_partitions(table: PartitionedTable, options: Options) -> tuple[Dataset, dict]:
-    """Every row, with NaN for a missing cell, and masks of the rows to leave out, by reason."""
+    """As ``interpret_grid``."""
     data, columns, *_ = interpret(table.head, replace(options, n_samples=None))
     stored = {column.name: table.columns[column.place] for column in columns}
     lazy = _LazyColumns(table.partitions, stored)

@@ -14,7 +14,7 @@ from gpukmeans.files.columns import ColumnChoice, Index
 from gpukmeans.files.dataset import WEIGHTS, Dataset, Options
 from gpukmeans.files.formats.stored_arrays import StoredArray
 from gpukmeans.files.from_array import from_array
-from gpukmeans.files.gaps import drop_or_fill, hint_at_codes
+from gpukmeans.files.gaps import hint_at_codes
 from gpukmeans.files.labels import labels_for_rows
 from gpukmeans.files.limits import rows_to_take
 from gpukmeans.files.tables import roles
@@ -46,12 +46,12 @@ class Interpretation(NamedTuple):
     n_available: int
 
 
-def from_table(grid: Grid, options: Options) -> Dataset:
+def interpret_grid(grid: Grid, options: Options) -> tuple[Dataset, dict[str, np.ndarray]]:
+    """Every row, with NaN for a missing cell, and masks of the rows to leave out, by reason."""
     data, _, unwanted, n_available = interpret(grid, options)
     if data.y is None and options.labels is not None:
         data.y = labels_for_rows(options.labels, len(data.X), n_available, grid.path)
-    drop_or_fill(data, options, unwanted)
-    return data
+    return data, unwanted
 
 
 def from_transposed_table(grid: Grid, options: Options) -> Dataset:
@@ -73,7 +73,6 @@ def from_transposed_table(grid: Grid, options: Options) -> Dataset:
     stored = StoredArray(values, notes=table.notes, names=[*names[is_sample]], row_names=row_names)
     data = from_array(stored, grid.path, replace(options, columns=fitted, exclude=None))
     data.is_table, data.left_out = True, table.left_out | data.left_out
-    drop_or_fill(data, options, {})
     return data
 
 

@@ -98,7 +98,6 @@ def read(
     given = locals()
     options = Options(**{field.name: given[field.name] for field in fields(Options)})
     if is_frame(path):
-        options = replace(options, missing=_FOR_TABLES.get(missing, missing))
         return _described(_read_table(_open_frame(path, n_samples), options), FRAME, options)
     if not isinstance(path, str | PathLike):
         raise InputTypeError(f"read takes a path or a data frame, not {type(path).__name__}.")
@@ -120,13 +119,8 @@ def read(
 
 def read_every_row(frame: Any, columns: ColumnChoice | None = None) -> Dataset:
     """A data frame as ``read`` takes it, but with no row left out, and NaN for a missing cell."""
-    table: Any = _open_frame(frame)
-    if hasattr(table, "partitions"):
-        from gpukmeans.files.from_partitions import interpret_partitions as interpret
-    else:
-        from gpukmeans.files.from_table import interpret  # type: ignore[assignment]
     options = Options(columns=columns)
-    return _described(interpret(table, options)[0], FRAME, options)
+    return _described(_interpret(_open_frame(frame), options)[0], FRAME, options)
 
 
 def read_array(path: StrPath, variable: str | None = None) -> np.ndarray:
@@ -221,8 +215,7 @@ def _read_path(path: Path, options: Options, lazy: bool) -> Dataset:
     elif isinstance(contents, Archive):
         data = from_archive(contents, options)
     else:
-        missing = _FOR_TABLES.get(options.missing, options.missing)
-        data = _read_table(contents, replace(options, missing=missing))
+        data = _read_table(contents, options)
         if not options.transpose:
             source: Any = data.read_again or partial(_as_typed, found.open, path.resolve(), options)
             data.read_again = partial(_unchanged, path.resolve(), _version(path), source)
@@ -237,21 +230,30 @@ def _read_path(path: Path, options: Options, lazy: bool) -> Dataset:
 
 
 def _read_table(table: "Grid | PartitionedTable", options: Options) -> Dataset:
+    options = replace(options, missing=_FOR_TABLES.get(options.missing, options.missing))
+    data, unwanted = _interpret(table, options)
+    drop_or_fill(data, options, unwanted)
+    return data
+
+
+def _interpret(table: "Grid | PartitionedTable", options: Options) -> tuple[Dataset, dict]:
     """pyarrow and Dask are slow to import, so only the inputs that need them do so."""
-    from gpukmeans.files.from_table import from_table, from_transposed_table
+    from gpukmeans.files.from_table import from_transposed_table, interpret_grid
     from gpukmeans.files.tables.grid import Grid
 
+    if isinstance(table, Grid) and options.transpose:
+        return from_transposed_table(table, options), {}
     if isinstance(table, Grid):
-        return (from_transposed_table if options.transpose else from_table)(table, options)
+        return interpret_grid(table, options)
     if options.transpose:
         raise InputError(
             f"{table.head.path} is read in pieces, by rows. Give one file, or leave out ",
             Parameter("transpose"),
             ".",
         )
-    from gpukmeans.files.from_partitions import from_partitions
+    from gpukmeans.files.from_partitions import interpret_partitions
 
-    return from_partitions(table, options)
+    return interpret_partitions(table, options)
 
 
 def _as_typed(reader: Callable, path: Path, options: Options) -> Iterable:

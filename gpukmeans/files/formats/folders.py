@@ -7,12 +7,10 @@ from pathlib import Path
 from gpukmeans.errors import InputError
 
 _ZARR_METADATA = ("zarr.json", ".zarray", ".zgroup")
-PARQUET, NPY = {".parquet", ".parq", ".pq"}, {".npy"}
-_IMAGE_SUFFIXES = {
-    ".bmp", ".gif", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"
-}  # fmt: skip
+PARQUET, NPY = (".parquet", ".parq", ".pq"), (".npy",)
+_IMAGES = (".bmp", ".gif", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp")
 # Spark and Dask keep their own records under names that start like this.
-_NOT_PARTS = ("_", ".")
+_NOT_PARTS = ("/_", "/.")
 
 
 def is_zarr(folder: Path) -> bool:
@@ -20,27 +18,30 @@ def is_zarr(folder: Path) -> bool:
 
 
 def is_parquet_parts(folder: Path) -> bool:
-    chosen, others = _by_suffix(folder, PARQUET, _NOT_PARTS)
+    chosen, others = parts(folder, PARQUET)
     return len(chosen) > len(others)
 
 
 def is_shards(folder: Path) -> bool:
-    chosen, others = _by_suffix(folder, NPY, _NOT_PARTS)
-    return len(chosen) > sum(name.lower().endswith((*_IMAGE_SUFFIXES,)) for name in others)
+    chosen, others = parts(folder, NPY)
+    return len(chosen) > sum(name.lower().endswith(_IMAGES) for name in others)
 
 
-def parts(folder: Path, suffixes: set[str]) -> tuple[list[Path], list[Path]]:
-    """The relative paths of the parts of one data set, in order, and those of the other files."""
-    chosen, others = _by_suffix(folder, suffixes, _NOT_PARTS)
-    return [*map(Path, chosen)], [*map(Path, others)]
+def parts(
+    folder: Path, suffixes: tuple[str, ...], hidden: tuple[str, ...] = _NOT_PARTS
+) -> tuple[list[str], list[str]]:
+    """The relative paths that have one of the suffixes, in natural order, and the others."""
+    shown = [name for name in _file_names(folder) if not any(s in f"/{name}" for s in hidden)]
+    chosen = sorted((name for name in shown if name.lower().endswith(suffixes)), key=_natural_order)
+    return chosen, [name for name in shown if not name.lower().endswith(suffixes)]
 
 
-def list_images(folder: Path) -> tuple[list[Path], list[Path]]:
+def list_images(folder: Path) -> tuple[list[Path], list[str]]:
     """The relative paths of the images, and those of the other files."""
-    images, others = _by_suffix(folder, _IMAGE_SUFFIXES, hidden=(".",))
+    images, others = parts(folder, _IMAGES, hidden=("/.",))
     if not images:
         raise InputError(f"{folder} is a folder with no images. Name a file inside it.")
-    return [*map(Path, images)], [*map(Path, others)]
+    return [*map(Path, images)], others
 
 
 def image_files(folder: Path) -> list[Path]:
@@ -60,17 +61,6 @@ def _file_names(folder: Path) -> list[str]:
     return sorted(names)
 
 
-def _by_suffix(
-    folder: Path, suffixes: set[str], hidden: tuple[str, ...]
-) -> tuple[list[str], list[str]]:
-    """The relative paths that have one of the suffixes, in natural order, and the others."""
-    starts, ends = [f"/{start}" for start in hidden], tuple(suffixes)
-    shown = [name for name in _file_names(folder) if not any(s in f"/{name}" for s in starts)]
-    chosen = sorted((name for name in shown if name.lower().endswith(ends)), key=_natural_order)
-    return chosen, [name for name in shown if not name.lower().endswith(ends)]
-
-
 def _natural_order(name: str) -> list[str | int]:
     """A key that puts 2.png before 10.png."""
-    parts = re.split(r"(\d+)", name)
-    return [int(part) if place % 2 else part for place, part in enumerate(parts)]
+    return [int(run) if at % 2 else run for at, run in enumerate(re.split(r"(\d+)", name))]

@@ -11,7 +11,7 @@ import numpy as np
 from gpukmeans.files.dataset import Options
 from gpukmeans.files.formats.stored_arrays import StoredArray
 from gpukmeans.files.limits import MAX_DEFLATE_RATIO, check_size, rows_to_take
-from gpukmeans.files.sniff import damaged, open_unzipped, too_short
+from gpukmeans.files.sniff import blaming, damaged, open_unzipped, too_short
 
 _DTYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
 _BLOCK_BYTES = 1 << 20
@@ -20,7 +20,10 @@ _BLOCK_BYTES = 1 << 20
 def open_idx(path: Path, options: Options) -> StoredArray:
     """Only the rows that are asked for are decompressed."""
     with open_unzipped(path) as file:
-        dtype, shape = _read_header(file, path)
+        _, _, code, n_axes = file.read(4)  # The format was recognised by these.
+        with blaming(path, "it ends inside its header"):
+            shape = struct.unpack(f">{n_axes}I", file.read(4 * n_axes))
+        dtype = np.dtype(_DTYPES[code])
         ratio = MAX_DEFLATE_RATIO if isinstance(file, gzip.GzipFile) else 1
         if math.prod(shape) * dtype.itemsize > path.stat().st_size * ratio:
             raise too_short(path, shape)
@@ -35,14 +38,6 @@ def open_idx(path: Path, options: Options) -> StoredArray:
     if not dtype.isnative:
         values = values.byteswap(inplace=True).view(dtype.newbyteorder())
     return StoredArray(values, n_available=shape[0])
-
-
-def _read_header(file: BufferedIOBase, path: Path) -> tuple[np.dtype, tuple[int, ...]]:
-    _, _, code, n_axes = file.read(4)  # The format was recognised by these.
-    try:
-        return np.dtype(_DTYPES[code]), struct.unpack(f">{n_axes}I", file.read(4 * n_axes))
-    except struct.error:
-        raise damaged(path, "it ends inside its header") from None
 
 
 def _fill(values: np.ndarray, file: BufferedIOBase) -> bool:

@@ -58,7 +58,7 @@ def open_shards(folder: Path, options: Options) -> StoredArray:
     notes += [f"Skipped {count(len(others), 'other file')}: {some(others, 3)}."] * bool(others)
     is_large = n_rows * math.prod(row_shape) * dtype.itemsize > _MOST_SHARD_BYTES_IN_MEMORY
     values = stacked(shards, n_rows, may_spill=is_large)
-    return StoredArray(values, ends[-1], names if first.ndim == 1 else (), notes)
+    return StoredArray(values, ends[-1], [*map(Path, names)] if first.ndim == 1 else (), notes)
 
 
 def open_npz(path: Path, _options: Options) -> StoredArray | Archive:

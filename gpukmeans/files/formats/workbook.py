@@ -30,7 +30,7 @@ def open_workbook(path: Path, options: Options) -> Grid:
         try:
             with CalamineWorkbook.from_filelike(file) as book:
                 name = _choose_sheet(book, options.sheet, path)
-                sheet = _sheet(book, name)
+                sheet = book.get_sheet_by_name(name, load_merged_cells=False)
                 with blaming(path, "a cell cannot be read, such as a date that is out of range"):
                     rows, top = sheet.to_python(), (sheet.start or (0, 0))[0] + 1
                 several = len(book.sheet_names) > 1
@@ -91,7 +91,7 @@ def _choose_sheet(book: CalamineWorkbook, asked: str | int | None, path: Path) -
         if sheet.typ == SheetTypeEnum.WorkSheet and sheet.visible == SheetVisibleEnum.Visible
     ]
     if len(shown) > 1:
-        shown = [name for name in shown if _has_numbers(_sheet(book, name))]
+        shown = [name for name in shown if _has_numbers(book, name)]
     if len(shown) > 1:
         raise InputError(
             f"{path} has numbers on the sheets {some(map(quote, shown))}. Choose one with ",
@@ -101,12 +101,8 @@ def _choose_sheet(book: CalamineWorkbook, asked: str | int | None, path: Path) -
     return (shown or names)[0]
 
 
-def _sheet(book: CalamineWorkbook, name: str) -> Any:
-    return book.get_sheet_by_name(name, load_merged_cells=False)
-
-
-def _has_numbers(sheet: Any) -> bool:
-    rows = sheet.to_python(nrows=SAMPLE_ROWS)
+def _has_numbers(book: CalamineWorkbook, name: str) -> bool:
+    rows = book.get_sheet_by_name(name, load_merged_cells=False).to_python(nrows=SAMPLE_ROWS)
     return sum(any(is_number(str(value)) for value in row) for row in rows) > 1
 
 
