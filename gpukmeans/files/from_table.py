@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
+from itertools import count, repeat
 from pathlib import Path
 from typing import NamedTuple
 
@@ -162,8 +163,7 @@ def _columns_of(grid: Grid) -> list[Column]:
         elif not (items := [f"{names[at]}[{item}]" for item in range(grid.vectors.get(field, 0))]):
             heading = grid.names[at] if grid.names else None
             columns.append(Column(names[at], len(columns), field, None, heading))
-        for item, name in enumerate(items):
-            columns.append(Column(name, len(columns), field, item, name))
+        columns += map(Column, items, count(len(columns)), repeat(field), count(), items)
     return columns
 
 

@@ -5,7 +5,6 @@ import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from dataclasses import field as attribute
 
 import numpy as np
 import pyarrow as pa
@@ -50,12 +49,12 @@ class Column:
     """Whether every cell so far is a number as a program writes it."""
     is_single: bool = True
     """Whether every value so far was stored as a float32."""
-    raw_cells: list[Cells] = attribute(default_factory=list)
+    raw_cells: tuple[Cells, ...] = ()
     """Its blocks as the file has them. They are kept only if it is not a feature."""
 
     def text(self) -> Cells:
         parts = [as_text(cells) for cells in self.raw_cells]
-        self.raw_cells = parts if len(parts) == 1 else [pa.concat_arrays(parts)]
+        self.raw_cells = (parts[0] if len(parts) == 1 else pa.concat_arrays(parts),)
         return self.raw_cells[0]
 
     def holds_numbers(self, cells: Cells) -> bool:

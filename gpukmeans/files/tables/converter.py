@@ -1,7 +1,8 @@
 """One pass over a grid: each column gets its role from its first values, and is converted."""
 
 from collections import Counter
-from itertools import chain, groupby
+from itertools import groupby
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -43,9 +44,10 @@ class Converter:
         self.decimal, self._codes = options.decimal, options.na
         self.scalars = [column for column in columns if column.item is None]
         items = [column for column in columns if column.item is not None]
-        lists = [list(each) for _, each in groupby(items, lambda column: column.field)]
+        lists = [list(each) for _, each in groupby(items, attrgetter("field"))]
         self._lists = [each for each in lists if any(item.reason is None for item in each)]
         self._labels = [item for item in items if item.reason in (roles.LABELS, roles.LIKE_LABELS)]
+        self._lack_values = np.ones(len(columns), bool)
         self.n_rows = 0
         self.summaries: dict[int, str] = {}
         self._votes: Counter[str] = Counter()
@@ -93,9 +95,9 @@ class Converter:
         """Keep the columns that are not features as typed, and note where "Total" stands."""
         for column in self.scalars:
             if column.reason is not None or not column.has_values:
-                column.raw_cells.append(cells[column.field])
+                column.raw_cells += (cells[column.field],)
         for item in self._labels:
-            item.raw_cells.append(pc.list_element(as_lists(cells[item.field]), item.item))
+            item.raw_cells += (pc.list_element(as_lists(cells[item.field]), item.item),)
         texts = [column.field for column in self.scalars if column.reason == roles.TEXT]
         for field in {0, *texts[:1]} if self.grid.has_totals else ():
             for row in np.flatnonzero(summary_rows(cells[field])):
@@ -114,7 +116,7 @@ class Converter:
         elif not column.format and roles.is_date(column.heading, values):
             column.reason = roles.DATE
         else:
-            column.raw_cells.clear()
+            column.raw_cells = ()
 
     def _store(self, fields: list[_Field], block: Block) -> None:
         parts = [values.reshape(len(block.lines), -1) for values in self._convert(fields, block)]
@@ -123,14 +125,15 @@ class Converter:
         by_column = [part.T for part in parts] or [np.empty((0, len(block.lines)))]
         with np.errstate(invalid="ignore"):  # A stored NaN may be a signalling one.
             values = np.concatenate(by_column).T  # This keeps the parts' layout.
-        columns = list(chain.from_iterable(field.columns for field in fields))
-        if waiting := [at for at, column in enumerate(columns) if not column.has_values]:
-            for at in np.compress(np.isfinite(values[:, waiting]).any(axis=0), waiting).tolist():
-                columns[at].has_values = True
+        runs = (each.first.place + np.arange(len(each.columns)) for each in fields)
+        places = np.concatenate([np.arange(0), *runs])
+        if (waiting := self._lack_values[places]).any():
+            for place in places[waiting & np.isfinite(values).any(axis=0)].tolist():
+                self.columns[place].has_values, self._lack_values[place] = True, False
         if np.isinf(values).any():
             for field, part in zip(fields, parts, strict=True):
                 self._refuse_non_numbers(field, part, block)
-        self._numbers.append((np.array([column.place for column in columns], int), values))
+        self._numbers.append((places, values))
 
     def _convert(self, fields: list[_Field], block: Block) -> list[np.ndarray]:
         """Return each field's values, and tell the parser which it can convert."""

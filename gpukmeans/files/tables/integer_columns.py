@@ -19,7 +19,7 @@ _LEAST_YEAR = 1000
 def leave_out_counters_and_codes(converter: Converter) -> list[str]:
     """Give such columns their reasons, and return the notes. The only feature always stays."""
     notes = []
-    n_features = sum(each.has_values and each.reason is None for each in converter.columns)
+    n_features = len([each for each in converter.columns if each.has_values and not each.reason])
     for column in converter.scalars:
         if column.reason or not column.has_values:
             continue
@@ -33,7 +33,7 @@ def leave_out_counters_and_codes(converter: Converter) -> list[str]:
         column.reason = _reason(column, values, converter)
         if column.reason:
             n_features -= 1
-            column.raw_cells = [pa.array(whole, from_pandas=True).cast(pa.int64(), safe=False)]
+            column.raw_cells = (pa.array(whole, from_pandas=True).cast(pa.int64(), safe=False),)
         notes += _notes_on(column, values)
     return notes
 

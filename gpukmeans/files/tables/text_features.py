@@ -37,7 +37,7 @@ def hint_at_categories(columns: list[Column]) -> list[str]:
     """Most of a table may have been passed over."""
     heads = (column.text()[:1000] for column in columns if column.reason == roles.TEXT)
     n_left = sum(_repeats(cells.unique(), len(cells)) for cells in heads)
-    if n_left < sum(column.reason is None for column in columns) / 2:
+    if not n_left or n_left < sum(column.reason is None for column in columns) / 2:
         return []
     option = Parameter("categories", True)
     return [Message(f"To use {count(n_left, 'column')} of categories too, give ", option, ".")]
