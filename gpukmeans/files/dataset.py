@@ -96,7 +96,7 @@ class Dataset:
         if not self.is_table or self.image_shape:
             return False
         is_numbers = {*(self.choice.formats or ())} <= {MEASUREMENT, FLAG}
-        return not (is_numbers and of_one_kind(self.columns, sample_rows(self.X)))
+        return not (is_numbers and of_one_kind(self.columns, sample_rows(self.X), self.transposed))
 
     @property
     def weights_column(self) -> str | None:

@@ -22,8 +22,10 @@ _AXES = {"x", "y", "z"}
 _SAMPLE_CELLS = 1 << 19
 _FEWEST_SAMPLE_ROWS = 256
 _FEWEST_ALIKE_BY_DESIGN = 16
+_FEWEST_GENES = 100
 _MOST_RATIO = 4
 _MOST_RATIO_ABOUT_ZERO = 20
+_MOST_RATIO_TO_MEDIAN = 100
 
 
 def sample_rows(X: Array) -> np.ndarray:
@@ -32,7 +34,7 @@ def sample_rows(X: Array) -> np.ndarray:
     return to_host(X[:: max(len(X) // n_rows, 1)]).astype(float)
 
 
-def of_one_kind(names: Sequence[str], sample: np.ndarray) -> bool:
+def of_one_kind(names: Sequence[str], sample: np.ndarray, transposed: bool = False) -> bool:
     """Whether columns share a unit, as pixels, embeddings and spectra do. The sample may have NaN.
 
     Names such as ``emb_3`` or ``450nm`` say so. Those such as ``x1`` and ``x2`` leave it to the
@@ -55,6 +57,10 @@ def of_one_kind(names: Sequence[str], sample: np.ndarray) -> bool:
     sample, low, high = sample[:, varies] / size, low[varies] / size, high[varies] / size
     deviations = np.nan_to_num(sample - np.nanmean(sample, axis=0))
     spread = deviations.std(axis=0)
+    # Genes have names of their own, and some hardly vary. Another unit would stand far out.
+    may_be_genes = transposed and len(spread) >= _FEWEST_GENES
+    if may_be_genes and spread.max() <= _MOST_RATIO_TO_MEDIAN * np.median(spread):
+        return True
     if not is_series:
         is_many = len(spread) >= _FEWEST_ALIKE_BY_DESIGN
         return bool(is_many and spread.max() <= _MOST_RATIO * spread.min())

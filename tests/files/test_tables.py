@@ -595,3 +595,12 @@ def test_lists_of_lists_are_vectors_and_other_nested_values_are_named(tmp_path, 
     assert data.left_out["tags"] == "nested or binary values"
     with pytest.raises(InputError, match="holds nested or binary values"):
         read(path, lazy=lazy, columns="tags")
+
+
+def test_transposed_genes_keep_their_scale_unless_one_is_in_other_units(table):
+    rng = np.random.default_rng(0)
+    names = [f"{chr(65 + at % 26)}{at}" for at in range(200)]
+    genes = pd.DataFrame(rng.normal(8, rng.uniform(0.1, 2, (200, 1)), (200, 6)), names, [*"abcdef"])
+    assert not table(genes.to_csv(), transpose=True).standardize
+    genes.iloc[7] *= 1000
+    assert table(genes.to_csv(), transpose=True).standardize
