@@ -111,12 +111,8 @@ def as_block(rows: Iterable[Row], grid: Grid) -> Block:
                 )
         lines.append(row.line)
         table.append(row.cells)
-    if len(grid.fields) < width:
-        kinds = {int: pa.string(), slice: pa.list_(pa.string())}
-        columns = [pa.array([row[at] for row in table], kinds[type(at)]) for at in grid.fields]
-    else:
-        by_column = list(zip(*table, strict=False))[:width] or [()] * width
-        columns = [pa.array(cells, pa.string()) for cells in by_column]
+    kinds = {int: pa.string(), slice: pa.list_(pa.string())}
+    columns = [pa.array([row[at] for row in table], kinds[type(at)]) for at in grid.fields]
     return Block(np.array(lines, np.int64), columns)
 
 
