@@ -1,6 +1,6 @@
 """Many fits in one call."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
 from numbers import Integral
 from typing import Any, TypeVar
@@ -35,13 +35,11 @@ def fit_many(model: Model, problems: Iterable[Any]) -> list[Model]:
             Parameter("model"), f" is {model!r}. Give an estimator, such as KMeans(8)."
         )
     is_table = is_sparse(problems) or len(getattr(problems, "shape", range(3))) == 2
-    if is_table or not isinstance(problems, Iterable):
+    if is_table or isinstance(problems, Mapping) or not isinstance(problems, Iterable):
         raise InputTypeError(Parameter("problems"), " must be a 3-D array or a list of tables.")
-    params = model.get_params(deep=False)
     tables = list(as_numbers(problems, "problems") if hasattr(problems, "__dlpack__") else problems)
-    if not isinstance(params.get("random_state", 0), Integral):
-        params["random_state"] = draw_seed(params["random_state"])
-    copies: list[Any] = [type(model)(**params) for _ in tables]
+    new_copy = _copier(model)
+    copies = [new_copy() for _ in tables]
     waiting = fit_stacked(copies, tables)
     fitted = fit_each([copies[i] for i in waiting], [tables[i] for i in waiting], _fit_or_error)
     for number, error in zip(waiting, fitted, strict=True):
@@ -77,6 +75,21 @@ def at_once_for(models: list[Any], tables: list[Any]) -> int:
         return 1
     # The longest fit must not leave the others' cores idle.
     return fits_at_once(round(sum(works) / max(works)), sum(works) / len(works))
+
+
+def _copier(model: Model) -> Callable[[], Model]:
+    """Makes unfitted copies with one seed. Each has its own copy of any model that it holds."""
+    params = model.get_params(deep=False)
+    if not isinstance(params.get("random_state", 0), Integral):
+        params["random_state"] = draw_seed(params["random_state"])
+    inner = {name: _copier(each) for name, each in params.items() if isinstance(each, Estimator)}
+    output = getattr(model, "_sklearn_output_config", None)
+
+    def new_copy() -> Model:
+        copy: Any = type(model)(**params | {name: make() for name, make in inner.items()})
+        return copy.set_output(**output) if output else copy
+
+    return new_copy
 
 
 def _work_on_cpu(model: Any, table: Any) -> float:

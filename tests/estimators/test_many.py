@@ -11,6 +11,7 @@ from gpukmeans import (
     KMeans,
     KMedians,
     MiniBatchKMeans,
+    Prepared,
     fit_many,
     progress,
 )
@@ -82,6 +83,19 @@ def test_other_estimators_and_frames():
     assert fit_many(KMeans(2), []) == []
 
 
+def test_a_model_within_a_model_is_copied_too():
+    tables, model = problems(3), Prepared(KMeans(3, n_init=1, refine=False))
+    fitted = fit_many(model, tables)
+    assert not hasattr(model, "labels_")
+    for each, table in zip(fitted, tables, strict=True):
+        same_fit(each.model, clone(each).fit(table).model)
+
+
+def test_copies_keep_the_kind_of_output():
+    (fitted,) = fit_many(PCA(2).set_output(transform="pandas"), problems(1))
+    assert isinstance(fitted.transform(problems(1)[0]), pd.DataFrame)
+
+
 @pytest.mark.parametrize("seed", [None, np.random.default_rng(0)])
 def test_each_copy_holds_the_seed_that_repeats_it(seed):
     tables = problems()
@@ -100,7 +114,7 @@ def test_an_error_names_its_problem(refine):
 
 
 def test_what_is_no_list_of_problems():
-    for given in (problems()[0], 3, csr_array(np.eye(3))):
+    for given in (problems()[0], 3, csr_array(np.eye(3)), {"a": np.eye(3)}):
         with pytest.raises(InputError, match="3-D array or a list"):
             fit_many(KMeans(2), given)
     with pytest.raises(InputError, match="Give an estimator"):
