@@ -102,15 +102,18 @@ class Starts:
 
         at_once = self._runs_at_once(points, rule)
 
+        def run_from(start: Array) -> Solution:
+            # Points keep the bounds and sums of one run, which need last no longer than it does.
+            own = points if at_once == 1 else points.subset(slice(None), self._weights)
+            return lloyd(own, start, rule)
+
         def runs() -> Iterator[Callable[[], Solution]]:
             for done in range(self.count):
                 progress.report("start", done, self.count)
                 start = self.next(points, rule, rng)
                 if quickly and self._uses_coreset:
                     start = refinement.refined_start(points, start, rule, rng)
-                # Points keep the labels and sums of one run.
-                own = points if at_once == 1 else points.subset(slice(None), self._weights)
-                yield partial(lloyd, own, start, rule)
+                yield partial(run_from, start)
 
         best = best_of(run_fits(runs(), at_once))
         if quickly and not self._uses_coreset:
