@@ -58,9 +58,12 @@ class Prepared(Estimator):
         return self.preparation.inverse_transform(self._method("inverse_transform")(X))
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
-        if sample_weight is None and isinstance(X, Dataset):
-            sample_weight = X.weights
-        return self._method("score")(self.preparation.transform(X), y, sample_weight)
+        score, weights = self._method("score"), {}
+        if sample_weight is not None:
+            weights = {"sample_weight": sample_weight}
+        if isinstance(X, Dataset):
+            y, weights = X.y if y is None else y, weights or weights_for(self.model, X)
+        return score(self.preparation.transform(X), y, **weights)
 
     def read(self, path: StrPath | Any, **options: Any) -> Dataset:
         """Read the fitted columns of a new file or frame, leaving its gaps for the fitted means."""

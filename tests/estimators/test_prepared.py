@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from sklearn.preprocessing import StandardScaler
 
-from gpukmeans import KMeans, features
+from gpukmeans import LDA, PCA, KMeans, features
 from gpukmeans.errors import InputError
 from gpukmeans.estimators.loading import load_model
 from gpukmeans.estimators.preparation import Preparation
@@ -125,3 +125,10 @@ def test_reordered_columns_of_an_array_are_reordered_again(tmp_path):
 def test_a_preparation_that_does_nothing_is_not_saved(tmp_path):
     Prepared(KMeans(2)).fit(np.eye(3)).save(tmp_path / "model.npz")
     assert type(load_model(tmp_path / "model.npz")) is KMeans
+
+
+def test_a_projection_has_a_score(frame):
+    data = read(frame.assign(label=np.arange(60) % 2))
+    assert Prepared(LDA()).fit(data).score(data) == 1
+    model = Prepared(PCA(1)).fit(data)
+    assert model.score(data) == model.model.score(model.preparation.transform(data))
