@@ -11,7 +11,7 @@ from gpukmeans.estimators.graphs.distinct import distinct_rows
 from gpukmeans.estimators.graphs.embedding import Embedding, embed, unit_rows
 from gpukmeans.estimators.graphs.given import embed_graph
 from gpukmeans.estimators.graphs.neighbors import nearest_neighbors
-from gpukmeans.estimators.graphs.rotation import orthonormal_centers
+from gpukmeans.estimators.graphs.rotation import cluster_qr, discretize
 from gpukmeans.estimators.kmeans import KMeans
 from gpukmeans.estimators.lda import LDA
 from gpukmeans.estimators.pca import PCA
@@ -47,8 +47,9 @@ class SpectralSteps:
         if embedding.cuts_edges and rows.shape[1] > width:
             embedding = self._embed(self._with_discriminants(rows, width, embedding), copies)
         weights = None if embedding.weights is None else embedding.weights[places]
+        lengths = None if embedding.lengths is None else embedding.lengths[places]
         points = embedding.points[xp.asarray(places)]
-        return self._label(embedding._replace(points=points, weights=weights))
+        return self._label(embedding._replace(points=points, weights=weights, lengths=lengths))
 
     def cut(self, graph: Array) -> tuple[KMeans, bool]:
         """As ``run``, for a given graph."""
@@ -63,10 +64,14 @@ class SpectralSteps:
         points = embedding.points
         if embedding.cuts_edges and self.n_vectors < self.k:
             points = unit_rows(points[:, : self.n_vectors])
-        if not embedding.cuts_edges or self.assign_labels == "kmeans":
+        if embedding.lengths is None or self.assign_labels == "kmeans":
             return self._kmeans(points, embedding.weights), embedding.converged
-        centers = orthonormal_centers(to_host(points))
-        final = KMeans(self.k, init=centers, max_iter=0, device=self.points.device).fit(points)
+        if self.assign_labels == "cluster_qr":
+            turned = cluster_qr(to_host(points), embedding.lengths)
+        else:
+            turned = discretize(to_host(points))
+        final = KMeans(self.k, init=np.eye(self.k), max_iter=0, device=self.points.device)
+        final.fit(self.points.xp.asarray(turned))
         final.converged_ = True
         return final, embedding.converged
 

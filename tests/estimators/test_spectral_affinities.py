@@ -8,7 +8,7 @@ from sklearn.datasets import make_moons
 from sklearn.metrics.pairwise import euclidean_distances, rbf_kernel
 from sklearn.neighbors import kneighbors_graph
 
-from gpukmeans import InputError, SpectralClustering, metrics
+from gpukmeans import ClusteringWarning, InputError, SpectralClustering, metrics
 from tests import fake_gpu
 from tests.samples import blobs
 
@@ -42,11 +42,25 @@ def test_gamma_gives_scikit_learns_clusters(assign_labels):
     assert metrics.ari(theirs, SpectralClustering(4, **params).fit_predict(X)) > 0.98
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_cluster_qr_gives_scikit_learns_labels_where_no_clusters_stand_out(seed):
+    X = np.random.default_rng(seed).uniform(0, 5, (200, 2))
+    params = {"gamma": 2, "assign_labels": "cluster_qr", "random_state": 0}
+    theirs = cluster.SpectralClustering(6, **params).fit_predict(X)
+    assert (SpectralClustering(6, **params).fit_predict(X) == theirs).all()
+
+
+@pytest.mark.parametrize("assign_labels", ["kmeans", "cluster_qr"])
 @pytest.mark.parametrize("store", [np.asarray, sparse.csr_array])
-def test_a_given_graph_with_a_lone_node(store):
-    graph = np.pad(np.kron(np.eye(2), np.ones((5, 5))) + 0.01, (0, 1))
-    labels = SpectralClustering(3, affinity="precomputed").fit_predict(store(graph))
-    assert metrics.ari(labels, np.arange(11) // 5) == 1
+def test_nodes_with_no_link_take_no_cluster(store, assign_labels):
+    sides = np.arange(300) % 2
+    chances = np.where(sides[:, None] == sides, 0.2, 0.01)
+    graph = np.pad(np.random.default_rng(0).random(chances.shape) < chances, (0, 40)) * 1.0
+    model = SpectralClustering(2, affinity="precomputed", assign_labels=assign_labels)
+    with pytest.warns(ClusteringWarning, match="40 rows with no link"):
+        labels = model.set_params(random_state=0).fit_predict(store(graph))
+    assert metrics.ari(sides, labels[:300]) == 1
+    assert len(set(labels[300:])) == 1
 
 
 def test_fewer_components_than_clusters():

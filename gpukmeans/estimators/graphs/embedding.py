@@ -1,6 +1,6 @@
 """Coordinates in which k-means finds the parts of a graph."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -24,6 +24,16 @@ class Embedding(NamedTuple):
     cuts_edges: bool = False
     """False if the graph was in enough pieces already."""
     converged: bool = True
+    lengths: np.ndarray | None = None
+    """Each point's length among the random walk's eigenvectors, if it came from eigenvectors."""
+
+    @classmethod
+    def of(cls, vectors: Array, degrees: np.ndarray, converged: bool) -> Self:
+        """From the eigenvectors of a normalised Laplacian."""
+        # A node that is barely linked has only rounding in its row, which must not be magnified.
+        floored = np.maximum(degrees, 1e-10 * degrees.max())
+        lengths = np.linalg.norm(to_host(vectors), axis=1) / np.sqrt(floored)
+        return cls(unit_rows(vectors), None, True, converged, lengths)
 
 
 @blas_threads(1)
@@ -45,9 +55,10 @@ def embed(
             n_components, components, _ = components_of(neighbors)
     if n_components >= n_parts:
         return Embedding(xp.asarray(_place_components(on_host, components, n_parts)[components]))
-    vectors, converged = lowest_eigenvectors(affinities(neighbors), n_parts, xp, rng)
+    graph = affinities(neighbors)
+    vectors, converged = lowest_eigenvectors(graph, n_parts, xp, rng)
     weights = distant.weights_for_distant_components(on_host, components, copies, spread, n_parts)
-    return Embedding(unit_rows(vectors), weights, True, converged)
+    return Embedding.of(vectors, graph.sum(axis=1), converged)._replace(weights=weights)
 
 
 def unit_rows(vectors: Array) -> Array:

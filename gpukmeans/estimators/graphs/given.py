@@ -1,5 +1,8 @@
 """Graphs whose weights the caller gives or chooses, and their embedding."""
 
+import warnings
+from typing import TypeAlias
+
 import numpy as np
 from scipy import linalg, sparse
 from scipy.sparse.csgraph import connected_components
@@ -9,14 +12,18 @@ from gpukmeans.core.arrays import Array, Namespace, is_sparse, slices, to_host
 from gpukmeans.core.batches import BATCH_CELLS
 from gpukmeans.core.pairwise import Anchors
 from gpukmeans.core.points import Points
-from gpukmeans.errors import InputError, Parameter
+from gpukmeans.errors import ClusteringWarning, InputError, Parameter
 from gpukmeans.estimators.graphs.affinity import affinities
-from gpukmeans.estimators.graphs.embedding import Embedding, unit_rows
+from gpukmeans.estimators.graphs.embedding import Embedding
 from gpukmeans.estimators.graphs.spectrum import lowest_eigenvectors
+from gpukmeans.support import wording
+
+Graph: TypeAlias = np.ndarray | sparse.csr_array
 
 _DIRECT_NODES = 500
 _SHIFT = 1e-6  # It makes a Laplacian definite.
 _SPARSE_SHARE = 0.05
+_FAINT = 1e-3
 
 
 def gaussian_graph(points: Points, gamma: float) -> np.ndarray:
@@ -28,7 +35,7 @@ def gaussian_graph(points: Points, gamma: float) -> np.ndarray:
     return np.exp(graph, out=graph)
 
 
-def symmetric_graph(table: Array) -> np.ndarray | sparse.csr_array:
+def symmetric_graph(table: Array) -> Graph:
     """A new graph, with the mean of each link's two weights."""
     table = to_host(table)
     if not is_sparse(table) and np.count_nonzero(table) < _SPARSE_SHARE * table.size:
@@ -65,36 +72,58 @@ def neighbor_graph(distances: Array, count: int) -> sparse.csr_array:
     return affinities(np.concatenate(lists))
 
 
-def embed_graph(
-    graph: np.ndarray | sparse.csr_array, n_parts: int, xp: Namespace, rng: np.random.Generator
-) -> Embedding:
+def embed_graph(graph: Graph, n_parts: int, xp: Namespace, rng: np.random.Generator) -> Embedding:
     """As ``embed``, for a symmetric graph whose nodes have no coordinates. It spoils the graph."""
-    if is_sparse(graph):
-        graph = graph - sparse.diags_array(graph.diagonal())
-        n_components, components = connected_components(graph, directed=False)
-        if n_components >= n_parts:
-            # Nothing says where the spare pieces belong, so they share the last cluster.
-            ranks = np.argsort(-np.bincount(components), kind="stable").argsort()
-            return Embedding(
-                xp.asarray(np.eye(n_parts)[np.minimum(ranks, n_parts - 1)[components]])
-            )
-        # A link to itself gives a lone node a volume.
-        graph = (graph + sparse.diags_array(1.0 * (graph.sum(axis=1) == 0))).tocsr()
-        vectors, converged = lowest_eigenvectors(graph, n_parts, xp, rng)
-    else:
-        vectors, converged = xp.asarray(_dense_eigenvectors(graph, n_parts, rng)), True
-    return Embedding(unit_rows(vectors), None, True, converged)
-
-
-def _dense_eigenvectors(graph: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
-    """The normalised Laplacian's lowest, which are the highest of its inverse."""
-    np.fill_diagonal(graph, 0)
+    graph = _link_lone_nodes(_without_loops(graph))
     degrees = graph.sum(axis=1)
-    scales = np.where(degrees > 0, degrees, 1) ** -0.5
+    if not is_sparse(graph):
+        vectors = _dense_eigenvectors(graph, degrees, n_parts, rng)
+        return Embedding.of(xp.asarray(vectors), degrees, True)
+    n_components, components = connected_components(graph, directed=False)
+    if n_components >= n_parts:
+        # Nothing says where the spare pieces belong, so they share the last cluster.
+        ranks = np.argsort(-np.bincount(components), kind="stable").argsort()
+        return Embedding(xp.asarray(np.eye(n_parts)[np.minimum(ranks, n_parts - 1)[components]]))
+    vectors, converged = lowest_eigenvectors(graph, n_parts, xp, rng)
+    return Embedding.of(vectors, degrees, converged)
+
+
+def _without_loops(graph: Graph) -> Graph:
+    if is_sparse(graph):
+        return graph - sparse.diags_array(graph.diagonal())
+    np.fill_diagonal(graph, 0)
+    return graph
+
+
+def _link_lone_nodes(graph: Graph) -> Graph:
+    """Faintly, to the best-linked node. Cutting one off costs nothing, so it would be a cluster."""
+    degrees = graph.sum(axis=1)
+    if not len(lone := np.flatnonzero(degrees == 0)):
+        return graph
+    warnings.warn(
+        f"The graph has {wording.count(len(lone), 'row')} with no link. Such a row's cluster means "
+        "nothing, so leave it out, or link it, as a lower gamma or the neighbours' graph would.",
+        ClusteringWarning,
+        stacklevel=2,
+    )
+    hubs = np.full(len(lone), degrees.argmax())
+    ends = np.append(lone, hubs), np.append(hubs, lone)
+    weight = max(_FAINT * degrees.max() / len(lone), np.finfo(float).tiny)
+    if is_sparse(graph):
+        return graph + sparse.csr_array((np.full(2 * len(lone), weight), ends), graph.shape)
+    graph[ends] = weight
+    return graph
+
+
+def _dense_eigenvectors(
+    graph: np.ndarray, degrees: np.ndarray, count: int, rng: np.random.Generator
+) -> np.ndarray:
+    """The normalised Laplacian's lowest, which are the highest of its inverse."""
+    scales = degrees**-0.5
     graph *= scales
     graph *= -scales[:, None]
     graph[graph > -1e-30] = 0  # Their products would be subnormal, which is very slow.
-    np.fill_diagonal(graph, (degrees > 0) + _SHIFT)
+    np.fill_diagonal(graph, 1 + _SHIFT)
     if len(graph) <= max(_DIRECT_NODES, 4 * count):
         return np.linalg.eigh(graph)[1][:, :count]
     factor = linalg.cho_factor(graph.T, overwrite_a=True, check_finite=False)
