@@ -75,6 +75,19 @@ def test_each_cpu_has_its_own_file(cache, monkeypatch):
     assert (compilations(), len(cache())) == (0, 2)
 
 
+def test_what_earlier_releases_left_is_removed(cache):
+    compilations()
+    (current,) = cache()
+    names = "old.kernel", "old.wanted", "foreign.pyc", "recent.kernel"
+    *aged, recent = others = [current.with_name(name) for name in names]
+    recent.touch()
+    for path in current, *aged:
+        path.touch()
+        os.utime(path, (0, 0))
+    compilations(np.float32)
+    assert [path.exists() for path in (current, *others)] == [True, False, False, True, True]
+
+
 def test_a_full_disk_costs_only_the_caching(cache, monkeypatch):
     def write_bytes(path, _):
         path.touch()

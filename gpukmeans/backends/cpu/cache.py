@@ -8,6 +8,7 @@ and begins with a checksum.
 import hashlib
 import pickle
 import sys
+import time
 import uuid
 from collections.abc import Callable
 from contextlib import suppress
@@ -24,6 +25,7 @@ from gpukmeans.backends import deferral
 from gpukmeans.support.caching import cached_property
 
 _CHECKSUM_BYTES = 32
+_SECONDS_TO_KEEP = 24 * 3600  # Two releases may be taking turns with one folder.
 
 
 def _checksum(*parts: bytes) -> bytes:
@@ -32,6 +34,7 @@ def _checksum(*parts: bytes) -> bytes:
 
 # Kernels share helpers, so an edit to any of these files may change any kernel.
 _SOURCES = _checksum(*map(Path.read_bytes, sorted(Path(__file__).parent.rglob("*.py"))))
+_MARK = _SOURCES.hex()[:8]
 _TOOLS = numba.__version__, llvmlite.__version__, sys.implementation.cache_tag
 
 
@@ -67,6 +70,7 @@ class KernelCache(NullCache):
             finally:
                 unfinished.unlink(missing_ok=True)
             path.with_suffix(".wanted").unlink(missing_ok=True)
+            _remove_outdated(path.parent)
 
     @cached_property
     def _storage(self) -> Any:
@@ -80,5 +84,12 @@ class KernelCache(NullCache):
             return None
         locator, cpu = self._storage.locator, context.codegen().magic_tuple()
         key = repr((_SOURCES, locator.get_source_stamp(), _TOOLS, cpu, signature))
-        name = f"{self._storage.filename_base}.{_checksum(key.encode()).hex()[:24]}.kernel"
+        name = f"{self._storage.filename_base}.{_MARK}-{_checksum(key.encode()).hex()[:16]}.kernel"
         return Path(locator.get_cache_path(), name)
+
+
+def _remove_outdated(folder: Path) -> None:
+    """What other sources left behind, since pip removes no file that it did not install."""
+    for path in *folder.glob("*.kernel"), *folder.glob("*.wanted"):
+        if _MARK not in path.name and time.time() - path.stat().st_mtime > _SECONDS_TO_KEEP:
+            path.unlink()
