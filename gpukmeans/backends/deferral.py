@@ -11,6 +11,7 @@ import sys
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
+from functools import cache
 from pathlib import Path
 from typing import Literal, NamedTuple, TypeVar, cast
 
@@ -74,6 +75,8 @@ _forced: ContextVar[Mode | None] = ContextVar("forced", default=None)
 _default: Mode = "auto"
 _before_start_up = _Meter(None)
 _missing: dict[Hashable, _Meter] = {}
+# Calls of many kinds may lack one kernel, and each alone may take too little time to be saved.
+_meter_for = cache(_Meter)
 
 
 def mode() -> Mode:
@@ -123,7 +126,7 @@ def tuned_or_plain(
         try:
             return tuned()
         except NotCompiled as missing:
-            meter = _missing[kind] = _Meter(*missing.args)
+            meter = _missing[kind] = _meter_for(*missing.args)
         finally:
             may_compile.reset(token)
     if meter.admits(estimate := estimating(), estimate.worth_compiling):

@@ -13,7 +13,7 @@ import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from typing import Any, TypeVar
 
@@ -152,10 +152,14 @@ def _share_out(task: Callable[[Item], object], waiting: deque[Item], n_threads: 
     with suppress(RuntimeError):
         for _ in range(n_threads - 1):
             helpers.append(_pool.submit(contextvars.copy_context().run, help_out))
-    contextvars.copy_context().run(work)
-    for helper in helpers:
-        if not helper.cancel():
-            helper.result()
+    try:
+        contextvars.copy_context().run(work)
+        for helper in helpers:
+            if not helper.cancel():
+                helper.result()
+    except Exception:  # The caller may go on with the tasks' arrays. Only Ctrl-C does not wait.
+        wait([helper for helper in helpers if not helper.cancel()])
+        raise
 
 
 def gather(task: Callable[[Item], Total], items: Iterable[Item], most: int = 0) -> list[Total]:

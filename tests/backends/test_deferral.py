@@ -1,3 +1,6 @@
+import threading
+from functools import partial
+
 import numpy as np
 import pytest
 from scipy.sparse import csr_array
@@ -6,9 +9,9 @@ from gpukmeans import PCA, InputError, KMeans, MiniBatchKMeans, compare_devices,
 from gpukmeans.backends import deferral, dispatch, lazy_points
 from gpukmeans.backends.array import ArrayPoints
 from gpukmeans.backends.array.numpy_points import NumpyPoints
-from gpukmeans.backends.cpu import CpuPoints, limbs, steps
+from gpukmeans.backends.cpu import CpuPoints, steps, tasks, work_queue
 from gpukmeans.backends.cpu.cache import KernelCache
-from gpukmeans.backends.cpu.seeding import costs
+from gpukmeans.backends.cpu.jit import _Kernel
 from gpukmeans.backends.cpu.sparse import CpuSparsePoints
 from gpukmeans.backends.cpu.storage import for_kernels
 from gpukmeans.backends.deferral import Estimate, NotCompiled
@@ -26,6 +29,7 @@ def fresh(monkeypatch):
     monkeypatch.delenv(deferral.SWITCH)
     monkeypatch.setattr(deferral, "_default", "auto")
     monkeypatch.setattr(deferral, "_missing", {})
+    deferral._meter_for.cache_clear()
     monkeypatch.setattr(deferral, "_before_start_up", deferral._Meter(None))
     monkeypatch.setattr(deferral, "_has_started", lambda: False)
     monkeypatch.setattr(dispatch, "_one_by_one", None)
@@ -77,11 +81,19 @@ def test_a_kernel_is_compiled_once_work_done_and_work_ahead_repay_it(fresh, ahea
     assert Uncompiled().calls(5, Estimate(0.25, 1, ahead)) == expected
 
 
+def test_brief_calls_of_many_shapes_add_up(fresh, tmp_path):
+    fresh.setattr(deferral, "_has_started", lambda: True)
+    kernel, brief = Uncompiled(tmp_path / "wanted"), Estimate(1 / 128, 1)
+    ways = [deferral.tuned_or_plain(kernel.tuned, str, n, lambda: brief) for n in range(130)]
+    assert ways.index("k") == 127
+
+
 def test_the_time_lost_in_earlier_processes_counts(fresh, tmp_path):
     fresh.setattr(deferral, "_has_started", lambda: True)
     runs = []
     for _ in range(2):
         deferral._missing.clear()
+        deferral._meter_for.cache_clear()
         runs.append(Uncompiled(tmp_path / "wanted").calls(2, Estimate(0.3, 1)))
     assert runs == ["..", ".k"]
 
@@ -125,24 +137,60 @@ def test_a_stack_is_the_same_wherever_it_changes_backend(monkeypatch):
         same_fit(*pair)
 
 
-def test_a_pass_may_lack_any_of_its_kernels(fresh):
+@pytest.mark.parametrize("name", ["k-means", "cosine", "k-medians", "k-means||", "batches"])
+def test_a_fit_may_lack_any_of_its_kernels_on_any_threads(fresh, name):
+    """With so few rows for each cluster, the threads share copies of the sums."""
+    model_type = MODELS.get(name, partial(MiniBatchKMeans, batch_size=300))
+
     def fit():
-        return KMeans(6, metric="cosine", random_state=0).fit(X)
+        return model_type(20, n_init=2, max_iter=5, random_state=0).fit(rows)
 
-    def refusing(kernel):
-        def call(*arguments):
-            if not deferral.may_compile.get() and rng.random() < 0.2:
-                raise NotCompiled(None)
-            return kernel(*arguments)
+    def call_if_compiled(kernel, *arguments):
+        if deferral.may_compile.get():
+            is_compiled[kernel] = True
+        if not is_compiled.setdefault(kernel, rng.random() < 0.5):
+            raise NotCompiled(None)
+        return call(kernel, *arguments)
 
-        return call
-
-    expected, rng = fit(), np.random.default_rng(0)
-    for module, name in (steps, "_run"), (limbs, "_total"), (costs, "run_passes"):
-        fresh.setattr(module, name, refusing(getattr(module, name)))
+    rows, rng, call = blobs(1500, 80, 20, spread=5.0), np.random.default_rng(0), _Kernel.__call__
+    fresh.setattr(deferral, "_default", "plain")
+    expected = fit()
+    fresh.setattr(deferral, "_default", "auto")
+    fresh.setattr(deferral._Meter, "admits", lambda *_: rng.random() < 0.7)
     fresh.setattr(deferral, "_has_started", lambda: True)
-    fresh.setattr(lazy_points, "_LARGE_KERNEL", 0.001)
+    fresh.setattr(tasks, "_WORTH_A_THREAD", 100_000)
+    fresh.setattr(_Kernel, "__call__", call_if_compiled)
+    for n_threads in 1, 3, 16:
+        fresh.setenv("OMP_NUM_THREADS", str(n_threads))
+        is_compiled = {}
+        same_fit(fit(), expected)
+
+
+@pytest.mark.parametrize("refused", [0, 1])
+def test_a_kernel_may_appear_between_two_threads_calls(fresh, refused):
+    """As when another process saves it. A step must then be taken neither twice nor by halves."""
+
+    def fit():
+        return MiniBatchKMeans(20, batch_size=2048, max_iter=1, random_state=0).fit(rows)
+
+    def late(*arguments):
+        queue, thread = arguments[-2:]
+        if not queue[work_queue.ROUND] and arguments[7].size:  # A mini-batch's step begins.
+            both.wait()
+            if thread == refused:
+                refusals.append(thread)
+                raise NotCompiled(None)
+        return run(*arguments)
+
+    rows, run, refusals = blobs(20_000, 80, 20), steps._run, []
+    both = threading.Barrier(2, timeout=60)
+    fresh.setenv("OMP_NUM_THREADS", "2")
+    fresh.setattr(deferral, "_has_started", lambda: True)
+    with deferral.one_backend():
+        expected = fit()
+    fresh.setattr(steps, "_run", late)
     same_fit(fit(), expected)
+    assert refusals
 
 
 @pytest.mark.parametrize("unusual", [X.astype(np.int16), np.asfortranarray(X)], ids=["i2", "F"])

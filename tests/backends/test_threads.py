@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import joblib
@@ -105,6 +106,22 @@ def test_tasks_get_one_thread_and_keep_their_order(host):
     found = threads.gather(lambda item: (item, threads.thread_count()), range(9))
     assert found == [(item, 1) for item in range(9)]
     assert threads.gather(np.sqrt, []) == []
+
+
+def test_no_task_outlives_a_failure(host):
+    both, finished = threading.Barrier(2, timeout=60), []
+
+    def task(_):
+        both.wait()
+        if threading.current_thread() is caller:
+            raise MemoryError
+        time.sleep(0.05)
+        finished.append(True)
+
+    caller = threading.current_thread()
+    with pytest.raises(MemoryError):
+        threads.for_each(task, range(2))
+    assert finished
 
 
 def test_a_small_command_never_asks_for_the_quota(tmp_path):

@@ -29,6 +29,7 @@ from gpukmeans.backends.cpu.jit import inline
 from gpukmeans.backends.cpu.simd import lowering
 from gpukmeans.backends.cpu.simd.vectors import address_in
 from gpukmeans.backends.cpu.tasks import MOST_WORK
+from gpukmeans.backends.deferral import NotCompiled
 from gpukmeans.backends.threads import for_each
 
 # A queue is an int64 array with these fields. Its user reads ROUND, and may keep a RESULT.
@@ -56,7 +57,12 @@ def run(
     queue[_ITEMS] = queue[_CHUNK] = 1
     queue[_UNCLAIMED] = queue[_UNFINISHED] = 1
     while not queue[_ENDED]:
-        for_each(lambda thread: enter(queue, thread), range(n_threads))
+        try:
+            for_each(lambda thread: enter(queue, thread), range(n_threads))
+        except NotCompiled:
+            # Another job may have just compiled the kernel. Work that has begun cannot be undone.
+            if not queue[ROUND]:
+                raise
         queue[_REENTERED], queue[_THREAD_LEFT] = 1, 0
         if stage and queue[_ITEMS] == n_rows and not queue[_ENDED]:
             progress.report(stage, max(n_rows - chunk * int(queue[_UNFINISHED]), 0), n_rows)
