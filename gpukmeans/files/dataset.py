@@ -56,6 +56,7 @@ class Dataset:
         weights: the weight of each row of ``X``, where a column gives them.
         read_again: gives a table's rows as they were typed, in batches.
         has_types: whether those keep the input's own types. Otherwise they are text.
+        decimal: the table's decimal mark, or ``None`` if 1.500 could have either.
         na, transposed: the options of ``read`` that a model applies to later files too.
     """
 
@@ -75,6 +76,7 @@ class Dataset:
     weights: np.ndarray | None = None
     read_again: Callable[[], Iterable[Any]] | None = None
     has_types: bool = False
+    decimal: str | None = "."
     na: tuple[str, ...] = ()
     transposed: bool = False
 

@@ -118,7 +118,7 @@ def interpret(grid: Grid, options: Options) -> Interpretation:
         converter.take_rows(features), None, str(grid.path), choice, names, is_table=True
     )
     data.weights, data.read_again = weights, grid.stored and partial(grid.stored, _scalars(grid))
-    data.has_types = bool(grid.stored)
+    data.has_types, data.decimal = bool(grid.stored), converter.known_mark
     for column in texts:
         at, cells = names.index(column.name), column.text()
         if column.format == CATEGORY:

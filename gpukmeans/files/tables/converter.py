@@ -160,6 +160,13 @@ class Converter:
         return values
 
     @property
+    def known_mark(self) -> str | None:
+        """The decimal mark of the whole table, unless the evidence is mixed or lacking."""
+        if self.decimal or len(self._votes) == 1:
+            return self._usual_mark
+        return None if self._votes or self.grid.expects_commas else "."
+
+    @property
     def _usual_mark(self) -> str:
         return self.decimal or max(".,", key=self._votes.__getitem__)
 
