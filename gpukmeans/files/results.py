@@ -79,7 +79,7 @@ def _batches(
     if data is None or data.read_again is None:
         inputs = [pa.table({} if data is None else data.identifiers)]
     elif suffix in TYPED and not data.has_types:
-        inputs = [with_numbers(data.table(), MISSING, {*data.columns} - {*data.levels})]
+        inputs = [with_numbers(data.table(), MISSING, data.decimal)]
     else:
         inputs = data.batches()
     start, results = 0, {name: _for_every_row(each, kept) for name, each in results.items()}

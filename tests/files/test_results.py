@@ -7,6 +7,7 @@ import pandas as pd
 import pyarrow.parquet as pq
 import pytest
 
+from gpukmeans import profile
 from gpukmeans.errors import InputError
 from gpukmeans.files import centers_writer, labels_writer, points_writer, read, write_together
 
@@ -132,3 +133,20 @@ def test_a_typed_input_keeps_its_types_and_loses_its_vectors(tmp_path):
     assert list(sheet.values)[1] == ("1", days[0], True, str(2**60), 0)
     line = given_back(data, tmp_path / "out.csv").read_text().splitlines()[1]
     assert line == f"1,2024-01-31 12:00:00,true,{2**60},0"
+
+
+@pytest.mark.parametrize(
+    ("share", "options", "expected"),
+    [
+        ("0,5", {}, [7672, 980]),
+        ("1", {"decimal": ","}, [7672, 980]),
+        ("0.5", {}, [7.672, 980]),
+        ("1", {}, ["7.672", "980"]),
+    ],
+)
+def test_a_point_means_what_it_does_in_the_other_columns(tmp_path, share, options, expected):
+    (tmp_path / "in.csv").write_text(f"share;sales\n{share};7.672\n5;980\n")
+    data = read(tmp_path / "in.csv", exclude="sales", **options)
+    assert pq.read_table(given_back(data, tmp_path / "o.parquet"))["sales"].to_pylist() == expected
+    means = [c.values.tolist() for c in profile(data, np.arange(2)).comparisons if not c.used]
+    assert means == ([] if expected[1] == "980" else [pytest.approx(expected)])

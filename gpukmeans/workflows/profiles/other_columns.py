@@ -31,7 +31,7 @@ def describing_columns(data: Dataset) -> Iterator[tuple[Heading, np.ndarray]]:
         # Passed over: bytes and records, and dates that could have the day or the month first.
         with suppress(pa.ArrowException, InputError):
             texts = without_codes(as_text(cells), data.na)
-            if found := _interpret(name, texts, data.left_out[name]):
+            if found := _interpret(name, texts, data.left_out[name], data.decimal):
                 kind, values, levels = found
                 values = np.where(np.isinf(values), np.nan, values)
                 yield Heading(name, kind, data.left_out[name], levels), values[kept]
@@ -64,16 +64,15 @@ def _unused_cells(data: Dataset) -> dict[str, Cells]:
     return {name: found[name] for name in wanted if name in found}
 
 
-def _interpret(name: str, cells: Cells, reason: str) -> tuple[str, np.ndarray, list[str]] | None:
+def _interpret(name: str, cells: Cells, reason: str, decimal: str | None) -> tuple[str, np.ndarray, list[str]] | None:
     """The column's kind, its numbers and its levels."""
     head = cells[:_SAMPLE]
     distinct = head.unique()
     is_classes = reason in _CLASSES and len(distinct) <= _MOST_CLASSES
     is_classes = is_classes and not {*distinct.to_pylist()} <= {"0", "1", ""}
     if not is_classes and reason != roles.DATE and Column(name, 0, 0).holds_numbers(head):
-        if not _is_measured(name, head):
+        if not _is_measured(name, head) or (values := _numbers(name, cells, decimal)) is None:
             return None
-        values = _numbers(name, cells)
         is_flag = np.isin(values[np.isfinite(values)], (0, 1)).all()
         return FLAG if is_flag else MEASUREMENT, values, []
 
@@ -92,13 +91,16 @@ def _interpret(name: str, cells: Cells, reason: str) -> tuple[str, np.ndarray, l
 def _is_measured(name: str, head: Cells) -> bool:
     if not Column(name, 0, 0).holds_numbers(head) or roles.is_identifier(name, head, 1):
         return False
-    return not roles.counts_rows(_numbers(name, head), name)
+    return (values := _numbers(name, head, ".")) is not None and not roles.counts_rows(values, name)
 
 
-def _numbers(name: str, cells: Cells) -> np.ndarray:
+def _numbers(name: str, cells: Cells, decimal: str | None) -> np.ndarray | None:
+    """``None`` if neither the cells nor ``decimal`` say what 1.500 is."""
     column = Column(name, 0, 0)
     column.holds_numbers(cells)  # Finds its unit.
-    votes, _ = column.votes(cells[:_SAMPLE])
-    column.mark = "," if votes[","] > votes["."] else "."
+    votes, ambiguous = column.votes(cells[:_SAMPLE])
+    column.mark = max(".,", key=votes.__getitem__) if votes or not ambiguous else decimal
+    if column.mark is None:
+        return None
     values = column.cast_values(cells)
     return column.parsed_values(cells) if values is None else values
