@@ -43,15 +43,28 @@ def fold(
     f: Callable[[np.ndarray, int], Part], combine: Callable[[Part, Part], Part], X: Array
 ) -> Part:
     """Combine ``f(block, first_row)`` in one order for any chunking, so that floats round alike."""
+    return fold_beside(lambda block, rows: f(block, rows.start), combine, X, range(X.shape[0]))
+
+
+def fold_beside(
+    f: Callable[[np.ndarray, Any], Part], combine: Callable[[Part, Part], Part], X: Array, each: Any
+) -> Part:
+    """``fold`` of ``f(block, its rows of each)``, where ``each`` may be ``None``.
+
+    A Dask task then carries only its own rows' labels or weights, where a closure would carry all.
+    """
     size = chunk_rows(X.shape[1])
     most_threads = 1 if is_dask(X) else _MOST_THREADS  # Dask has threads of its own.
-    over_chunk, starts = partial(_fold_chunk, f, combine, most_threads), range(0, X.shape[0], size)
+    spans = list(slices(X.shape[0], size))
+    tasks = [partial(_fold_chunk, f, combine, most_threads, _rows_of(each, at)) for at in spans]
     if not is_dask(X):
-        return functools.reduce(combine, (over_chunk(X[at : at + size], at) for at in starts))
+        parts = (task(X[at]) for task, at in zip(tasks, spans, strict=True))
+        return functools.reduce(combine, parts)
     import dask
 
     chunks = X.rechunk((size, -1), method="tasks").to_delayed().ravel()
-    return functools.reduce(combine, dask.compute(*map(dask.delayed(over_chunk), chunks, starts)))
+    lazy = (dask.delayed(task)(chunk) for task, chunk in zip(tasks, chunks, strict=True))
+    return functools.reduce(combine, dask.compute(*lazy))
 
 
 def map_blocks(
@@ -85,12 +98,16 @@ def _chunks_of(X: Any) -> list[slice]:
     return list(itertools.starmap(slice, itertools.pairwise(ends)))
 
 
-def _fold_chunk(f: Callable, combine: Callable, most_threads: int, chunk: Array, start: int) -> Any:
+def _rows_of(each: Any, at: slice) -> Any:
+    return None if each is None else each[at]
+
+
+def _fold_chunk(f: Callable, combine: Callable, most_threads: int, each: Any, chunk: Array) -> Any:
     rows = to_host(chunk)
 
     def part(at: slice) -> Any:
         # The order of a sum follows the layout.
-        return f(np.ascontiguousarray(dense(rows[at])), start + at.start)
+        return f(np.ascontiguousarray(dense(rows[at])), _rows_of(each, at))
 
     return functools.reduce(combine, gather(part, blocks_of(rows), most_threads))
 
