@@ -194,7 +194,7 @@ def raising(error):
     [
         ("--out absent/labels.csv", "folder does not exist"),
         ("--centers .", "is a folder"),
-        ("--out labels.xlsx", ".csv or .npy"),
+        ("--out labels.xls", ".csv, .xlsx, .parquet or .npy"),
         ("--out pairs.npy", "overwrite the input"),
         ("--labels y.npy --out y.npy", "overwrite the input"),
         ("--init start.npy --centers start.npy", "overwrite the input"),
