@@ -29,7 +29,7 @@ from gpukmeans.estimators.prepared import Prepared, weights_for
 from gpukmeans.estimators.spectral import SpectralClustering
 from gpukmeans.estimators.starts import INIT_NAMES
 from gpukmeans.files import Dataset
-from gpukmeans.files.blocks import MOST_BYTES_IN_MEMORY, fold, gathered, map_blocks
+from gpukmeans.files.blocks import MOST_BYTES_IN_MEMORY, fold_beside, gathered, map_blocks
 from gpukmeans.files.columns import Selection
 from gpukmeans.inputs.arrays import as_rows
 from gpukmeans.inputs.metric_names import METRICS
@@ -334,15 +334,16 @@ def own_distances(model: Any, rows: Array, labels: np.ndarray) -> np.ndarray:
     if isinstance(model, Prepared) and len(model.preparation.columns_) == 2:
         place = next((e for e in model.preparation.encoders_ if isinstance(e, Place)), None)
 
-    def measure(block: np.ndarray, start: int) -> list[np.ndarray]:
-        own = centers[labels[start : start + len(block)]]
+    def measure(block: np.ndarray, clusters: np.ndarray) -> list[np.ndarray]:
+        own = centers[clusters]
         if place:
             return [place.ground_distances(block, own)]
         if metric.unit_rows:  # A row of zeros has no direction, and a cosine of 0.
             return [np.maximum(1 - (unit_length(block.astype(float), 0) * own).sum(axis=1), 0)]
         return [metric.distance(metric.terms(block - own).sum(axis=1))]
 
-    return np.concatenate(fold(measure, operator.add, rows), dtype=np.result_type(rows.dtype, "f4"))
+    parts = fold_beside(measure, operator.add, rows, labels)
+    return np.concatenate(parts, dtype=np.result_type(rows.dtype, "f4"))
 
 
 def _sparse_distances(
@@ -363,15 +364,15 @@ def _sparse_distances(
 def cluster_means(X: Array, labels: np.ndarray, k: int) -> np.ndarray:
     """The mean row of each cluster, or NaN for an empty one."""
 
-    def add_up(block: np.ndarray, start: int) -> np.ndarray:
+    def add_up(block: np.ndarray, clusters: np.ndarray) -> np.ndarray:
         sums = np.zeros((k, block.shape[1]))
-        np.add.at(sums, labels[start : start + len(block)], block)
+        np.add.at(sums, clusters, block)
         return sums
 
     if is_sparse(X):
         sums = sum_by_group(X.astype(float), labels, k)
     else:
-        sums = fold(add_up, operator.add, X)
+        sums = fold_beside(add_up, operator.add, X, labels)
     with np.errstate(invalid="ignore"):
         return sums / np.bincount(labels, minlength=k)[:, None]
 

@@ -1,5 +1,7 @@
 """Shards give the bits of an in-memory fit. Dask's local scheduler is the quickest way to them."""
 
+import cloudpickle
+import dask
 import dask.array as da
 import dask.dataframe as dd
 import numpy as np
@@ -9,6 +11,9 @@ import pytest
 from gpukmeans import LDA, PCA, ClusteringWarning, InputError, KMeans, KMedians, MiniBatchKMeans
 from gpukmeans.backends.sharded import dask_array, dask_session
 from gpukmeans.core import refinement
+from gpukmeans.estimators.preparation.summary import summarise
+from gpukmeans.files import blocks
+from gpukmeans.methods import own_distances
 from tests.agreement import MODELS, same, same_fit, uneven_weights
 from tests.samples import KINDS, awkward, blobs, column
 
@@ -133,3 +138,22 @@ def test_limits_on_size(name, weighted):
     fit = both(lambda: MODELS[name](4, **params), X, 61, weights)
     assert fit.labels_.chunks == ((61, 59),)
     assert weighted or fit.cluster_sizes_.max() <= 45
+
+
+def test_a_task_carries_only_the_labels_and_weights_of_its_own_rows(monkeypatch):
+    monkeypatch.setattr(blocks, "_BLOCK_CELLS", 200)
+    rng = np.random.default_rng(0)
+    X, labels, weights = rng.random((32_000, 2)), rng.integers(3, size=32_000), rng.random(32_000)
+    lazy, sizes = da.from_array(X, 1600), []
+
+    def measuring(graph, keys, **options):
+        tasks = dict(graph.__dask_graph__() if hasattr(graph, "__dask_graph__") else graph)
+        sizes.extend(len(cloudpickle.dumps(task)) for task in tasks.values())
+        return dask.get(graph, keys, **options)
+
+    with dask.config.set(scheduler=measuring):
+        distances, summary = own_distances(None, lazy, labels), summarise(lazy, weights)
+    assert max(sizes) < labels.nbytes / 4
+    means = np.array([X[labels == each].mean(axis=0) for each in range(3)])
+    np.testing.assert_allclose(distances, np.linalg.norm(X - means[labels], axis=1))
+    np.testing.assert_allclose(summary.mean, np.average(X, axis=0, weights=weights))

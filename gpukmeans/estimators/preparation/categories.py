@@ -8,7 +8,7 @@ import numpy as np
 
 from gpukmeans.core.arrays import Array
 from gpukmeans.estimators.base import Estimator
-from gpukmeans.files.blocks import fold
+from gpukmeans.files.blocks import fold_beside
 
 OTHER = "(other)"
 LEVEL_GAP = math.sqrt(8 / math.pi)
@@ -46,11 +46,10 @@ class Category(Estimator):
     def of(
         cls, rows: Array, weights: np.ndarray | None, column: int, name: str, levels: list[str]
     ) -> Self:
-        def tally(block: np.ndarray, start: int) -> np.ndarray:
-            own = None if weights is None else weights[start : start + len(block)]
+        def tally(block: np.ndarray, own: np.ndarray | None) -> np.ndarray:
             return np.bincount(_indices(block[:, column], len(levels)), own, len(levels) + 1)[:-1]
 
-        counts = fold(tally, operator.add, rows)
+        counts = fold_beside(tally, operator.add, rows, weights)
         shares = counts / counts.sum()
         commonest = np.argsort(-shares, kind="stable")[: np.count_nonzero(shares)]
         own, rare = np.sort(commonest), commonest[:0]
