@@ -90,5 +90,9 @@ def _rebuild(description: Any, archive: Any, device: str) -> Any:
 
 def _added_in_format_2(fitted: dict[str, Any]) -> dict[str, Any]:
     """A preparation in format 1 took every feature for a measurement, and goes on doing so."""
-    unset = dict.fromkeys(["input_formats_", "logarithm_", "spread_", "weights_column_"])
-    return unset | {"kinds_": [MEASUREMENT] * len(fitted["columns_"]), "encoders_": []}
+    return dict.fromkeys(["input_formats_", "logarithm_", "weights_column_"]) | {
+        "kinds_": [MEASUREMENT] * len(fitted["columns_"]),
+        "encoders_": [],
+        "seen_mean_": fitted["mean_"],
+        "seen_spread_": fitted["scale_"],
+    }

@@ -52,7 +52,8 @@ class Preparation(Estimator):
         columns_: the features' names.
         kinds_: "measurement", "flag", "category", "date", "latitude" or "longitude" for each.
         fill_: the value for a missing cell of each chosen column.
-        spread_: each feature's standard deviation in the input's units, where it was measured.
+        seen_mean_, seen_spread_: each feature's mean and standard deviation in the input's units,
+            where they were measured. They are unweighted, since new rows come without weights.
         mean_, scale_: what each feature is centred on and divided by, or ``None`` without scaling.
             They do not apply to categories and places, which ``encoders_`` replace.
         na_, transposed_: how the fitted file was read, and so how later ones are.
@@ -65,7 +66,8 @@ class Preparation(Estimator):
     kinds_: list[str]
     mean_: np.ndarray | None
     scale_: np.ndarray | None
-    spread_: np.ndarray | None
+    seen_mean_: np.ndarray | None
+    seen_spread_: np.ndarray | None
     logarithm_: Logarithm | None
     encoders_: list[Category | Place]
     na_: Sequence[str] = ()

@@ -35,7 +35,8 @@ class Scaling:
 
     kinds_: list[str]
     fill_: np.ndarray
-    spread_: np.ndarray | None = None
+    seen_mean_: np.ndarray | None = None
+    seen_spread_: np.ndarray | None = None
     mean_: np.ndarray | None = None
     scale_: np.ndarray | None = None
     logarithm_: Logarithm | None = None
@@ -48,7 +49,8 @@ def fit_scaling(
     """``rows`` have NaN for gaps. ``is_mixed`` says that their columns are not all of one kind."""
     summary = summarise(rows, data.weights)
     kinds = _kinds(data, summary) if is_mixed else [MEASUREMENT] * rows.shape[1]
-    found = Scaling(kinds, summary.mean.copy(), summary.spread)
+    seen = summary if data.weights is None else summarise(rows, None)
+    found = Scaling(kinds, summary.mean.copy(), seen.mean, seen.spread)
     if by_content := is_mixed and standardize is None:
         _add_places(found, data, rows, summary)
     for name, levels in data.levels.items():

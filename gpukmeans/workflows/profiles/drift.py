@@ -47,24 +47,23 @@ def drifted(model: Any, data: Dataset) -> list[Drift]:
     if not isinstance(model, Prepared):
         return []
     preparation = model.preparation
-    # Models of the first release kept only the spreads that they divided by.
-    fitted = preparation.scale_ if preparation.spread_ is None else preparation.spread_
-    if fitted is None or preparation.image_shape_:
+    before, fitted = preparation.seen_mean_, preparation.seen_spread_
+    if before is None or fitted is None or preparation.image_shape_:
         return []
     with np.errstate(all="ignore"):
-        now, n_rows = summarise(preparation.values(data), data.weights), len(data.X)
+        now, n_rows = summarise(preparation.values(data), None), len(data.X)
     means, spreads = np.where(np.isnan(now.low), np.nan, now.mean), now.spread
     # The mean of a few rows wanders by chance, and that of equal values by rounding.
-    allowed = fitted * (1 + _STANDARD_ERRORS / math.sqrt(n_rows)) + 1e-6 * abs(preparation.fill_)
-    moved, kinds = abs(means - preparation.fill_) > allowed, np.array(preparation.kinds_)
+    allowed = fitted * (1 + _STANDARD_ERRORS / math.sqrt(n_rows)) + 1e-6 * abs(before)
+    moved, kinds = abs(means - before) > allowed, np.array(preparation.kinds_)
     if n_rows >= _FEWEST_FOR_A_SPREAD:
-        shrunk = (spreads * _SPREAD_RATIO < fitted) & (abs(means) * 2 < abs(preparation.fill_))
+        shrunk = (spreads * _SPREAD_RATIO < fitted) & (abs(means) * 2 < abs(before))
         grown = (spreads > _SPREAD_RATIO * fitted) & (fitted > 0)
         moved |= (kinds == MEASUREMENT) & (shrunk | grown)
     # Longitudes on both sides of the date line have no plain mean.
     may_wrap = (kinds == LONGITUDE) & (np.fmax(fitted, spreads) > _WIDEST_LONGITUDES)
     moved &= (kinds != CATEGORY) & ~may_wrap
-    numbers = np.c_[preparation.fill_, means, fitted, spreads].tolist()
+    numbers = np.c_[before, means, fitted, spreads].tolist()
     return [
         Drift(preparation.columns_[place], preparation.kinds_[place], *numbers[place])
         for place in np.flatnonzero(moved)

@@ -197,6 +197,13 @@ def test_unused_columns_of_any_content_are_safe():
     json.dumps(found.to_dict(), allow_nan=False)
 
 
+def test_the_rows_of_a_weighted_fit_have_not_drifted():
+    people = np.random.default_rng(0).lognormal(8, 2, 300)
+    towns = pd.DataFrame({"people": people, "coast": 1e4 / people, "rain": np.arange(300) % 7})
+    model = fitted(data := read(towns, weights="people"))
+    assert drifted(model, model.read(towns)) == drifted(model, data) == []
+
+
 def test_places_across_the_date_line_have_not_drifted():
     east = np.random.default_rng(0).normal(180, 0.2, 400)
     frame = pd.DataFrame({"lat": east - 170, "lon": (east + 180) % 360 - 180})
