@@ -42,6 +42,19 @@ def test_columns_of_one_kind_keep_their_scale(X, pattern):
     assert Preparation().fit_transform(data) is data.X
 
 
+def test_genes_keep_their_scale_but_transposed_amounts_do_not(rng):
+    kind = np.arange(30) % 2
+    genes = rng.normal(size=(2000, 30)) * rng.uniform(1, 20, (2000, 1))
+    genes[:60] += 100 * kind
+    names = ["".join(rng.choice(list("ABCDEFGH"), 9)) for _ in genes]
+    frame = pd.DataFrame({"gene": names} | {f"S{at}": each for at, each in enumerate(genes.T)})
+    data = read(frame, transpose=True)
+    assert not data.standardize
+    assert metrics.ari(kind, Prepared(KMeans(2, random_state=0)).fit(data).labels_) == 1
+    frame.iloc[0, 1:] *= 1000
+    assert read(frame, transpose=True).standardize
+
+
 def test_a_spectrum_keeps_its_shape_beside_a_flag():
     frame = named(SPECTRA, "{}").assign(washed=np.arange(200) % 2 == 0)
     ratios = Preparation().fit_transform(frame)[:, :30].std(axis=0) / SPECTRA.std(axis=0)
