@@ -44,6 +44,9 @@ class Prepared(Estimator):
     def fit_predict(self, X: Any, y: Any = None, **fit_params: Any) -> Array:
         return self.fit(X, y, **fit_params).labels_
 
+    def fit_transform(self, X: Any, y: Any = None, **fit_params: Any) -> Array:
+        return self.fit(X, y, **fit_params).transform(X)
+
     def predict(self, X: Any) -> Array:
         return self._method("predict")(self.preparation.transform(X))
 

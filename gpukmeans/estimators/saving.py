@@ -48,7 +48,7 @@ def _describe(value: Any, name: str, arrays: dict[str, Any]) -> Any:
         return value
     if isinstance(value, Estimator):
         return _describe_model(value, f"{name}.", arrays)
-    if isinstance(value, list | tuple):
+    if isinstance(value, list | tuple | range | set) or hasattr(value, "to_list"):  # An Index.
         return [_describe(item, f"{name}.{place}", arrays) for place, item in enumerate(value)]
     if isinstance(value, np.ndarray) and value.dtype == object:
         # Classes may be anything, such as dates. What JSON lacks is kept as text.

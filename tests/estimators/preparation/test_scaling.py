@@ -4,7 +4,7 @@ import pytest
 from sklearn.datasets import load_breast_cancer, load_digits, load_wine
 from sklearn.preprocessing import StandardScaler
 
-from gpukmeans import InputError, KMeans, Preparation, Prepared, metrics, read
+from gpukmeans import InputError, KMeans, Preparation, Prepared, load_model, metrics, read
 
 RNG = np.random.default_rng(0)
 PEAKS = np.exp(-0.5 * ((np.arange(30) - RNG.choice([8, 11], (200, 1))) / 3) ** 2)
@@ -132,3 +132,12 @@ def test_a_bad_weight_is_named(customers, weight, said):
     customers.loc[5, "spend"] = weight
     with pytest.raises(InputError, match=f"'spend' .* {said}"):
         read(customers, weights="spend")
+
+
+def test_columns_to_log_may_be_a_frames_own_index(rng, tmp_path):
+    frame = pd.DataFrame(rng.lognormal(size=(30, 3)), columns=["rent", "pay", "debt"])
+    model = Prepared(KMeans(2, random_state=0), Preparation(log=frame.columns[:2]))
+    distances = model.fit_transform(frame)
+    model.save(tmp_path / "m.npz")
+    assert (loaded := load_model(tmp_path / "m.npz")).preparation.log == ["rent", "pay"]
+    np.testing.assert_array_equal(loaded.transform(frame), distances)
