@@ -64,12 +64,22 @@ def of_fit(method: Method, fit: Fit, dataset: Dataset, profile: profiles.Profile
         **of_labels(model.labels_, k, dataset.y),
     }
     if dataset.is_table and method.features == "raw":
-        if (centers := fit.centers) is not None:
-            summary["centers"] = centers.tolist()
-        else:
-            means = cluster_means(dataset.X, model.labels_, k)
-            summary["means"] = np.where(np.isnan(means), np.array(None), means).tolist()
+        centers = fit.centers
+        key, values = ("means", _means(fit, dataset)) if centers is None else ("centers", centers)
+        rows = zip(*model.preparation.readable(values).values(), strict=True)
+        summary[key] = [[None if cell != cell else cell for cell in row] for row in rows]  # NaN
     return summary | (profile.to_dict() if profile else {})
+
+
+def _means(fit: Fit, dataset: Dataset) -> np.ndarray:
+    """Levels' indices and longitudes have no plain mean, so theirs is taken in prepared units."""
+    preparation, labels, k = fit.model.preparation, fit.model.labels_, len(fit.model.cluster_sizes_)
+    means = cluster_means(dataset.X, labels, k)
+    if encoded := [at for each in preparation.encoders_ for at in each.columns]:
+        used = np.flatnonzero(np.bincount(labels))
+        decoded = preparation.original_centers(cluster_means(fit.rows, labels, k)[used])
+        means[np.ix_(used, encoded)] = decoded[:, encoded]
+    return means
 
 
 def facts(summary: Summary, source: str, class_noun: str = "class") -> list[str]:

@@ -65,6 +65,18 @@ def test_directions_are_shown_as_the_means_of_their_clusters(cli):
     assert np.allclose(report["means"], [X[labels == each].mean(axis=0) for each in (0, 1)])
 
 
+@pytest.mark.parametrize(("metric", "key"), [("euclidean", "centers"), ("cosine", "means")])
+def test_the_json_names_levels_and_dates(cli, metric, key):
+    rows = ["1,a,2024-01-01", "2,a,2024-01-02", "3,c,2024-01-03"]
+    rows += ["91,b,2025-01-01", "92,b,2025-01-02", "93,c,2025-01-03"]
+    Path("t.csv").write_text("\n".join(["pay,plan,day", *rows]))
+    command = f"cluster t.csv -k 2 --columns pay,plan,day --metric {metric} --json"
+    assert sorted(json.loads(cli(command).out)[key]) == [
+        [pytest.approx(2), "a", "2024-01-02"],
+        [pytest.approx(92), "b", "2025-01-02"],
+    ]
+
+
 def test_the_reading_options_reach_the_reader(cli):
     Path("odd.txt").write_bytes("é|1,5|2|3\né|2,5||3\nè|8,5|9|3\nè|9,5|9|3\n".encode("cp1252"))
     options = "--sep | --decimal , --encoding cp1252 --no-header --columns 2-4 --exclude 4"
