@@ -99,7 +99,25 @@ def as_numbers(data: Any, name: str) -> Array:
     on_gpu = hasattr(data, "__dlpack_device__") and data.__dlpack_device__()[0] in _DLPACK_GPUS
     if namespace(data) is np and (on_gpu or hasattr(data, "__cuda_array_interface__")):
         data = cuda.adopt(data.float() if is_narrow_tensor(data) else data)
-    return real_array(_with_plain_columns(data), name)
+    try:
+        return real_array(_with_plain_columns(data), name)
+    except InputTypeError:
+        for column in () if (names := column_names(data)) is None else names:
+            _check_column(data[column], column, name)
+        raise
+
+
+def _check_column(cells: Any, column: str, name: str) -> None:
+    """Only the first cell is tried, since a stray word further down is best told by its place."""
+    try:
+        real_array(np.asarray(cells)[:1], name)
+    except InputTypeError as error:
+        raise InputTypeError(
+            f"Column {column!r:.60} of ",
+            Parameter(name),
+            " does not hold numbers. Leave it out, or prepare the table: choose_k and "
+            "Prepared(model) take read(frame), or read(frame, categories=True) to use its text.",
+        ) from error
 
 
 def _with_plain_columns(data: Any) -> Any:

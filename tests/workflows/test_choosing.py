@@ -174,3 +174,11 @@ def test_imports_are_light():
     )
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
     assert subprocess.check_output([sys.executable, "-c", script], env=environment).strip() == b"[]"
+
+
+@pytest.mark.parametrize("library", ["pandas", "polars"])
+def test_a_frames_column_of_text_is_named_with_the_cure(library):
+    frame = pytest.importorskip(library).DataFrame({"age": [20, 21, 60, 61], "plan": [*"aabb"]})
+    with pytest.raises(TypeError, match=r"Column 'plan' of X .* read\(frame, categories=True\)"):
+        choose_k(frame, [2])
+    assert choose_k(read(frame, categories=True), [2, 3]).best == 2
