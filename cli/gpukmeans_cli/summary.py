@@ -78,7 +78,7 @@ def _means(fit: Fit, dataset: Dataset) -> np.ndarray:
     if encoded := [at for each in preparation.encoders_ for at in each.columns]:
         used = np.flatnonzero(np.bincount(labels))
         decoded = preparation.original_centers(cluster_means(fit.rows, labels, k)[used])
-        means[np.ix_(used, encoded)] = decoded[:, encoded]
+        means[used[:, None], encoded] = decoded[:, encoded]
     return means
 
 

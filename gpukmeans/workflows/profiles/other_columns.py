@@ -64,7 +64,9 @@ def _unused_cells(data: Dataset) -> dict[str, Cells]:
     return {name: found[name] for name in wanted if name in found}
 
 
-def _interpret(name: str, cells: Cells, reason: str, decimal: str | None) -> tuple[str, np.ndarray, list[str]] | None:
+def _interpret(
+    name: str, cells: Cells, reason: str, decimal: str | None
+) -> tuple[str, np.ndarray, list[str]] | None:
     """The column's kind, its numbers and its levels."""
     head = cells[:_SAMPLE]
     distinct = head.unique()

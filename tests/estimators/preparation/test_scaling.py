@@ -139,5 +139,6 @@ def test_columns_to_log_may_be_a_frames_own_index(rng, tmp_path):
     model = Prepared(KMeans(2, random_state=0), Preparation(log=frame.columns[:2]))
     distances = model.fit_transform(frame)
     model.save(tmp_path / "m.npz")
-    assert (loaded := load_model(tmp_path / "m.npz")).preparation.log == ["rent", "pay"]
+    loaded = load_model(tmp_path / "m.npz")
+    assert loaded.preparation.log == ["rent", "pay"]
     np.testing.assert_array_equal(loaded.transform(frame), distances)
