@@ -315,7 +315,7 @@ def projected_points(model: Any, rows: Array) -> np.ndarray:
     n_bytes = rows.shape[0] * model.n_components_ * 8
     if is_dask(rows) or is_sparse(rows) or n_bytes <= MOST_BYTES_IN_MEMORY:
         return gathered(model.transform(rows))
-    return map_blocks(lambda block, _: model.transform(block), rows)
+    return map_blocks(lambda block, _: model.transform(block), rows, in_threads=False)
 
 
 def own_distances(model: Any, rows: Array, labels: np.ndarray) -> np.ndarray:

@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from gpukmeans.backends.threads import gather
+from gpukmeans.backends.threads import for_each, gather
 from gpukmeans.core.arrays import Array, is_dask, slices, to_host
 from gpukmeans.core.batches import dense
 from gpukmeans.errors import InputError
@@ -68,7 +68,10 @@ def fold_beside(
 
 
 def map_blocks(
-    f: Callable[[np.ndarray, int], np.ndarray], X: Array, without: np.ndarray = _NO_ROWS
+    f: Callable[[np.ndarray, int], np.ndarray],
+    X: Array,
+    without: np.ndarray = _NO_ROWS,
+    in_threads: bool = True,
 ) -> Array:
     """Stack ``f(block, first_row)``, less the sorted rows ``without``. A Dask array stays lazy."""
     apply = partial(_map_block, f, without)
@@ -77,8 +80,14 @@ def map_blocks(
         gone = np.diff(without.searchsorted(np.cumsum([0, *X.chunks[0]])))
         chunks = tuple((X.chunks[0] - gone).tolist()), (meta.shape[1],)
         return X.map_blocks(partial(_map_chunk, apply, meta), chunks=chunks, meta=meta)
-    blocks = (apply(X[rows], rows.start) for rows in blocks_of(X))
-    return stacked(blocks, len(X) - len(without), may_spill=_is_mapped(X))
+    spans = blocks_of(X)
+    if len(spans) == 1 or len(without) or _is_mapped(X) or not in_threads:
+        blocks = (apply(X[rows], rows.start) for rows in spans)
+        return stacked(blocks, len(X) - len(without), may_spill=_is_mapped(X))
+    first = f(X[:1], 0)
+    whole = np.empty((len(X), *first.shape[1:]), first.dtype)
+    for_each(lambda rows: np.copyto(whole[rows], f(X[rows], rows.start)), spans, _MOST_THREADS)
+    return whole
 
 
 def gathered(X: Array) -> np.ndarray:

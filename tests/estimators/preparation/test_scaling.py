@@ -142,3 +142,13 @@ def test_columns_to_log_may_be_a_frames_own_index(rng, tmp_path):
     loaded = load_model(tmp_path / "m.npz")
     assert loaded.preparation.log == ["rent", "pay"]
     np.testing.assert_array_equal(loaded.transform(frame), distances)
+
+
+def test_blocks_prepared_in_threads_give_the_rows_of_one_block(rng, monkeypatch):
+    frame = pd.DataFrame({"pay": rng.lognormal(size=500), "plan": rng.choice([*"abc"], 500)})
+    frame = frame.assign(age=np.where(rng.random(500) < 0.1, np.nan, rng.normal(40, 9, 500)))
+    data = read(frame, categories=True)
+    preparation = Preparation(log="pay").fit(data)
+    expected = preparation.transform(data)
+    monkeypatch.setattr("gpukmeans.files.blocks._BLOCK_CELLS", 99)
+    np.testing.assert_array_equal(preparation.transform(data), expected, strict=True)
