@@ -1,5 +1,6 @@
 """From a table of any format to a data set."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
@@ -36,6 +37,7 @@ from gpukmeans.support.wording import quote, some
 
 SUMS_UP, NO_LABEL = "the values sum up other rows", "the label is missing"
 _NOT_ASKED_FOR, _BESIDE_A_VECTOR = "not asked for", "beside a vector"
+_RESULTS = re.compile(r"cluster( \(\d+\))?,distance( \(\d+\))?")
 
 
 class Interpretation(NamedTuple):
@@ -185,8 +187,10 @@ def _plan(grid: Grid, options: Options) -> tuple[list[Column], list[int], bool]:
             column.reason = grid.declared[column.field]
         elif embeddings and column.item is None and not options.categories:
             column.reason = _BESIDE_A_VECTOR
-    if names[-2:] == ["cluster", "distance"] and not asked:  # The results of an earlier run.
-        columns[-1].reason = "an earlier result"
+    end = 0 if asked else len(names)
+    while end >= 2 and _RESULTS.fullmatch(",".join(names[end - 2 : end])):
+        for column in columns[(end := end - 2) : end + 2]:
+            column.reason = column.reason or "an earlier result"
     abridged = {column.place for column in columns if column.reason == roles.ABRIDGED}
     fitted = options.columns if isinstance(options.columns, ColumnChoice) else None
     for at, place in enumerate(asked or abridged - {*excluded}):

@@ -150,3 +150,12 @@ def test_a_point_means_what_it_does_in_the_other_columns(tmp_path, share, option
     assert pq.read_table(given_back(data, tmp_path / "o.parquet"))["sales"].to_pylist() == expected
     means = [c.values.tolist() for c in profile(data, np.arange(2)).comparisons if not c.used]
     assert means == ([] if expected[1] == "980" else [pytest.approx(expected)])
+
+
+def test_results_never_become_features_however_often_a_table_is_clustered(tmp_path):
+    path, rng = tmp_path / "0.csv", np.random.default_rng(0)
+    pd.DataFrame({"distance": rng.random(9), "fare": rng.random(9)}).to_csv(path, index=False)
+    for run in range(1, 5):
+        data, path = read(path), tmp_path / f"{run}.csv"
+        assert data.columns == ["distance" + " (2)" * (run > 1), "fare"]
+        write_together([(path, labels_writer(path, rng.integers(3, size=9), data, rng.random(9)))])
