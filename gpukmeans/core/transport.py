@@ -280,7 +280,11 @@ def _send(problem: Problem, graph: Graph, search: Search, target: int) -> bool:
         if graph.edge_costs[edge] > search.via_costs[source]:
             return False
         if edge >= 2 * sink:
-            room = problem.flows[graph.moves[edges[edge, _BEST], 0]]
+            loser, earlier = graph.moves[edges[edge, _BEST], 0], search.via[edges[edge, _TAIL]]
+            arrival = _NONE if earlier == _NONE else edges[earlier, _BEST]
+            # A row that only passes through needs no weight here. A trace would set the pace.
+            passes_through = arrival != _NONE and graph.moves[arrival, 1] == loser
+            room = amount if passes_through else problem.flows[loser]
         elif edge % 2:
             room = search.quotas[edge // 2] - problem.least
         else:

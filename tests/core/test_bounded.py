@@ -7,7 +7,7 @@ from gpukmeans.backends.array import ArrayPoints
 from gpukmeans.backends.cpu import CpuPoints
 from gpukmeans.backends.solver import augment
 from gpukmeans.core import transport
-from gpukmeans.core.arcs import SHORTLIST
+from gpukmeans.core.arcs import SHORTLIST, Arcs
 from gpukmeans.core.bounded import Limits, first_guess, improved
 from gpukmeans.core.metric import COSINE, EUCLIDEAN, MANHATTAN, SQUARED_EUCLIDEAN
 from gpukmeans.core.rounding import whole_rows
@@ -86,6 +86,22 @@ def test_the_solver_goes_on_after_a_pause(monkeypatch):
 
     same(_assigned(X, X[:5], 16, 16, solver).labels, expected, "labels")
     assert calls.count(False) > 5
+
+
+def test_a_trace_of_a_row_on_the_way_does_not_slow_its_move():
+    """Rounding can make the path through cluster 1, which holds one unit of it, the shortest."""
+
+    def in_one_call(*workspace):
+        assert transport.augment(*workspace)
+        return True
+
+    weight = 10**15
+    for costs in np.sort(np.random.default_rng(0).lognormal(size=(100, 3))):
+        arcs = Arcs(np.zeros(3, np.int64), np.arange(3, dtype=np.int32), costs)
+        flows, loads = np.array([weight, 1, 0]), np.array([2 * weight, weight, 0])
+        prices = -costs * [1, 1, 0]
+        transport.solve(arcs, flows, loads, (weight, weight), prices, np.zeros(3), in_one_call)
+        assert flows.tolist() == [0, 1, weight]
 
 
 @pytest.mark.parametrize("seed", range(20))
