@@ -32,8 +32,8 @@ class Embedding(NamedTuple):
         """From the eigenvectors of a normalised Laplacian."""
         # A node that is barely linked has only rounding in its row, which must not be magnified.
         floored = np.maximum(degrees, 1e-10 * degrees.max())
-        lengths = np.linalg.norm(to_host(vectors), axis=1) / np.sqrt(floored)
-        return cls(unit_rows(vectors), None, True, converged, lengths)
+        squares = to_host(namespace(vectors).einsum("ij,ij->i", vectors, vectors))
+        return cls(unit_rows(vectors), None, True, converged, np.sqrt(squares / floored))
 
 
 @blas_threads(1)
