@@ -38,8 +38,12 @@ def discriminant_axes(
     priors: np.ndarray,
     shrinkage: float | None,
     with_covariance: bool = False,
+    to_sphere: bool = False,
 ) -> Discriminant:
-    """One axis fewer than the classes, or one for each column. ``None`` chooses the shrinkage."""
+    """One axis fewer than the classes, or one for each column. ``None`` chooses the shrinkage.
+
+    It shrinks towards each column's own variance, or ``to_sphere``, towards their mean.
+    """
     n_rows, n_columns = points.shape
     direct = n_columns <= _DIRECT_COLUMNS and shrinkage != 1
     found = moments(points, codes, full=direct or with_covariance)
@@ -48,8 +52,9 @@ def discriminant_axes(
     weights = np.sqrt(priors)
 
     # In units of each column's spread within the classes, their scatter is a correlation matrix.
-    varies = found.squares > 0
-    spreads = np.sqrt(np.maximum(found.squares, 0) / n_rows)
+    squares = np.full(n_columns, found.squares.mean()) if to_sphere else found.squares
+    varies = squares > 0
+    spreads = np.sqrt(np.maximum(squares, 0) / n_rows)
     spreads[~varies] = _FLAT_SPREAD * np.linalg.norm(offsets.T[~varies] * weights, axis=1)
     scales = 1 / np.where(spreads > 0, spreads, np.inf)[:, None]
     apart = offsets.T * scales
@@ -78,7 +83,7 @@ def discriminant_axes(
         intercepts = np.log(priors) - (coefficients * (mean + offsets / 2)).sum(axis=1)
     covariance = None
     if with_covariance:
-        covariance = weight * found.scatter + np.diag(shrinkage / n_rows * found.squares)
+        covariance = weight * found.scatter + np.diag(shrinkage / n_rows * squares)
     return Discriminant(
         mean, found.means, axes, shares, coefficients, intercepts, covariance, shrinkage
     )

@@ -45,6 +45,8 @@ class LDA(ClassifierMixin, Projection):
     """
 
     n_components: int | None
+    _shrinks_to_sphere = False
+
     shrinkage: float | str | None
     priors: Any
     store_covariance: bool
@@ -86,10 +88,8 @@ class LDA(ClassifierMixin, Projection):
             message = "A column-vector y was passed when a 1d array was expected."
             warnings.warn(message, sklearn.DataConversionWarning, stacklevel=2)
         n_axes, priors = self._n_axes(len(classes), rows.shape[1]), self._priors(codes)
-        found = self._solve(
-            rows,
-            lambda points: discriminant_axes(points, codes, priors, shrinkage, with_covariance),
-        )
+        asked = shrinkage, with_covariance, bool(shrinkage and self._shrinks_to_sphere)
+        found = self._solve(rows, lambda points: discriminant_axes(points, codes, priors, *asked))
         coef, intercept = found.coefficients, found.intercepts
         if len(classes) == 2:  # One score, which is positive for the second class.
             coef, intercept = np.diff(coef, axis=0), np.diff(intercept)
@@ -204,7 +204,9 @@ class LDA(ClassifierMixin, Projection):
 
 
 class LinearDiscriminantAnalysis(LDA):
-    """``LDA`` with scikit-learn's order of parameters, and its default of no shrinkage."""
+    """``LDA`` with scikit-learn's order of parameters, and its default and kind of shrinkage."""
+
+    _shrinks_to_sphere = True
 
     def __init__(
         self,

@@ -90,7 +90,7 @@ def _rebuild(description: Any, archive: Any, device: str) -> Any:
 
 def _added_in_format_2(fitted: dict[str, Any]) -> dict[str, Any]:
     """A preparation in format 1 took every feature for a measurement, and goes on doing so."""
-    return dict.fromkeys(["input_formats_", "logarithm_", "weights_column_"]) | {
+    return dict.fromkeys(["input_formats_", "logarithm_"]) | {
         "kinds_": [MEASUREMENT] * len(fitted["columns_"]),
         "encoders_": [],
         "seen_mean_": fitted["mean_"],

@@ -138,7 +138,10 @@ class Starts:
             start = free.centers if free and not done else self.next(points, rule, rng)
             return limited.run(points, limits, start, rule)
 
-        best = min(map(run, range(self.count)), key=lambda each: each.solution.labelling.inertia)
+        best = run(0)
+        for found in map(run, range(1, self.count)):
+            if found.solution.beats(best.solution):
+                best = found
         return limited.refine(points, limits, best, moves, rule, rng)
 
     def next(self, points: Points, rule: Rule, rng: np.random.Generator) -> Array:

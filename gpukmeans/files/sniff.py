@@ -30,7 +30,7 @@ _NOT_READ = {
     rb'....\0{4}\{"': ("a safetensors file", _AS_ARRAY),
     rb"\xba\x16\x4f\x2f": ("a fastText model", "Give its .vec file."),
     rb"\d+ \d+\n[^\n]*[\0-\x08]": ("word2vec's binary format", "Save it as text, with gensim."),
-    rb"CDF[\x01\x02\x05]": ("a classic netCDF file", "Convert it with nccopy -k nc4."),
+    rb"CDF[\x01\x02\x05]": ("a classic netCDF file", "Convert it to netCDF-4, with nccopy."),
     rb"SIMPLE  =": ("a FITS file", _AS_ARRAY),
     rb"ARROW1|FEA1|\xff{4}": ("an Arrow or Feather file", _AS_TABLE),
     rb"SQLite format 3": ("an SQLite database", _AS_TABLE),

@@ -13,14 +13,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from numba import njit
 
 import gpukmeans
 from gpukmeans import KMeans, KMedians, datasets, progress
 from gpukmeans.backends.array import partition
 from gpukmeans.backends.cpu import CpuPoints, medians, tasks, work_queue
 from gpukmeans.backends.cpu.centred import CpuCentred
-from gpukmeans.backends.cpu.jit import inline
+from gpukmeans.backends.cpu.jit import inline, kernel
 from gpukmeans.backends.cpu.search import assigner
 from gpukmeans.backends.cpu.storage import ABSENT
 from gpukmeans.core.centred import Centred
@@ -47,7 +46,7 @@ pack_slots, finish_packing = inline(assigner.pack_slots), inline(assigner.finish
 assign = inline(assigner.assign)
 
 
-@njit(_nrt=False)
+@kernel
 def count_scores(rows, scales, centers, workspace, labels):
     pack_slots(centers, workspace, 0, len(centers))
     finish_packing(workspace)

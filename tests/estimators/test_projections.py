@@ -321,3 +321,16 @@ def test_predictions_and_likelihoods_on_a_gpu():
     assert score == pytest.approx(pca.score(X))
     np.testing.assert_allclose(chances, lda.predict_proba(X))
     np.testing.assert_allclose(covariance, pca.get_covariance())
+
+
+@pytest.mark.parametrize("shrinkage", [0.01, 0.5, 1.0])
+def test_scikit_learns_name_for_lda_shrinks_as_it_does(shrinkage):
+    from sklearn import datasets, discriminant_analysis
+
+    X, y = datasets.load_wine(return_X_y=True)
+    ours, theirs = (
+        library.LinearDiscriminantAnalysis("lsqr", shrinkage).fit(X, y)
+        for library in (gpukmeans, discriminant_analysis)
+    )
+    np.testing.assert_allclose(ours.predict_proba(X), theirs.predict_proba(X), atol=1e-9)
+    np.testing.assert_allclose(ours.covariance_, theirs.covariance_, rtol=1e-9)

@@ -32,8 +32,9 @@ def _checksum(*parts: bytes) -> bytes:
     return hashlib.sha256(b"".join(parts)).digest()
 
 
-# Kernels share helpers, so an edit to any of these files may change any kernel.
-_SOURCES = _checksum(*map(Path.read_bytes, sorted(Path(__file__).parent.rglob("*.py"))))
+# Kernels share helpers and constants, so an edit in any of these folders may change any kernel.
+_FOLDERS = [Path(__file__).parents[2] / each for each in ("backends/cpu", "backends/array", "core")]
+_SOURCES = _checksum(*(f.read_bytes() for each in _FOLDERS for f in sorted(each.rglob("*.py"))))
 _MARK = _SOURCES.hex()[:8]
 _TOOLS = numba.__version__, llvmlite.__version__, sys.implementation.cache_tag
 

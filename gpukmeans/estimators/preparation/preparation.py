@@ -219,7 +219,7 @@ class Preparation(Estimator):
         self.input_names_: list[str] | None = data.choice.names
         self.input_width_: int = data.choice.width
         self.input_formats_: list[str] | None = data.choice.formats
-        self.places_, self.weights_column_ = np.array(data.choice.places), data.weights_column
+        self.places_ = np.array(data.choice.places)
         self.n_features_in_, self.columns_ = rows.shape[1], data.columns
         if not is_raw:
             rows = self._featured(filled(rows, self.fill_) if gaps else rows)

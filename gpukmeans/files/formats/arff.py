@@ -81,7 +81,10 @@ def _blocks(lines: Iterator[tuple[int, str]], grid: Grid) -> Iterator[Block]:
     ]:
         for row in rows:
             if len(row.cells) != width:
-                raise damaged(path, f"line {row.line:,} does not have its {width:,} values")
+                raise InputError(
+                    f"In {path}, line {row.line:,} does not have its {width:,} values. Mend it, or "
+                    "if it ends in a weight in braces, save the weights as an attribute."
+                )
         yield as_block(rows, grid)
 
 

@@ -119,7 +119,7 @@ class Profile:
         return [self._cure(each) for each in self.clusters if each.is_outliers]
 
     def to_dict(self) -> dict[str, Any]:
-        """The keys that ``--json`` adds."""
+        """The profile in values that JSON can hold."""
 
         def trait(each: Trait) -> dict[str, Any]:
             value = each.comparison.plain(each.value)
