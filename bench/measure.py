@@ -44,9 +44,11 @@ def best_of(work: Callable[[], Any], budget: float) -> Timed:
 def run_python(*arguments: str, **environment: str) -> Process:
     """Run a fresh Python, which imports the same gpukmeans as this one."""
     launcher = Path(__file__).with_name("launch.py")
+    # A checkout must keep its bytecode, as the installed peers do.
+    environment |= {"PYTHONPATH": os.pathsep.join(sys.path), "PYTHONDONTWRITEBYTECODE": ""}
     finished = subprocess.run(
         [sys.executable, launcher, sys.executable, *arguments],
-        env=os.environ | environment | {"PYTHONPATH": os.pathsep.join(sys.path)},
+        env=os.environ | environment,
         capture_output=True,
         text=True,
     )
