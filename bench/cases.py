@@ -136,7 +136,7 @@ GRID = [
     ),
     Case(size_limits.equal_against_free, Data("embeddings", 1_000_000, 128), 256, 1 / 5),
     # Many fits in one call.
-    Case(many.many_plain, Data("noise", 2000 * 256, 8), 8, 10, title="2,000 small k-means fits, unrefined"),
+    Case(many.many_plain, Data("noise", 2000 * 256, 8), 8, 10, title="2,000 small unrefined fits"),
     Case(many.many_refined, Data("noise", 2000 * 256, 8), 8, 10),
     Case(many.codebooks, Data("embeddings", 65_536, 384), 256, 3, title="48 codebooks of 256"),
     Case(many.codebooks_default, Data("embeddings", 65_536, 384), 256, 3),
