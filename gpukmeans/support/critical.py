@@ -5,8 +5,10 @@ import signal
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 _lock = threading.RLock()
+_other_locks: list[Any] = []
 
 
 @contextmanager
@@ -31,7 +33,24 @@ def critical_section() -> Iterator[None]:
                 handler(*received[0])
 
 
+def hold_across_forks(lock: Any) -> None:
+    """Have a fork also wait for a lock that is taken both inside critical sections and outside."""
+    with _lock:
+        _other_locks.append(lock)
+
+
+def _before_fork() -> None:
+    _lock.acquire()  # This one comes first, as it does for a thread inside a section.
+    for lock in _other_locks:
+        lock.acquire()
+
+
+def _after_fork() -> None:
+    for lock in (*_other_locks, _lock):
+        lock.release()
+
+
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(
-        before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release
+        before=_before_fork, after_in_parent=_after_fork, after_in_child=_after_fork
     )

@@ -6,11 +6,13 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 from pathlib import Path
 
 import numba
 import numpy as np
 import pytest
+from llvmlite.binding import ffi
 
 from gpukmeans import KMeans, progress
 from gpukmeans.backends import deferral
@@ -123,16 +125,24 @@ def test_ctrl_c_waits_for_the_kernel_and_is_not_lost(cache):
     assert compilations() == 0
 
 
+def compile_a_kernel(began):
+    with progress.follow(lambda _: began.set()):
+        compilations()
+
+
+def use_llvm(began):
+    """As the collector does, when it frees what a compilation has left."""
+    with ffi.lib._lock:
+        began.set()
+        time.sleep(0.2)
+
+
 @posix_only
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
-def test_a_child_forked_during_a_compilation_can_compile(cache):
+@pytest.mark.parametrize("work", [compile_a_kernel, use_llvm])
+def test_a_child_forked_during_a_compilation_can_compile(cache, work):
     began = threading.Event()
-
-    def first():
-        with progress.follow(lambda _: began.set()):
-            compilations()
-
-    (thread := threading.Thread(target=first)).start()
+    (thread := threading.Thread(target=work, args=[began])).start()
     began.wait()
     child = multiprocessing.get_context("fork").Process(target=compilations, args=[np.int32])
     child.start()

@@ -5,6 +5,7 @@ import gc
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+from llvmlite.binding import ffi
 from numba import config, types
 from numba.core import cgutils, compiler, event
 from numba.core.registry import CPUDispatcher, cpu_target
@@ -14,7 +15,7 @@ from gpukmeans import progress
 from gpukmeans.backends.cpu.by_reference import pass_by_reference, reference_to
 from gpukmeans.backends.cpu.cache import KernelCache
 from gpukmeans.backends.cpu.pipeline import Pipeline
-from gpukmeans.support.critical import critical_section
+from gpukmeans.support.critical import critical_section, hold_across_forks
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -104,3 +105,5 @@ class _CompilationReporter(event.Listener):
 
 
 event.register("numba:compile", _CompilationReporter())
+# The collector frees LLVM's objects after a compilation has ended, and holds this lock to do it.
+hold_across_forks(ffi.lib._lock._lock)
