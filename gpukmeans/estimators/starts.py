@@ -70,7 +70,7 @@ class Starts:
             and k > 1
             and refinement.is_affordable(searched, n_columns, k)
         )
-        self._repairs = name == "auto" and self.are_hierarchical and not self._refines_quickly
+        self._repairs = name == "auto" and not self._refines_quickly
 
         if isinstance(model.n_init, str) and model.n_init == "auto":
             replaces_restarts = self._refines_quickly and k > _FEW_CLUSTERS
@@ -87,7 +87,7 @@ class Starts:
     def are_plain(self) -> bool:
         """Whether the fit is Lloyd's algorithm alone, from starts that a stack can draw too."""
         is_fixed = isinstance(self._init, np.ndarray) or self._init in ("k-means++", "random")
-        return is_fixed and not (self._refines_quickly or self._refines_thoroughly or self._repairs)
+        return is_fixed and not (self._refines_quickly or self._refines_thoroughly)
 
     def typical_passes(self, max_iter: int) -> int:
         """About how many distances ``search`` takes for each row, with its quick refinement."""

@@ -2,7 +2,7 @@
 
 A new metric is a ``Metric`` in ``core.metric`` and an entry in ``METRICS``. The estimators, the
 silhouette and the command line all take their choices from here. A new
-``Conversion`` must also be added to ``cpu/seeding/conversion.py`` and ``cuda/kernels/costs.cuh``.
+``Conversion`` must also be added to ``cpu/conversion.py`` and ``cuda/kernels/costs.cuh``.
 """
 
 from typing import NamedTuple

@@ -34,6 +34,22 @@ def pairwise_sum(terms: np.ndarray, width: int) -> float:
     return terms[0] if width else 0.0
 
 
+@inline
+def scale_to_unit_length(center: np.ndarray, width: int, terms: np.ndarray) -> bool:
+    """``unit_length`` of the first cells, in place, with ``terms`` as scratch space.
+
+    It returns False, and changes no cell, if the centre has no direction.
+    """
+    for j in range(width):
+        terms[j] = center[j] * center[j]
+    length = np.sqrt(pairwise_sum(terms, width))
+    if length == 0:
+        return False
+    for j in range(width):
+        center[j] /= length
+    return True
+
+
 def count_labels(labels: np.ndarray, k: int) -> np.ndarray:
     def task(part: slice) -> np.ndarray:
         counts = np.zeros((k, _WAYS), np.int64)

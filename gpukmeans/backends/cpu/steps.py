@@ -14,7 +14,7 @@ import numpy as np
 
 from gpukmeans.backends.cpu import work_queue
 from gpukmeans.backends.cpu.jit import by_type, inline, kernel, subroutine, unordered
-from gpukmeans.backends.cpu.limbs import pairwise_sum
+from gpukmeans.backends.cpu.limbs import pairwise_sum, scale_to_unit_length
 from gpukmeans.backends.cpu.search import assigner, brute_force
 from gpukmeans.backends.cpu.search.filter import LANES
 from gpukmeans.backends.cpu.simd.vectors import DOUBLES, keep_rolled, load, splat, store
@@ -204,14 +204,8 @@ def _move_centers(
             rate = weight / earlier_weights[cluster]
             for j in range(n_columns if rate != 1 else 0):
                 mean[j] = center[j] + rate * (mean[j] - center[j])
-        if unit:
-            for j in range(n_columns):
-                squares[j] = mean[j] * mean[j]
-            length = np.sqrt(pairwise_sum(squares, n_columns))
-            if length == 0:
-                continue
-            for j in range(n_columns):
-                mean[j] /= length
+        if unit and not scale_to_unit_length(mean, n_columns, squares):
+            continue
         for j in range(n_columns if earlier_weights.size else 0):
             squares[j] = (mean[j] - center[j]) * (mean[j] - center[j])
         quanta = _replace(center, mean, quantum)

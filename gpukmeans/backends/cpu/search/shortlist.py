@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpukmeans.backends.array.passes import ArrayPasses
+from gpukmeans.backends.cpu.conversion import exact_cost
 from gpukmeans.backends.cpu.jit import inline, kernel
 from gpukmeans.backends.cpu.reference import reference
 from gpukmeans.backends.cpu.search import hamerly
@@ -35,7 +36,6 @@ from gpukmeans.core.metric import Conversion, Metric
 _LONGEST_RANGE = 1 << 15
 _DEAREST, _UNDERFLOW = 1e30, 1e-36
 _RIGHT_ANGLE = ArrayPasses.RIGHT_ANGLE
-_HALF, _ROOT = int(Conversion.HALF), int(Conversion.ROOT)
 
 
 class Question(NamedTuple):
@@ -199,7 +199,7 @@ def _list_row(
         costs[center], lower = np.inf, scratch.lower[center, lane]
         if lower <= _loosened(cutoff * question.filter_unit):
             distance = reference(rows, row, scale, question.centers, center, filter_.is_l2)
-            costs[center] = _cost(question.conversion, distance if scale else _RIGHT_ANGLE)
+            costs[center] = exact_cost(question.conversion, distance if scale else _RIGHT_ANGLE)
             priced = costs[center] + question.prices[center]
             for rank in range(SHORTLIST):
                 cheapest[rank], priced = min(cheapest[rank], priced), max(cheapest[rank], priced)
@@ -215,10 +215,3 @@ def _list_row(
             arcs.rows[at + count], arcs.clusters[at + count] = row, center
             arcs.costs[at + count], count = costs[center], count + 1
     return count if count > 1 else 0
-
-
-@inline
-def _cost(conversion: int, distance: float) -> float:
-    if conversion == _ROOT:
-        return np.sqrt(distance)
-    return distance / 2 if conversion == _HALF else distance

@@ -15,9 +15,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpukmeans.backends.array.passes import ArrayPasses
+from gpukmeans.backends.cpu.conversion import coarse
 from gpukmeans.backends.cpu.jit import by_type, inline
 from gpukmeans.backends.cpu.reference import reference_skipping_zeros
-from gpukmeans.backends.cpu.seeding.conversion import coarse
 from gpukmeans.backends.cpu.seeding.state import BLOCK, State
 from gpukmeans.backends.cpu.simd.alignment import aligned
 from gpukmeans.backends.cpu.simd.cells import cell, factor, view_as

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from gpukmeans.backends.cpu.conversion import distance_limit
 from gpukmeans.backends.cpu.jit import inline
 from gpukmeans.backends.cpu.seeding.candidates import (
     Candidates,
@@ -12,7 +13,6 @@ from gpukmeans.backends.cpu.seeding.candidates import (
     new_buffers,
     rechecked,
 )
-from gpukmeans.backends.cpu.seeding.conversion import distance_limit
 from gpukmeans.backends.cpu.seeding.state import BLOCK, State, cost_with
 from gpukmeans.backends.cpu.simd.columns import factors_at
 from gpukmeans.backends.cpu.simd.indices import append_set_bits, low_bits, pad_indices

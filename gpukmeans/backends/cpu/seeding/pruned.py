@@ -13,10 +13,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpukmeans.backends.array.passes import ArrayPasses
+from gpukmeans.backends.cpu.conversion import distance_limit
 from gpukmeans.backends.cpu.jit import inline, kernel
 from gpukmeans.backends.cpu.reference import term
 from gpukmeans.backends.cpu.seeding.candidates import Candidates
-from gpukmeans.backends.cpu.seeding.conversion import distance_limit
 from gpukmeans.backends.cpu.seeding.state import BLOCK, State, cost_with
 from gpukmeans.backends.cpu.simd.alignment import aligned
 from gpukmeans.backends.cpu.simd.cells import cell, factor

@@ -4,8 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from gpukmeans.backends.cpu.conversion import cost_of
 from gpukmeans.backends.cpu.jit import inline
-from gpukmeans.backends.cpu.seeding.conversion import cost_of
 from gpukmeans.backends.cpu.simd.cells import factor
 
 BLOCK = 64

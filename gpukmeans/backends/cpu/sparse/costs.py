@@ -3,8 +3,8 @@
 import numpy as np
 
 from gpukmeans.backends.array.passes import ArrayPasses
+from gpukmeans.backends.cpu.conversion import coarse, cost_of
 from gpukmeans.backends.cpu.jit import kernel
-from gpukmeans.backends.cpu.seeding.conversion import coarse, cost_of
 from gpukmeans.backends.cpu.seeding.draws import SegmentedCosts
 from gpukmeans.backends.cpu.simd.cells import factor
 from gpukmeans.backends.cpu.sparse.filter import (

@@ -6,7 +6,7 @@ With wide centres, that module's array code would cost more than the pass over t
 import numpy as np
 
 from gpukmeans.backends.cpu.jit import kernel, unordered
-from gpukmeans.backends.cpu.limbs import pairwise_sum
+from gpukmeans.backends.cpu.limbs import pairwise_sum, scale_to_unit_length
 from gpukmeans.backends.cpu.sparse.filter import Filter, refresh
 from gpukmeans.backends.cpu.sparse.reference import fill_center_norm
 from gpukmeans.backends.cpu.tasks import row_ranges
@@ -65,14 +65,8 @@ def _move(
             limb_sums = sums[limb, cluster]
             for j in range(width):
                 mean[j] += limb_sums[j] / weight
-        if unit:
-            for j in range(width):
-                terms[j] = mean[j] * mean[j]
-            length = np.sqrt(pairwise_sum(terms, width))
-            if length == 0:
-                continue
-            for j in range(width):
-                mean[j] /= length
+        if unit and not scale_to_unit_length(mean, width, terms):
+            continue
         drift[cluster] = _distance(mean, center)
         for j in range(width):
             shift = mean[j] - center[j]

@@ -1,4 +1,4 @@
-"""From a reference distance to seeding's cost. ``conversion`` is a ``Conversion``'s number."""
+"""From a reference distance to a cost. ``conversion`` is a ``Conversion``'s number."""
 
 from typing import Any
 
@@ -18,10 +18,16 @@ def coarse(distance: float) -> float:
 
 
 @inline
-def cost_of(conversion: int, distance: float) -> float:
+def exact_cost(conversion: int, distance: float) -> float:
     if conversion == _ROOT:
-        return np.sqrt(coarse(distance))
-    return coarse(distance) * (0.5 if conversion == _HALF else 1.0)
+        return np.sqrt(distance)
+    return distance * (0.5 if conversion == _HALF else 1.0)
+
+
+@inline
+def cost_of(conversion: int, distance: float) -> float:
+    """The cost that seeding draws by."""
+    return exact_cost(conversion, coarse(distance))
 
 
 @inline
