@@ -13,7 +13,7 @@ import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from typing import Any, TypeVar
 
@@ -176,6 +176,15 @@ def gather(task: Callable[[Item], Total], items: Iterable[Item], most: int = 0) 
 def add_up(task: Callable[[Item], Total], items: Iterable[Item]) -> Total:
     """The sum of ``task`` over one item or more, added in the items' order."""
     return functools.reduce(operator.add, gather(task, items))
+
+
+def in_background(task: Callable[..., Total], *arguments: object) -> Future[Total]:
+    """Start a task that nobody has to wait for.
+
+    A generator must use this, and no pool of its own. The garbage collector closes an abandoned
+    generator at any moment, and joining a thread then can deadlock on a lock of ``threading``.
+    """
+    return _pool.submit(task, *arguments)
 
 
 def take_rows(table: np.ndarray, indices: np.ndarray) -> np.ndarray:

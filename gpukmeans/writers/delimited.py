@@ -4,7 +4,7 @@ import codecs
 import re
 from collections import deque
 from collections.abc import Callable, Iterable
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from itertools import chain
 from typing import Any, BinaryIO
 
@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gpukmeans.backends.threads import thread_count
+from gpukmeans.backends.threads import in_background, thread_count
 from gpukmeans.writers.cells import as_text
 
 _FORMULA = r"^(\s*[-+=@]|[\t\r])"
@@ -48,13 +48,12 @@ def _texts(batches: Iterable[pa.Table]) -> Iterable[bytes]:
     # Excel takes a file that starts with a bare ID for the SYLK format.
     yield (re.sub(r"^ID[^,]*", r'"\g<0>"', header) + "\n").encode()
     n_threads, pending = min(thread_count(), _MOST_THREADS), deque[Future[bytes]]()
-    with ThreadPoolExecutor(n_threads) as pool:
-        for table in chain([first], rest):
-            for block in table.to_batches(max(_BLOCK_CELLS // table.num_columns, _FEWEST_ROWS)):
-                pending.append(pool.submit(_lines, block))
-                if len(pending) > n_threads:
-                    yield pending.popleft().result()
-        yield from (each.result() for each in pending)
+    for table in chain([first], rest):
+        for block in table.to_batches(max(_BLOCK_CELLS // table.num_columns, _FEWEST_ROWS)):
+            pending.append(in_background(_lines, block))
+            if len(pending) >= n_threads:
+                yield pending.popleft().result()
+    yield from (each.result() for each in pending)
 
 
 def _lines(block: pa.RecordBatch) -> bytes:

@@ -1,7 +1,9 @@
+import gc
 import gzip
 import io
 import subprocess
 import sys
+import threading
 
 import numpy as np
 import pandas as pd
@@ -540,3 +542,13 @@ def test_lists_of_lists_are_vectors_and_other_nested_values_are_named(tmp_path, 
     assert data.left_out["tags"] == "nested or binary values"
     with pytest.raises(InputError, match="holds nested or binary values"):
         read(path, lazy=lazy, columns="tags")
+
+
+def test_collecting_a_refused_table_joins_no_thread(table, monkeypatch):
+    """The collector may run while a new thread holds the lock that a join needs."""
+    joined = []
+    monkeypatch.setattr(threading.Thread, "join", lambda thread, *_: joined.append(thread))
+    with pytest.raises(InputError, match="not a finite number"):
+        table("a,b\n" + "1,2.5\n" * 50 + "inf,3\n")
+    gc.collect()
+    assert not joined

@@ -6,7 +6,7 @@ and any block whose rows differ in length, since pyarrow can neither skip nor lo
 
 from collections import deque
 from collections.abc import Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from itertools import chain, pairwise, repeat
 from pathlib import Path
 from typing import TextIO
@@ -16,6 +16,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from gpukmeans.backends.threads import in_background
 from gpukmeans.errors import InputError, Message, Parameter
 from gpukmeans.files.dataset import Options
 from gpukmeans.files.formats.encodings import guess_encoding, open_text
@@ -159,14 +160,13 @@ def _parse_ahead(
         text, types, parsed = pending.popleft()
         return text, parsed.result() if types == grid.number_types else None
 
-    with ThreadPoolExecutor(max(n_ahead, 1)) as pool:
-        for text in texts:
-            types = grid.number_types
-            pending.append((text, types, pool.submit(_parse, text, sep, grid, types)))
-            if len(pending) > n_ahead or not types.by_field:
-                yield oldest()
-        while pending:
+    for text in texts:
+        types = grid.number_types
+        pending.append((text, types, in_background(_parse, text, sep, grid, types)))
+        if len(pending) > n_ahead or not types.by_field:
             yield oldest()
+    while pending:
+        yield oldest()
 
 
 def _parse(text: str, sep: str, grid: Grid, types: NumberTypes) -> Block | None:
