@@ -1,7 +1,8 @@
-"""Medians of rows that are not all in one place.
+"""Medians by radix selection, for all clusters and columns at once.
 
-Medians do not add, but counts do. So a median is found a byte at a time, first byte first: each
-pass counts the next byte of the values that agree with the median so far.
+Medians do not add, but counts do. So a median is found a digit at a time, first digit first: each
+pass counts the next digit of the values that agree with the median so far. The rows need not be in
+one place, or in any order.
 """
 
 from collections.abc import Callable
@@ -9,10 +10,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpukmeans.core.arrays import is_bfloat16, slices
+from gpukmeans.core.arrays import Array, Namespace, is_bfloat16, to_host
 from gpukmeans.core.sums import join
 
-_MOST_COUNTS = 1 << 21
+# Digits are as wide as a table of this many counts allows, but no narrower than two bits.
+_MOST_COUNTS, _NARROWEST = 1 << 22, 2
 
 
 class Keys(NamedTuple):
@@ -25,9 +27,9 @@ class Keys(NamedTuple):
     @classmethod
     def of(cls, dtype: np.dtype) -> "Keys":
         dtype = dtype if dtype.isnative and dtype.itemsize <= 8 else np.dtype(np.float64)
-        dtype = np.dtype(np.float32) if is_bfloat16(dtype) else dtype
         sign = 0 if dtype.kind == "u" else 1 << (8 * dtype.itemsize - 1)
-        return cls(dtype, sign, 2 * sign - 1 if dtype.kind == "f" else sign)
+        is_float = dtype.kind == "f" or is_bfloat16(dtype)
+        return cls(dtype, sign, 2 * sign - 1 if is_float else sign)
 
     @property
     def bits(self) -> np.dtype:
@@ -39,33 +41,38 @@ class Keys(NamedTuple):
 
 
 class Question(NamedTuple):
-    """Asks for the weight at each value of one byte, of shape (limbs, 2, k, columns, 256)."""
+    """Asks for the weight at each value of one digit, of shape (limbs, 2, k, d, 2**width)."""
 
     keys: Keys
-    columns: slice
     shift: int
-    """The bits that lie below the byte."""
-    prefixes: np.ndarray
-    """What must lie above it, for the lower and the upper middle value. Shape (2, k, columns)."""
+    """The bits that lie below the digit."""
+    width: int
+    prefixes: Array
+    """What must lie above it, for the lower and the upper middle value. Shape (2, k, d)."""
 
 
 def medians_by_radix(
-    count: Callable[[Question], np.ndarray], dtype: np.dtype, k: int, n_columns: int
-) -> np.ndarray:
-    keys, medians = Keys.of(dtype), np.empty((k, n_columns))
-    for columns in slices(n_columns, _MOST_COUNTS // (2 * 256 * k)):
-        prefixes = np.zeros((2, k, columns.stop - columns.start), np.uint64)
-        excess = None  # Twice the weight below each prefix, less the cluster's whole weight.
-        for shift in range(8 * keys.bits.itemsize - 8, -1, -8):
-            counts = count(Question(keys, columns, shift, prefixes))
-            if excess is None:
-                excess = -counts.sum(axis=-1, keepdims=True)
-                occupied = join(excess)[0, :, :, 0] < 0
-            running = excess + 2 * counts.cumsum(axis=-1)
-            lower, upper = join(running)
-            found = np.stack([(lower >= 0).argmax(axis=-1), (upper > 0).argmax(axis=-1)])
-            excess = np.take_along_axis(running - 2 * counts, found[None, ..., None], axis=-1)
-            prefixes = prefixes << np.uint64(8) | found.astype(np.uint64)
-        low, high = keys.values(np.where(occupied, prefixes, np.uint64(keys.flip)))
-        medians[:, columns] = (low + high) / 2
-    return medians
+    count: Callable[[Question], Array],
+    dtype: np.dtype,
+    shape: tuple[int, int],
+    xp: Namespace = np,
+    widest: int = 8,
+) -> tuple[np.ndarray, np.ndarray]:
+    """On the host, the medians of that shape (k, d), and which clusters hold any weight."""
+    keys, prefixes = Keys.of(dtype), xp.zeros((2, *shape), np.uint64)
+    widest = max(min((_MOST_COUNTS // prefixes.size).bit_length() - 1, widest), _NARROWEST)
+    shift, excess = 8 * keys.bits.itemsize, None
+    for n_digits in range(-(-shift // widest), 0, -1):
+        width = -(-shift // n_digits)
+        shift -= width
+        counts = count(Question(keys, shift, width, prefixes))
+        if excess is None:  # Twice the weight below each prefix, less the cluster's whole weight.
+            excess = -counts.sum(axis=-1, keepdims=True)
+            occupied = join(excess)[0, :, :1, 0] < 0
+        lower, upper = join(excess + 2 * counts.cumsum(axis=-1))
+        are_below = xp.stack([lower < 0, upper <= 0])
+        excess = excess + 2 * (counts * are_below).sum(axis=-1, keepdims=True)
+        prefixes = prefixes << np.uint64(width) | are_below.sum(axis=-1, dtype=np.uint64)
+    occupied = to_host(occupied)
+    low, high = keys.values(np.where(occupied, to_host(prefixes), np.uint64(keys.flip)))
+    return (low + high) / 2, occupied[:, 0]

@@ -221,7 +221,7 @@ def test_unusual_rows_share_the_usual_kernels_until_their_own_repay(fresh, unusu
 )
 def test_lazy_points_reach_every_tuned_pass(tuned, lazy):
     overridden = {name for name in vars(tuned) if name[0] != "_" and hasattr(lazy, name)}
-    used_by_other_passes = {"measure", "count_bytes", "column", "distances_to", "run_steps"}
+    used_by_other_passes = {"measure", "count_digits", "column", "distances_to", "run_steps"}
     overridden.discard("subset")  # It only copies rows, which are few in lazy points.
     assert not overridden - used_by_other_passes - {*vars(lazy), *vars(lazy_points.LazyPoints)}
 

@@ -47,22 +47,20 @@ def medians_by_counting(points: WeightedRows, labels: Array, k: int) -> Array:
     return medians
 
 
-def count_bytes(points: WeightedRows, labels: Array, question: Question) -> Array:
-    xp, (keys, columns, shift, prefixes) = points.xp, question
-    weights = xp.ones(points.shape[0]) if points.weights is None else points.weights
-    counts, prefixes = (
-        xp.zeros((len(points.grids.weights), *prefixes.shape, 256)),
-        xp.asarray(prefixes),
-    )
-    for block in slices(points.shape[0], points.block_cells // prefixes.shape[2]):
-        cells = xp.ascontiguousarray(points.stored(block, columns), keys.dtype)
+def count_digits(points: WeightedRows, labels: Array, question: Question) -> Array:
+    xp, (n_rows, n_columns), (keys, shift, width, prefixes) = points.xp, points.shape, question
+    weights = xp.ones(n_rows) if points.weights is None else points.weights
+    counts = xp.zeros((len(points.grids.weights), *prefixes.shape, 1 << width))
+    prefixes = xp.asarray(prefixes)
+    for block in slices(n_rows, points.block_cells // n_columns):
+        cells = xp.ascontiguousarray(points.stored(block, slice(None)), keys.dtype)
         bits = cells.view(keys.bits).astype(np.uint64)
         flip = np.uint64(keys.flip)  # CuPy cannot compare with a Python int of 2**63.
         bits ^= xp.where(bits >= flip, np.uint64(keys.flip_if_negative), flip)
         bits >>= np.uint64(shift)
-        places = labels[block, None], xp.arange(prefixes.shape[2]), (bits & 255).astype(np.intp)
+        places = labels[block, None], xp.arange(n_columns), (bits % (1 << width)).astype(np.intp)
         for side in range(2):
-            agrees = bits >> np.uint64(8) == prefixes[side][labels[block]]
+            agrees = bits >> np.uint64(width) == prefixes[side][labels[block]]
             for limb, piece in enumerate(split(weights[block, None], points.grids.weights)):
                 xp.add.at(counts[limb, side], places, piece * agrees)
     return counts

@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from gpukmeans.backends.array.medians import count_bytes, medians_by_counting, medians_by_sorting
+from gpukmeans.backends.array.medians import count_digits, medians_by_counting, medians_by_sorting
 from gpukmeans.backends.array.nearest import lowest, nearest_centers
 from gpukmeans.backends.array.shortlist import near_a_border
 from gpukmeans.core.arcs import Arcs
@@ -103,8 +103,8 @@ class ArrayPasses:
         """Host limbs of the total of some float64 values, for each label."""
         return to_host(self.column(values).sum_rows(labels, k).sums)[:, :, 0]
 
-    def count_bytes(self, labels: Array, question: Question) -> Array:
-        return count_bytes(self, labels, question)
+    def count_digits(self, labels: Array, question: Question) -> Array:
+        return count_digits(self, labels, question)
 
     def take(self, indices: Array | slice) -> Array:
         rows = self.stored(indices).astype(np.float64, copy=False)

@@ -24,6 +24,7 @@ _BINS = 256 + 8  # An odd number of cache lines, so that columns' counts do not 
 _ROWS_AHEAD = 8
 _CELLS_AT_ONCE = 1 << 24
 _BEYOND_MEMORY = 1 << 30
+_MEDIANS_AT_ONCE = 1 << 12  # Their counts stay in the cache.
 
 
 class RunningMedians:
@@ -41,8 +42,12 @@ class RunningMedians:
         """The medians (k, d) for these labels, in an array that the next call may overwrite."""
         if self._counts is None and points.rows.nbytes > _BEYOND_MEMORY and self.k <= 256:
             # Sorting gathers each cluster by itself, which would read a file k times or more.
-            count = functools.partial(points.count_bytes, labels)
-            return medians_by_radix(count, points.rows.dtype, *self._medians.shape)
+            for slab in slices(points.shape[1], _MEDIANS_AT_ONCE // self.k):
+                part = type(points)(points.rows[:, slab], points.weights, points.metric)
+                part.grids, medians = points.grids, self._medians[:, slab]
+                count = functools.partial(part.count_digits, labels)
+                medians[:] = medians_by_radix(count, part.rows.dtype, medians.shape)[0]
+            return self._medians
         changed = np.zeros(self.k, bool)
 
         def note_moves(part: slice) -> tuple[np.ndarray, ...]:
@@ -79,29 +84,29 @@ class RunningMedians:
         return self._medians
 
 
-def count_bytes(
+def count_digits(
     points: ArrayPasses, weights: np.ndarray, labels: np.ndarray, question: Question
 ) -> np.ndarray:
-    """As ``ArrayPasses.count_bytes``, with the ``weights`` as kernels take them."""
-    (keys, columns, shift, prefixes), grid = question, points.grids.weights
+    """As ``ArrayPasses.count_digits``, with the ``weights`` as kernels take them."""
+    (keys, shift, width, prefixes), grid = question, points.grids.weights
     bits = points.rows.view(keys.bits)
     bits.flags.writeable = False
-    width, counts = prefixes.shape[2], np.zeros((len(grid), *prefixes.shape, 256))
-    asked = np.uint64(keys.flip), np.uint64(keys.flip_if_negative), np.uint64(shift)
-    question_data = *asked, np.require(prefixes, requirements="W"), columns.start
+    n_columns, counts = bits.shape[1], np.zeros((len(grid), *prefixes.shape, 1 << width))
+    asked = map(np.uint64, (keys.flip, keys.flip_if_negative, shift, width))
+    question_data = *asked, np.require(prefixes, requirements="W")
 
     def task(rows: slice, own: slice) -> None:
         part = bits[rows], weights[rows], labels[rows]
-        _count_bytes(*part, grid, question_data, own.start, own.stop, counts)
+        _count_digits(*part, grid, question_data, own.start, own.stop, counts)
 
     # Threads take columns of their own, and move through the rows together.
-    for rows in slices(len(bits), _CELLS_AT_ONCE // width):
-        for_each(functools.partial(task, rows), slices(width, -(-width // thread_count())))
+    for rows in slices(len(bits), _CELLS_AT_ONCE // n_columns):
+        for_each(functools.partial(task, rows), slices(n_columns, -(-n_columns // thread_count())))
     return counts
 
 
 @kernel
-def _count_bytes(
+def _count_digits(
     bits: np.ndarray,
     weights: np.ndarray,
     labels: np.ndarray,
@@ -111,22 +116,23 @@ def _count_bytes(
     stop: int,
     counts: np.ndarray,
 ) -> None:
-    """Add the answer to a ``core.radix.Question`` to ``counts`` (limbs, 2, k, columns, 256).
+    """Add the answer to a ``core.radix.Question`` to ``counts`` (limbs, 2, k, d, 2**width).
 
-    It covers the question's columns ``start:stop``, and is exact. ``bits`` (n, d) holds the rows
+    It covers the columns ``start:stop``, and is exact. ``bits`` (n, d) holds the rows
     viewed as unsigned integers, ``labels`` is (n,), and ``grid`` (limbs,) is the weights' grid.
     """
-    flip, flip_if_negative, shift, prefixes, first_column = question
+    flip, flip_if_negative, shift, width, prefixes = question
+    last_digit = np.uint64(counts.shape[4] - 1)
     for row in range(len(bits)):
         weight, cluster = factor(weights, row), np.uintp(labels[row])
         for limb in range(len(grid)):
             piece, weight = split_off(weight, grid[limb])
             for j in range(start, stop):
-                key = np.uint64(cell(bits, row, first_column + j))
+                key = np.uint64(cell(bits, row, j))
                 key = (key ^ (flip_if_negative if key >= flip else flip)) >> shift
                 for side in range(2):
-                    if key >> np.uint64(8) == prefixes[side, cluster, np.uintp(j)]:
-                        counts[limb, side, cluster, np.uintp(j), key & np.uint64(255)] += piece
+                    if key >> width == prefixes[side, cluster, np.uintp(j)]:
+                        counts[limb, side, cluster, np.uintp(j), key & last_digit] += piece
 
 
 @kernel

@@ -13,7 +13,7 @@ from gpukmeans.backends.cpu.centred import CpuCentred
 from gpukmeans.backends.cpu.extent import extent_of
 from gpukmeans.backends.cpu.float32_distances import float32_distances
 from gpukmeans.backends.cpu.limbs import count_labels, total_by_label
-from gpukmeans.backends.cpu.medians import RunningMedians, count_bytes
+from gpukmeans.backends.cpu.medians import RunningMedians, count_digits
 from gpukmeans.backends.cpu.reference import all_distances, own_distances
 from gpukmeans.backends.cpu.search import ranking
 from gpukmeans.backends.cpu.search.assigner import Assigner
@@ -129,10 +129,10 @@ class CpuPoints(ArrayPoints):
             self._medians = RunningMedians(self, self.kernel_data, k)
         return self._medians.update(self, labels)
 
-    def count_bytes(self, labels: np.ndarray, question: Question) -> np.ndarray:
+    def count_digits(self, labels: np.ndarray, question: Question) -> np.ndarray:
         if self.rows.dtype != question.keys.dtype or not self.rows.flags.aligned:
-            return super().count_bytes(labels, question)
-        return count_bytes(self, self.kernel_data[2], labels, question)
+            return super().count_digits(labels, question)
+        return count_digits(self, self.kernel_data[2], labels, question)
 
     count_labels, total_by_label = staticmethod(count_labels), staticmethod(total_by_label)
 

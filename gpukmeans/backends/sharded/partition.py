@@ -1,6 +1,7 @@
 """A partition that is only a description, from which each shard finds its own labels."""
 
 import operator
+import uuid
 from collections.abc import Callable, Iterator
 from functools import partial
 
@@ -10,7 +11,7 @@ from gpukmeans.backends.sharded.shard import Answer, Shards, in_order
 from gpukmeans.backends.sharded.tasks import FarthestCells, PartitionSpec
 from gpukmeans.core.arrays import Array
 from gpukmeans.core.partition import FarthestRow, Labelling
-from gpukmeans.core.radix import Question, medians_by_radix
+from gpukmeans.core.radix import medians_by_radix
 from gpukmeans.core.sums import Grids, Tally, round_limbs
 
 _FIRST_FARTHEST = 4
@@ -48,10 +49,8 @@ class ShardedPartition:
         return self._ask(PartitionSpec.tally, self._spec, self._grids())
 
     def medians(self) -> tuple[np.ndarray, np.ndarray]:
-        def count(question: Question) -> np.ndarray:
-            return self._ask(PartitionSpec.count_bytes, self._spec, self._grids(), question)
-
-        return medians_by_radix(count, self._shards.dtype, *self.centers.shape), self.counts() > 0
+        asked = PartitionSpec.count_digits, self._spec, uuid.uuid4().int, self._grids()
+        return medians_by_radix(partial(self._ask, *asked), self._shards.dtype, self.centers.shape)
 
     def counts(self) -> np.ndarray:
         return self._ask(PartitionSpec.counts, self._spec)

@@ -24,11 +24,13 @@ class Shard:
         self.costs: Array = None
         self.costs_version: tuple[int, int] | None = None
         """Which seeding the costs belong to, and how many of its additions they reflect."""
+        self.labels: Array = None
+        self.labels_key: int | None = None
 
     def unload(self) -> None:
         """Let go of the rows, and of the device."""
         del self.points
-        self.costs = None if self.costs is None else to_host(self.costs)
+        self.costs, self.labels = to_host(self.costs), to_host(self.labels)
 
 
 Task: TypeAlias = Callable[[Shard], Answer]

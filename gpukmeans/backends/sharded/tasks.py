@@ -114,9 +114,13 @@ class PartitionSpec(NamedTuple):
         shard.points.grids = grids
         return _on_host(self.of(shard).tally())
 
-    def count_bytes(self, grids: Grids, question: Question, shard: Shard) -> np.ndarray:
-        shard.points.grids = grids
-        return to_host(shard.points.count_bytes(self.of(shard).labels, question))
+    def count_digits(self, key: int, grids: Grids, question: Question, shard: Shard) -> np.ndarray:
+        """All the questions with one ``key`` are about one partition, whose labels are kept."""
+        points = shard.points
+        if shard.labels_key != key:
+            shard.labels, shard.labels_key = self.of(shard).labels, key
+        points.grids = grids
+        return to_host(points.count_digits(to_namespace(points.xp, shard.labels), question))
 
     def sizes_and_costs(self, shard: Shard) -> list[tuple[np.ndarray, np.ndarray]]:
         partition = self.of(shard)
