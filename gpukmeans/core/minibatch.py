@@ -1,6 +1,6 @@
 """Mini-batch k-means. After Sculley, "Web-scale k-means clustering" (2010).
 
-The centres stay on the host, so that every device takes the same decisions.
+The host takes every decision, from values that are the same on every device.
 """
 
 import functools
@@ -45,18 +45,21 @@ class Stream:
             starved &= to_host(partition.counts()) == 0
             refill(partition, np.flatnonzero(starved).tolist())
             self.weights[starved] = 0
-        tally, shifts = partition.tally(), np.zeros(len(self.weights))
-        added = to_host(join(tally.weights))
+        return self.move_centers(partition.tally(), batch.metric.unit_rows)
+
+    def move_centers(self, tally: Tally, to_unit_length: bool) -> np.ndarray:
+        """Add a batch's tally to the means and their weights. Returns the squared shifts."""
+        sums, weights = to_host(tally.sums), to_host(tally.weights)
+        added, shifts = join(weights), np.zeros(len(self.weights))
         self.weights += added
         touched = np.flatnonzero(added)
-        for part in slices(len(touched), _CELLS_IN_CACHE // batch.shape[1]):
+        for part in slices(len(touched), _CELLS_IN_CACHE // sums.shape[2]):
             some = touched[part]
-            places, before = batch.xp.asarray(some), self.centers[some]
-            means = to_host(Tally(tally.sums[:, places], tally.weights[:, places]).means()[0])
+            before, (means, _) = self.centers[some], Tally(sums[:, some], weights[:, some]).means()
             rates = added[some] / self.weights[some]
             after = before + rates[:, None] * (means - before)
             after[rates == 1] = means[rates == 1]  # The old centre must leave no rounding behind.
-            if batch.metric.unit_rows:
+            if to_unit_length:
                 after = unit_length(after, otherwise=before)
             self.centers[some], shifts[some] = after, pairwise_row_sums((after - before) ** 2)
         return shifts

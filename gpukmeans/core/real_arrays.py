@@ -18,8 +18,6 @@ def real_array(data: Any, name: str) -> Array:
     check_real(array.dtype, name)
     if _is_float8(array.dtype):  # bfloat16 holds each of them exactly.
         return array.astype("bfloat16")
-    if namespace(array) is not np and is_bfloat16(array.dtype):  # No GPU kernel reads it.
-        return array.astype(np.float32)
     return array
 
 

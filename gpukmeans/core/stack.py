@@ -14,6 +14,9 @@ from gpukmeans.core.lloyd import Solution
 from gpukmeans.core.partition import Labelling
 from gpukmeans.core.step import CONVERGED, EMPTY_CLUSTER, RUNNING, Rule, State, Tolerance, step
 
+FEWEST_PROBLEMS = 8
+"""Fewer do not repay making a stack."""
+
 
 class Stack(Protocol):
     """Unweighted problems of one shape. It also serves as ``Points`` for the plain seedings."""

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from gpukmeans.backends import dispatch
+from gpukmeans.backends.cuda.tables import MOST_RANKS
 from gpukmeans.core.arrays import Array, to_host, to_namespace
 from gpukmeans.core.lloyd import Solution
 from gpukmeans.core.metric import Metric
@@ -68,7 +69,7 @@ class CentroidModel(ClusterMixin, Transformer):
                 indices, distances = ranked[:, 0].astype(np.int32), ranked[:, 1].copy()
             return indices, points.metric.distance(distances)
 
-        indices, distances = self._apply(rows, find, in_kernels=n == 1)
+        indices, distances = self._apply(rows, find, in_kernels=n <= MOST_RANKS)
         return dispatch.like_input(indices, rows), dispatch.like_input(distances, rows)
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:

@@ -13,7 +13,7 @@ from gpukmeans.core.arrays import Array
 from gpukmeans.core.lloyd import Solution
 from gpukmeans.core.metric import Metric
 from gpukmeans.core.points import Points
-from gpukmeans.core.step import Rule, Tolerance, medians
+from gpukmeans.core.step import Rule, Tolerance
 from gpukmeans.estimators.centroids import CentroidModel, Result
 from gpukmeans.estimators.size_limits import checked_limits
 from gpukmeans.estimators.starts import Starts
@@ -93,9 +93,9 @@ class LloydModel(CentroidModel):
             )
 
     def _runs_in_kernels(self) -> bool:
-        """On a GPU, medians and limits on size spend most of their time in array code."""
+        """With limits on size, much of the time is that of the solver, which runs on the host."""
         limits = getattr(self, "size_min", None), getattr(self, "size_max", None)
-        return self._variant().update is not medians and all(each is None for each in limits)
+        return all(each is None for each in limits)
 
     def _stopping(self) -> tuple[float, int]:
         return non_negative("tol", self.tol), whole_number("max_iter", self.max_iter)

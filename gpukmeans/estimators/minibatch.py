@@ -125,7 +125,7 @@ class MiniBatchKMeans(LloydModel):
         return self
 
     def _runs_in_kernels(self) -> bool:
-        """On a GPU, each step waits for the host several times."""
+        """On a GPU, each small step waits for the host."""
         return False
 
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:

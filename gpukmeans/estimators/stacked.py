@@ -1,4 +1,4 @@
-"""Fitting small problems of one shape together, as a stack."""
+"""Fitting problems of one shape together, as a stack."""
 
 from collections import defaultdict
 from contextlib import suppress
@@ -8,21 +8,22 @@ import numpy as np
 
 from gpukmeans import progress
 from gpukmeans.backends import dispatch
-from gpukmeans.backends.array.stack import ArrayStack
+from gpukmeans.backends.array.stack import ArrayStack, for_each_stack
 from gpukmeans.core.arrays import Array, namespace, on_card_of, slices
 from gpukmeans.core.lloyd import Solution
 from gpukmeans.core.metric import SQUARED_EUCLIDEAN
-from gpukmeans.core.stack import lloyd_on_stack, tolerances
+from gpukmeans.core.stack import FEWEST_PROBLEMS, lloyd_on_stack, tolerances
 from gpukmeans.core.step import Rule, means
-from gpukmeans.core.sums import ONES, Extent, Grids, Sizes
 from gpukmeans.errors import InputError
 from gpukmeans.estimators.kmeans import KMeans
 from gpukmeans.estimators.starts import Starts
 from gpukmeans.inputs.parameters import draw_seed
 
-# A stack takes every distance, so a larger problem does better alone, where it skips most.
-_MOST_TERMS, _FEWEST_PROBLEMS = 300_000, 8
-_CELLS_AT_ONCE = 1 << 24
+# A stack takes every distance, so a larger problem does better alone, with bounds or tensor cores.
+_MOST_TERMS_ON_CPU, _MOST_TERMS_ON_GPU = 300_000, 500_000_000
+_CELLS_ON_CPU, _BYTES_ON_GPU = 1 << 24, 1 << 30
+_BYTES_BESIDE_A_ROW, _COPIES_OF_THE_CENTERS = 80, 8
+_MOST_PROBLEMS = 65_535  # A GPU's grid is no taller.
 
 
 def fit_stacked(models: list[Any], tables: list[Any]) -> list[int]:
@@ -40,64 +41,61 @@ def fit_stacked(models: list[Any], tables: list[Any]) -> list[int]:
 
 
 def _fit_alike(models: list[KMeans], tables: list[Array]) -> None:
-    model, first = models[0], tables[0]
+    model, first, xp = models[0], tables[0], namespace(tables[0])
     is_plain = type(model) is KMeans and model.metric == "euclidean" and not model.verbose
     is_plain = is_plain and model.size_min is None and model.size_max is None
-    if not (is_plain and first.size and len(tables) >= _FEWEST_PROBLEMS):
+    if not (is_plain and first.size and len(tables) >= FEWEST_PROBLEMS):
         return
     starts = Starts(model, first, None)
-    if not starts.are_plain or first.size * starts.k > _MOST_TERMS:
+    work, whole = model._work(first), xp.broadcast_to(first, (len(tables), *first.shape))
+    on_cpu = dispatch.runs_on_cpu(whole, model.device, work * len(tables), in_kernels=True)
+    most_terms = _MOST_TERMS_ON_CPU if on_cpu else _MOST_TERMS_ON_GPU
+    if not starts.are_plain or first.size * starts.k > most_terms:
         return
-    for some in slices(len(tables), _CELLS_AT_ONCE // first.size):
+    at_once = _CELLS_ON_CPU // first.size if on_cpu else _at_once_on_gpu(first, starts.k)
+    for some in slices(len(tables), at_once):
         progress.report("start", some.start, len(tables))
-        problems = namespace(first).stack(tables[some])
-        for places, grids in _by_grids(problems):
-            rows = problems[namespace(first).asarray(places)].reshape(-1, first.shape[1])
-            solutions, device = _solve(model, starts, rows, len(first), grids)
-            for place, solution in zip(places, solutions, strict=True):
-                if solution is not None:
-                    models[some.start + place]._keep(solution, device, first)
-                    models[some.start + place]._remember_columns(first, first)
+        rows = xp.ascontiguousarray(xp.concatenate(tables[some]))
+        solutions, device = _solve(model, starts, rows, len(first))
+        for place, solution in solutions.items():
+            if solution is not None:
+                models[some.start + place]._keep(solution, device, first)
+                models[some.start + place]._remember_columns(first, first)
 
 
-def _by_grids(problems: Array) -> list[tuple[list[int], Grids]]:
-    """A mean's last digit depends on the grids of its sums, so a stack's problems share theirs."""
-    sizes = abs(problems).reshape(len(problems), -1)
-    smallest = namespace(sizes).where(sizes > 0, sizes, np.inf).min(axis=1)
-    groups: dict[bytes, tuple[list[int], Grids]] = {}
-    for place, limits in enumerate(zip(sizes.max(axis=1).tolist(), smallest.tolist(), strict=True)):
-        if 1e-30 < limits[1] <= limits[0] < 1e100:  # Anything odder is left to a fit's own checks.
-            grids = Sizes(Extent.of_dtype(problems.dtype, *limits), ONES).grids(problems.shape[1])
-            groups.setdefault(grids.sums.tobytes(), ([], grids))[0].append(place)
-    return [group for group in groups.values() if len(group[0]) >= _FEWEST_PROBLEMS]
+def _at_once_on_gpu(table: Array, k: int) -> int:
+    centers = _COPIES_OF_THE_CENTERS * 8 * k * table.shape[1]
+    each = table.nbytes + _BYTES_BESIDE_A_ROW * len(table) + centers
+    return min(_BYTES_ON_GPU // each, _MOST_PROBLEMS)
 
 
 def _solve(
-    model: KMeans, starts: Starts, rows: Array, n_rows: int, grids: Grids
-) -> tuple[list[Solution | None], str]:
+    model: KMeans, starts: Starts, rows: Array, n_rows: int
+) -> tuple[dict[int, Solution | None], str]:
+    """The solutions by place, and the device."""
     tol, max_iter = model._stopping()
     seed = draw_seed(model.random_state)
 
-    def job(points: Any) -> tuple[list[Solution | None], str]:
-        solutions: list[Solution | None] = [None] * (len(rows) // n_rows)
+    def job(points: Any) -> tuple[dict[int, Solution | None], str]:
+        solutions: dict[int, Solution | None] = {}
 
-        def solve(some: slice) -> None:
-            part = points.subset(slice(some.start * n_rows, some.stop * n_rows))
-            stack, rng = ArrayStack(part, n_rows, grids), np.random.default_rng(seed)
-            rule = Rule(means, tolerances(stack, tol), max_iter)
+        def solve(places: list[int], stack: ArrayStack) -> None:
+            rule, rng = Rule(means, tolerances(stack, tol), max_iter), np.random.default_rng(seed)
             best: list[Solution | None] = []
             for _ in range(starts.count):
                 centers = _next_starts(starts, stack, rule, rng)
                 found = lloyd_on_stack(stack, centers, rule, namespace(rows))
                 best = list(map(_better, best or found, found))
-            solutions[some] = best
+            solutions.update(zip(places, best, strict=True))
 
         with progress.muted():
-            points.each(solve, slices(len(solutions), points.block_cells // rows[:n_rows].size))
+            for_each_stack(points, n_rows, solve)
         return solutions, points.device
 
     work = model._work(rows[:n_rows]) * (len(rows) // n_rows)
-    return dispatch.run(job, rows, None, SQUARED_EUCLIDEAN, device=model.device, work=work)
+    return dispatch.run(
+        job, rows, None, SQUARED_EUCLIDEAN, device=model.device, work=work, in_kernels=True
+    )
 
 
 def _next_starts(starts: Starts, stack: Any, rule: Rule, rng: np.random.Generator) -> Array:

@@ -98,7 +98,7 @@ def as_numbers(data: Any, name: str) -> Array:
         data = data.detach()
     on_gpu = hasattr(data, "__dlpack_device__") and data.__dlpack_device__()[0] in _DLPACK_GPUS
     if namespace(data) is np and (on_gpu or hasattr(data, "__cuda_array_interface__")):
-        data = cuda.adopt(data.float() if is_narrow_tensor(data) else data)
+        data = cuda.adopt(data.bfloat16() if is_narrow_tensor(data) else data)
     try:
         return real_array(_with_plain_columns(data), name)
     except InputTypeError:

@@ -9,18 +9,23 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from gpukmeans import KMeans, fit_many
+from gpukmeans import KMeans, MiniBatchKMeans, fit_many
 from gpukmeans.backends.array import ArrayPoints
+from gpukmeans.backends.cuda import tables
 from gpukmeans.backends.cuda.driver import load_cupy
 from gpukmeans.backends.cuda.points import CudaPoints
+from gpukmeans.core.arcs import Arcs
 from gpukmeans.core.arrays import namespace, to_host
 from gpukmeans.core.metric import COSINE, EUCLIDEAN, MANHATTAN, SQUARED_EUCLIDEAN
+from gpukmeans.core.pairwise import InFloat32
 from gpukmeans.core.seeding import SEEDINGS
 from gpukmeans.core.step import Rule, State, Tolerance, means, step, unit_means
+from gpukmeans.inputs.arrays import as_rows
 from tests.agreement import MODELS, same, same_fit, uneven_weights
 from tests.samples import KINDS, awkward
 
 METRICS = {"euclidean": SQUARED_EUCLIDEAN, "manhattan": MANHATTAN, "cosine": COSINE}
+FLOAT32_KINDS = [kind for kind in KINDS if np.can_cast(awkward(kind, 1, 1).dtype, np.float32)]
 LAYOUTS = {
     "columns first": lambda rows: rows.T.copy().T,
     "reversed": lambda rows: rows[::-1, ::-1],
@@ -57,6 +62,55 @@ def labels(kind: str, metric: str, shape: tuple[int, int, int]) -> None:
         same(found, table.argmin(axis=1), "labels")
     same(gpu.own_distances(on_card, found, gpu.metric), table.min(axis=1), "own distances")
     same(gpu.distances(slice(n // 2, n), on_card), table[n // 2 :], "distances")
+
+
+def drifting_labels(kind: str, metric: str, shape: tuple[int, int, int]) -> None:
+    """Many centres move by less and less, and then one jumps, so that bounds settle some rows."""
+    (n, d, k), rng = shape, np.random.default_rng(0)
+    gpu, cpu = on_both(awkward(kind, n, d), None, METRICS[metric])
+    rows = cpu.take(slice(None))
+    centers = rows[np.arange(k) % n]
+    for share in 0.3, 0.03, 0.003, 0, np.arange(k)[:, None] == 1:
+        centers = centers + share * (rows[rng.integers(n, size=k)] - centers)
+        same(gpu.nearest_labels(gpu.xp.asarray(centers)), cpu.nearest_labels(centers), "labels")
+
+
+def ranks(kind: str, metric: str, shape: tuple[int, int, int], count: int) -> None:
+    n, d, k = shape
+    gpu, cpu = on_both(awkward(kind, n, d), None, METRICS[metric])
+    for centers in tricky_centers(cpu.take(slice(None)), k):
+        same(gpu.ranked(gpu.xp.asarray(centers), count), cpu.ranked(centers, count), "ranks")
+
+
+def arcs(kind: str, metric: str, shape: tuple[int, int, int]) -> None:
+    """With no prices or margins, which leaves ties, and then with some the size of the costs."""
+    (n, d, k), rng = shape, np.random.default_rng(0)
+    gpu, cpu = on_both(awkward(kind, n, d), None, {**METRICS, "plain": EUCLIDEAN}[metric])
+    for share, centers in zip(
+        (0, 0.3, 0.01), tricky_centers(cpu.take(slice(None)), k), strict=True
+    ):
+        costs = cpu.metric.cost(cpu.distances(slice(0, n), centers))
+        prices, margins = share * np.median(costs) * rng.random((2, k))
+        own = np.where(np.arange(n) % 5, (costs + prices).argmin(axis=1), 0).astype(np.int32)
+        found = gpu.shortlist(gpu.xp.asarray(centers), prices, own, margins)
+        for parts in zip(
+            found, cpu.shortlist(centers, prices, own, margins), Arcs._fields, strict=True
+        ):
+            same(*parts)
+
+
+def float32_distances(kind: str, metric: str, shape: tuple[int, int, int]) -> None:
+    """It calls the kernel itself, which a card with fast float64 would not."""
+    n, d, k = shape
+    gpu, cpu = on_both(awkward(kind, n, d), None, METRICS[metric])
+    for centers in tricky_centers(cpu.take(slice(None)), k):
+        asked = gpu.rows_as_float32, gpu.xp.asarray(centers), cpu.metric.distance
+        expected = cpu.map_distances(centers, InFloat32(cpu.metric.distance))
+        same(tables.float32_distances(*asked), expected, "distances")
+
+
+def variance(kind: str, shape: tuple[int, int]) -> None:
+    same(*(each.variance() for each in on_both(awkward(kind, *shape), None, MANHATTAN)), "variance")
 
 
 def totals(kind: str, shape: tuple[int, int, int], weighted: bool) -> None:
@@ -134,15 +188,50 @@ def limited(model: str, shape: tuple[int, int, int], weighted: bool, device: str
     same_fit(estimator.set_params(device=device).fit(rows, sample_weight=weights), expected)
 
 
-def stacked(init: str, shape: tuple[int, int, int], on_card: bool) -> None:
-    """Eight small problems in one call."""
+def batches(kind: str, metric: str, shape: tuple[int, int, int], starved_share: float) -> None:
     n, d, k = shape
-    tables = np.random.default_rng(n).uniform(-3, 3, (8, n, d)).round(1).astype(np.float32)
+    rows, sizes = awkward(kind, n, d), {"batch_size": n // 4, "init_size": 1, "max_iter": 2}
+    model = functools.partial(
+        MiniBatchKMeans, k, metric=metric, reassignment_ratio=starved_share, random_state=0, **sizes
+    )
+    gpu, cpu = (model(device=device, n_init=1).fit(rows) for device in ("cuda", "cpu"))
+    assert gpu.n_steps_ == cpu.n_steps_ == 8
+    same_fit(gpu, cpu)
+    same(gpu.center_weights_, cpu.center_weights_, "weights")
+
+
+def stacked(init: str, shape: tuple[int, int, int], on_card: bool) -> None:
+    """Nine problems in one call. Their sums have unlike grids, and one suits no stack."""
+    n, d, k = shape
+    problems = np.random.default_rng(n).uniform(-3, 3, (9, n, d))
+    problems[:3], problems[4], problems[6] = (
+        problems[:3].round(1),
+        1e-35 * problems[4],
+        9 + problems[6],
+    )
+    problems[7, 0, 0], problems[8] = 1e-20, 1e4 * problems[8]
+    problems = problems.astype(np.float32)
     model = functools.partial(KMeans, k, init=init, n_init=2, refine=False, random_state=0)
-    given = load_cupy().asarray(tables) if on_card else tables
-    for found, table in zip(fit_many(model(device="cuda"), given), tables, strict=True):
+    given = load_cupy().asarray(problems) if on_card else problems
+    for found, table in zip(fit_many(model(device="cuda"), given), problems, strict=True):
         assert (namespace(found.labels_) is not np) == on_card
         same_fit(found, model(device="cpu").fit(table))
+
+
+def bfloat16(model: str, shape: tuple[int, int, int]) -> None:
+    import ml_dtypes
+
+    n, d, k = shape
+    cells = awkward("float32", n, d).astype(ml_dtypes.bfloat16)
+    cells[0, 0], rows = 1e-39, load_cupy().empty(cells.shape, cells.dtype)
+    rows.set(cells)
+    assert as_rows(rows) is rows, "the rows were copied"
+    estimator = functools.partial(
+        MODELS[model], k, n_init=1, max_iter=3, refine=False, random_state=0
+    )
+    gpu, cpu = estimator().fit(rows), estimator(device="cpu").fit(cells)
+    same_fit(gpu, cpu)
+    same(gpu.transform(rows), cpu.transform(cells), "distances")
 
 
 def in_place(dtype: str, layout: str, n: int) -> None:
@@ -222,10 +311,22 @@ def every_check(n: int) -> Iterator[Callable[[], None]]:
     yield check(limited, "k-means", (20 * n, 48, 12), False)
     yield check(limited, "k-medians", (n, 3, 7), True)
     yield check(stacked, "k-means++", (256, 8, 8), True)
+    yield check(stacked, "random", (10 * n, 8, 256), False)
+    yield check(batches, "float32", "euclidean", (8 * n, 48, 100), 0.01)
+    yield check(batches, "bytes", "cosine", (8 * n, 77, 9), 0.9)
+    yield check(drifting_labels, "float32", "euclidean", (200 * n, 128, 1024))
+    yield check(float32_distances, "float32", "euclidean", (10 * n, 128, 256))
+    yield check(ranks, "float32", "euclidean", (10 * n, 128, 256), 20)
     yield from (check(in_place, "float32", layout, n) for layout in LAYOUTS)
     for kind in KINDS:
         for metric in METRICS:
             yield from (check(labels, kind, metric, shape) for shape in [(1, 1, 1), *shapes])
+            yield check(drifting_labels, kind, metric, shapes[3])
+            yield check(ranks, kind, metric, shapes[2], 3)
+            yield check(arcs, kind, metric, shapes[2])
+            if kind in FLOAT32_KINDS:
+                yield check(float32_distances, kind, metric, shapes[2])
+        yield check(variance, kind, shapes[2][:2])
         for weighted, shape in (False, shapes[0]), (True, shapes[2]):
             yield check(totals, kind, shape, weighted)
             yield check(steps, kind, "cosine" if weighted else "euclidean", shape)

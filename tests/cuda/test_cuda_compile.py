@@ -1,25 +1,38 @@
 """Every kernel builds for real cards, and keeps its values in registers."""
 
+import re
+
+import ml_dtypes
 import numpy as np
 import pytest
 
 from gpukmeans.backends.cuda.assigner import Plan
-from gpukmeans.backends.cuda.launch import OPTIONS, cell_defines, source
+from gpukmeans.backends.cuda.launch import OPTIONS, cell_defines, only, source
+from gpukmeans.backends.cuda.tables import MOST_RANKS
 from tests import fake_gpu
 
 COMMON_DTYPES = "u1", "f2", "f4", "f8"
-OTHER_DTYPES = "i1", "u2", "i4", "i8"  # One integer of each width.
+OTHER_DTYPES = "i1", "u2", "i4", "i8", ml_dtypes.bfloat16  # One integer of each width.
 
 
 def variants(dtype):
+    """Ranking is slow to compile, so each length of its lists goes with one metric."""
     cells = cell_defines(np.dtype(dtype))
-    yield from (("rows.cu", cells), ("sums.cu", cells))
-    yield from (("differences.cu", (*cells, ("IS_L2", is_l2))) for is_l2 in (0, 1))
+    yield from ((file, cells) for file in ("rows.cu", "setup.cu", "sums.cu"))
+    for is_l2 in 0, 1:
+        metric = *cells, ("IS_L2", is_l2)
+        yield from (("distances.cu", metric), ("candidates.cu", metric))
+        yield "ranking.cu", (*metric, ("COUNT", 4 if is_l2 else 1))
+        for gathers in {False, dtype == "f4"}:
+            yield "differences.cu", metric + Plan(False, gathers).defines
+    yield from (("recheck.cu", (*cells, ("GATHERED", gathers))) for gathers in (0, 1))
+    for size in {2, 4, 1 if dtype == "u1" else 2}:
+        yield "bounds.cu", (*cells, ("GATHERED", 1), ("OPERAND_BYTES", size))
     for as_bytes in {False, dtype == "u1"}:
         for aligned in False, True:
-            for k in 1, 10**6:
-                plan = Plan.for_products(k, np.dtype(dtype).itemsize, as_bytes, aligned)
-                yield "products.cu", cells + plan.defines
+            yield "products.cu", cells + Plan(True, False, as_bytes, aligned).defines
+    if dtype in ("u1", "f2"):
+        yield "products.cu", cells + Plan(True, True, dtype == "u1", True).defines
 
 
 def check(arch, file, defines=()):
@@ -47,4 +60,34 @@ def test_kernels_for_common_dtypes(dtype, arch):
 def test_kernels_for_other_dtypes(dtype):
     """They differ only in how a cell is converted, so the architectures take turns."""
     for turn, (file, defines) in enumerate(variants(dtype), OTHER_DTYPES.index(dtype)):
-        check(fake_gpu.ARCHITECTURES[turn % 3], file, defines)
+        check(fake_gpu.ARCHITECTURES[turn % 4], file, defines)
+
+
+@pytest.mark.parametrize("arch", fake_gpu.ARCHITECTURES)
+def test_the_longest_ranking(arch):
+    defines = *cell_defines(np.dtype("f4")), ("IS_L2", 1), ("COUNT", MOST_RANKS)
+    code = only("rank", source("ranking.cu", defines))
+    used = fake_gpu.compile_for(arch, code, OPTIONS).kernels["rank"]
+    assert (used.spilled_bytes, used.stack_bytes) == (0, 0)
+
+
+def loops(ptx):
+    """The text between each label and each later branch back to it."""
+    for label in re.finditer(r"^(\$\w+):", ptx, re.MULTILINE):
+        for branch in re.finditer(rf"bra(\.uni)?\s+{re.escape(label[1])};", ptx[label.end() :]):
+            yield ptx[label.end() :][: branch.start()]
+
+
+def test_a_loop_over_float32_cells_takes_float64_only_for_the_reference_or_a_sum():
+    with_float64 = set()
+    for file, defines in variants("f4"):
+        ptx = fake_gpu.compile_for(75, source(file, defines), OPTIONS).ptx
+        for name, body in re.findall(r"\.entry (\w+)(.*?)^}", ptx, re.DOTALL | re.MULTILINE):
+            reading = [loop for loop in loops(body) if re.search(r"ld\.global\S*\.\w32", loop)]
+            inner = [a for a in reading if not any(b in a and b != a for b in reading)]
+            for loop in inner:
+                if re.search(r"^\s*(add|sub|mul|fma|cvt)\S*\.f64", loop, re.MULTILINE):
+                    # Only the reference widens a cell in this way, and then subtracts a centre.
+                    is_reference = "cvt.f64.f32" in loop and "sub.rn.f64" in loop
+                    with_float64.add(name if not is_reference else "the reference")
+    assert with_float64 == {"the reference"}

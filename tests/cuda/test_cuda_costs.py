@@ -2,14 +2,20 @@
 
 import gc
 from functools import partial
+from itertools import product
 
 import numpy as np
 import pytest
 
 from gpukmeans import KMeans, datasets, fit_many
-from gpukmeans.backends.cuda import assigner, launch
+from gpukmeans.backends.cuda import assigner, launch, tables
+from gpukmeans.backends.cuda.normalization import FilterRows
+from gpukmeans.backends.sharded.gpus import gpu_points
 from gpukmeans.core.metric import MANHATTAN, SQUARED_EUCLIDEAN
+from gpukmeans.core.minibatch import stream_for
 from gpukmeans.core.seeding import kmeans_plus_plus
+from gpukmeans.estimators import stacked
+from tests import fake_gpu
 from tests.cuda import checks
 from tests.samples import awkward, blobs
 
@@ -20,6 +26,13 @@ def counted(gpu, work):
     del gpu.syncs[:], gpu.launches[:]
     work()
     return len(gpu.syncs), len(gpu.launches)
+
+
+def all_counted(gpu, work):
+    """The same, and the calls of array code."""
+    work()
+    gpu.operations = 0
+    return *counted(gpu, work), gpu.operations // 2
 
 
 @pytest.mark.parametrize("metric", ["euclidean", "cosine"])
@@ -78,20 +91,97 @@ def test_a_fit_frees_its_memory_without_the_collector(gpu):
 
 
 def test_a_launch_checks_what_cupy_would_not(gpu):
-    lower, costs = launch.kernel("seeding.cu", "lower_costs"), gpu.cupy.zeros(4)
-    table = gpu.cupy.zeros(4, np.int32)
-    with pytest.raises(TypeError, match=r"int\* as table"):
-        lower(1, 32, costs, None, 4, None, 0, 0, costs)
+    total, costs = launch.kernel("seeding.cu", "total_segments"), gpu.cupy.zeros(4)
+    totals = gpu.cupy.zeros(1, np.int64)
+    with pytest.raises(TypeError, match=r"i64\* as totals"):
+        total(1, 32, costs, 4, costs, 32, costs)
     with pytest.raises(TypeError, match=r"C-ordered double\* as costs"):
-        lower(1, 32, table, None, 2, None, 0, 0, costs[::2])
+        total(1, 32, costs[::2], 2, costs, 32, totals)
     with pytest.raises(OverflowError):
-        lower(1, 32, table, None, 4, None, 2**31, 0, costs)
+        total(1, 32, costs, 2**63, costs, 32, totals)
     with pytest.raises(ValueError, match="shorter"):
-        lower(1, 32, table)
+        total(1, 32, costs)
 
 
-def test_a_stack_shares_its_launches_and_waits(gpu):
-    some = np.random.default_rng(0).uniform(-3, 3, (8, 12, 2)).round(1)
-    model = KMeans(3, n_init=1, refine=False, random_state=0, device="cuda")
-    few, many = (counted(gpu, partial(fit_many, model, np.tile(some, (n, 1, 1)))) for n in (1, 4))
+@pytest.mark.parametrize("init", ["random", "k-means++"])
+def test_a_stack_shares_its_launches_and_waits(init, gpu):
+    """The problems differ in size by powers of two, so each has grids of its own."""
+    some = np.random.default_rng(0).uniform(-3, 3, (8, 12, 2))
+    model = KMeans(3, init=init, n_init=1, refine=False, random_state=0, device="cuda")
+    problems = np.tile(some, (6, 1, 1)) * 2.0 ** np.arange(48)[:, None, None]
+    few, many = (all_counted(gpu, partial(fit_many, model, problems[:n])) for n in (8, 48))
     assert few == many
+
+
+def test_48_codebooks_make_one_stack(gpu, monkeypatch):
+    stacked_rows = []
+    monkeypatch.setattr(
+        stacked, "_solve", lambda *asked: (stacked_rows.append(len(asked[2])) or {}, "cuda")
+    )
+    pieces = [np.ones((65_536, 8), np.float32)] * 48
+    stacked.fit_stacked([KMeans(256, init="random", device="cuda")] * 48, pieces)
+    assert stacked_rows == [48 * 65_536]
+
+
+@pytest.mark.parametrize("kind", ["bytes", "float16", "float32", "int64"])
+@pytest.mark.parametrize("weights", [None, checks.uneven_weights(64)], ids=["even", "weighted"])
+def test_medians_cost_the_same_at_any_k(kind, weights, gpu):
+    points, _ = checks.on_both(awkward(kind, 64, 2), weights, MANHATTAN)
+    few, many = (
+        all_counted(gpu, partial(points.medians, gpu.cupy.arange(64, dtype=np.int32) % k, k))
+        for k in (2, 64)
+    )
+    assert few == many
+
+
+@pytest.mark.usefixtures("gpu")
+def test_shards_are_labelled_once_for_their_medians():
+    with fake_gpu.installed(devices=2) as gpu:
+        rows = awkward("float64", 30, 2)
+        points = gpu_points(rows, None, MANHATTAN, [0, 1])
+        counted(gpu, lambda: points.partition(rows[:3]).medians())
+        assert gpu.launches.count("shortlist") == 2
+        assert gpu.launches.count("count_digits") == 2 * 8
+
+
+def test_a_mini_batch_costs_the_same_at_any_k(gpu):
+    points, cpu = checks.on_both(awkward("float32", 200, 3), None, SQUARED_EUCLIDEAN)
+
+    def step(k):
+        stream = stream_for(points)(cpu.take(slice(0, k)), np.ones(k))
+        return all_counted(gpu, lambda: stream.absorb(points.subset(slice(0, 200)), 0))
+
+    assert step(2) == step(64)
+    assert step(65) == step(200)
+    assert step(2)[0] == step(200)[0] == 2
+
+
+def test_many_centres_convert_each_row_once_and_then_only_the_unsettled(gpu, monkeypatch):
+    rows, k = blobs(300, 16, 260, spread=20).astype(np.float32), 260
+    points, cpu = checks.on_both(rows, None, SQUARED_EUCLIDEAN)
+    centers, listed = cpu.take(slice(0, k)) + 0.1, []
+    for shift in 0, 0.01, 0:
+        points.nearest_labels(points.xp.asarray(centers + shift))
+        listed.append(int(points._assigner._bounds._n_listed[0]))
+    assert listed[0] == len(rows)
+    assert max(listed[1:]) < len(rows) / 10
+    assert gpu.launches[-6:] == [
+        *("pack", "measure_drifts", "list_unsettled", "gather", "shortlist", "recheck")
+    ]
+    assert points._assigner._bounds.gathered.rows.cells.dtype == np.float16
+
+
+@pytest.mark.parametrize(
+    ("kind", "metric"), [*product(["float32"], checks.METRICS), ("far float32", "euclidean")]
+)
+def test_float32_distances_seldom_need_the_reference(kind, metric, gpu):
+    """The kernel gets other centres for the reference than for float32, so that its use shows."""
+    points, cpu = checks.on_both(awkward(kind, 128, 40), None, checks.METRICS[metric])
+    centers = points.xp.asarray(cpu.take(slice(0, 120)).reshape(40, 3, -1).mean(axis=1))
+
+    class Spoilt(FilterRows):
+        def against(self, centers):
+            return *super().against(centers)[:-1], centers * np.nan
+
+    table = tables.float32_distances(Spoilt(*points.rows_as_float32), centers, cpu.metric.distance)
+    assert np.isnan(table.get()).mean() < 0.002

@@ -176,11 +176,11 @@ def test_auto_is_told_which_jobs_have_kernels(monkeypatch):
     told = []
     monkeypatch.setattr(cuda, "would_gain", lambda *arguments: told.append(arguments[-1]))
     model = fit(device="auto")
-    model.nearest(ROWS)
-    assert told == [True, True]
-    model.transform(ROWS), model.nearest(ROWS, 2), fit(device="auto", size_max=20)
-    KMedians(3).fit(ROWS), MiniBatchKMeans(3).fit(ROWS), PCA(2).fit(ROWS)
-    assert told[2:] == [False] * 6
+    model.nearest(ROWS), model.nearest(ROWS, 2), KMedians(3).fit(ROWS)
+    assert told == [True] * 4
+    model.transform(ROWS), fit(device="auto", size_max=20)
+    MiniBatchKMeans(3).fit(ROWS), PCA(2).fit(ROWS)
+    assert told[4:] == [False] * 4
 
 
 def test_auto_takes_the_gpu_or_says_why_not(monkeypatch):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from gpukmeans import KMeans
-from gpukmeans.backends.cuda import assigner
+from gpukmeans.backends.cuda import assigner, tables
 from gpukmeans.core import refinement
 from gpukmeans.core.metric import MANHATTAN, SQUARED_EUCLIDEAN
 from tests import fake_gpu
@@ -40,6 +40,64 @@ def test_rows_go_in_batches_that_fit_the_workspace(metric, monkeypatch):
     checks.labels("near ties", metric, (130, 16, 20))
 
 
+@every_kind
+@pytest.mark.parametrize(("metric", "d"), [("euclidean", 19), ("cosine", 16), ("manhattan", 3)])
+def test_bounds_keep_the_labels_exact(kind, metric, d):
+    checks.drifting_labels(kind, metric, (90, d, 70))
+
+
+@pytest.mark.parametrize(("metric", "d"), [("euclidean", 40), ("euclidean", 2), ("manhattan", 35)])
+def test_unsettled_rows_are_gathered_in_batches(metric, d, monkeypatch):
+    monkeypatch.setattr(assigner, "MASK_WORDS", 1100)
+    checks.drifting_labels("float32", metric, (300, d, 140))
+
+
+@every_kind
+@pytest.mark.parametrize("metric", checks.METRICS)
+def test_ranks_and_arcs(kind, metric):
+    for shape in (2, 1, 2), (130, 3, 20):
+        checks.ranks(kind, metric, shape, 2)
+        checks.arcs(kind, metric, shape)
+
+
+@pytest.mark.parametrize("kind", ["ties", "float32"])
+@pytest.mark.parametrize("count", [3, 20, 33])
+def test_longer_rankings(kind, count):
+    checks.ranks(kind, "euclidean", (30, 37, 50), count)
+
+
+@pytest.mark.parametrize("kind", ["ties", "float32"])
+def test_arcs_by_plain_distance_in_blocks(kind, monkeypatch):
+    monkeypatch.setattr(tables, "_ROWS_AT_ONCE", 50)
+    checks.arcs(kind, "plain", (120, 37, 9))
+
+
+@pytest.mark.parametrize("kind", checks.FLOAT32_KINDS)
+@pytest.mark.parametrize("metric", checks.METRICS)
+def test_float32_distances(kind, metric):
+    for shape in (1, 1, 1), (140, 3, 20), (30, 70, 9):
+        checks.float32_distances(kind, metric, shape)
+
+
+@pytest.mark.parametrize("model", ["k-means", "k-medians", "cosine"])
+@pytest.mark.parametrize("capability", [75, 90])
+def test_bfloat16_is_read_in_place(model, capability):
+    with fake_gpu.installed(compute_capability=capability):
+        checks.bfloat16(model, (60, 16, 3))
+
+
+@every_kind
+def test_variance(kind):
+    for shape in (1, 1), (600, 3), (40, 37):
+        checks.variance(kind, shape)
+
+
+@pytest.mark.parametrize("metric", checks.METRICS)
+@pytest.mark.parametrize(("kind", "d", "share"), [("bytes", 16, 0.01), ("float32", 37, 0.9)])
+def test_mini_batches(kind, metric, d, share):
+    checks.batches(kind, metric, (64, d, 5), share)
+
+
 def test_more_words_of_candidates_than_a_warp_has_lanes():
     checks.labels("ties", "manhattan", (5, 4, 600))
 
@@ -71,7 +129,7 @@ def test_sums_and_medians_of_wide_rows(kind):
     checks.totals(kind, (40, 300, 3), True)
 
 
-def test_byte_medians_in_slabs_of_columns():
+def test_byte_medians_with_no_room_for_running_counts():
     gpu, cpu = checks.on_both(awkward("bytes", 200, 7), None, MANHATTAN)
     gpu.block_cells, labels = 3 * 256 * 2, np.arange(200, dtype=np.int32) % 2
     checks.same(gpu.medians(gpu.xp.asarray(labels), 2), cpu.medians(labels, 2), "medians")

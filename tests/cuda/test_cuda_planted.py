@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 
 from gpukmeans import DeviceError, KMeans
-from gpukmeans.backends.cuda import launch, selftest
+from gpukmeans.backends.cuda import launch, selftest, tables
 from gpukmeans.core.metric import SQUARED_EUCLIDEAN
+from gpukmeans.core.pairwise import InFloat32
 from tests.cuda import checks
 from tests.fake_gpu import KernelFault
 from tests.samples import awkward
@@ -36,6 +37,16 @@ def worst_rounding():
     checks.same(gpu.nearest_labels(gpu.xp.asarray(centers)), cpu.nearest_labels(centers), "labels")
 
 
+def halfway():
+    """The distance lies just past the middle between two floats."""
+    gpu, cpu = checks.on_both(np.zeros((1, 1), np.float32), None, SQUARED_EUCLIDEAN)
+    centers, root = np.array([[1 + 2**-24 + 2**-50]]), SQUARED_EUCLIDEAN.distance
+    found = tables.float32_distances(gpu.rows_as_float32, gpu.xp.asarray(centers), root)
+    checks.same(found, cpu.map_distances(centers, InFloat32(root)), "distances")
+
+
+drifting = partial(checks.drifting_labels, "float32", "euclidean", (300, 2, 70))
+ranks = partial(checks.ranks, "near ties", "euclidean", (60, 2, 60), 2)
 labels = partial(checks.labels, "float32", "euclidean", (70, 48, 9))
 totals = partial(checks.totals, "float32", (300, 3, 4), True)
 steps = partial(checks.steps, "float32", "euclidean", (30, 7, 6))
@@ -49,7 +60,7 @@ UNSAFE = {
         "",
         "missing barrier or wait",
     ),
-    "a row too many": (labels, "products.cu", "last_row = n - 1", "last_row = n", "bounds"),
+    "a row too many": (labels, "products.cu", "batch.size - 1", "batch.size", "bounds"),
     "no warp barrier": (labels, "rows.cu", "    __syncwarp();\n    for", "    for", "race|uninit"),
     "a plain add": (
         totals,
@@ -61,16 +72,21 @@ UNSAFE = {
     "no fence": (steps, "update.cu", "  __threadfence();\n  if", "  if", "race"),
 }
 WRONG = {
-    "ties go last": (labels, "rows.cu", "order, 1) < held", "order, 1) <= held"),
+    "ties go last": (labels, "recheck.cu", "order, 1) < held", "order, 1) <= held"),
     "a fragment out of order": (labels, "products.cu", "{b.z, b.w}", "{b.w, b.z}"),
     "no margin": (worst_rounding, "products.cu", "2 * (row.y + center_error)", "0"),
     "rows never leave": (totals, "sums.cu", "key & 1 ? -piece : piece", "key & 1 ? 0 : piece"),
+    "only a row's own centre drifts": (drifting, "bounds.cu", "]], farthest)", "]], 0)"),
+    "a beaten best is forgotten": (drifting, "shortlist.cuh", "fminf(second, best)", "second"),
+    "no second look at a long tie": (ranks, "ranking.cu", "turn < k", "turn < -1"),
+    "no margin for pairs": (halfway, "distances.cu", "least == most ? least : 0", "least"),
     "steps after a halt": (steps, "update.cu", "if (halted(status)) return;", ""),
 }
 
 
-def test_the_worst_rounding_does_not_hide_the_nearest_centre(gpu):
-    worst_rounding()
+@pytest.mark.parametrize("check", [worst_rounding, halfway, drifting, ranks])
+def test_with_no_fault_the_check_passes(check, gpu):
+    check()
 
 
 @pytest.mark.parametrize("fault", UNSAFE)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from tests.fake_gpu.errors import CompileException
 from tests.fake_gpu.requirements import require_nvrtc
 
-ARCHITECTURES = (75, 80, 90)
+ARCHITECTURES = (75, 80, 90, 120)
 CUPY_FLAGS = ("--std=c++17", "-ftz=true", "--device-as-default-execution-space")
 
 
@@ -22,6 +22,7 @@ class Resources:
 class Compiled:
     log: str
     cubin: bytes
+    ptx: str
     kernels: dict[str, Resources]  # by C name or name expression
 
 
@@ -39,6 +40,7 @@ def compile_for(arch: int, source: str, options=(), name_expressions=()) -> Comp
         if status != nvrtc.nvrtcResult.NVRTC_SUCCESS:
             raise CompileException(f"{status.name} for sm_{arch}\n{log}")
         cubin = _fetch(program, nvrtc.nvrtcGetCUBINSize, nvrtc.nvrtcGetCUBIN)
+        ptx = _fetch(program, nvrtc.nvrtcGetPTXSize, nvrtc.nvrtcGetPTX).decode()
         expressions = {
             nvrtc.nvrtcGetLoweredName(program, expression.encode())[1].decode(): expression
             for expression in name_expressions
@@ -47,7 +49,8 @@ def compile_for(arch: int, source: str, options=(), name_expressions=()) -> Comp
         nvrtc.nvrtcDestroyProgram(program)
     _, *sections = re.split(r"Compiling entry function '(\w+)'", log)
     reports = zip(sections[::2], sections[1::2], strict=True)
-    return Compiled(log, cubin, {expressions.get(n, n): _resources(text) for n, text in reports})
+    kernels = {expressions.get(name, name): _resources(text) for name, text in reports}
+    return Compiled(log, cubin, ptx, kernels)
 
 
 def _fetch(program, get_size, get_content) -> bytes:

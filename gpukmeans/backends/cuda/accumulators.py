@@ -20,20 +20,22 @@ def _no_labels(cells: Array) -> Array:
 class RunningSums:
     """Each cluster's exact sum of rows, and its weight."""
 
-    def __init__(self, rows: KernelRows, weights: Array | None, grids: Grids, empty: Tally) -> None:
-        xp = namespace(rows.cells)
-        self.k, self.tally = empty.weights.shape[1], empty
-        self._kernel = rows.kernel("sums.cu", "sum_moves")
+    def __init__(self, rows: KernelRows, weights: Array | None, grids: Grids, k: int) -> None:
+        """For a stack, ``grids.sums`` has a line for each problem."""
+        xp, limbs, weight_limbs = namespace(rows.cells), grids.sums.shape[-1], len(grids.weights)
+        self.k = k
+        self.tally = Tally(xp.zeros((limbs, k, rows.cells.shape[1])), xp.zeros((weight_limbs, k)))
+        self._kernel, self._threads = rows.kernel("sums.cu", "sum_moves"), rows.each(rows.n_each)
         self._rows = *rows.arguments(), weights
         self._counted = _no_labels(rows.cells)
         self._totals = (
-            *(xp.asarray(grids.sums), len(grids.sums), self.tally.sums),
-            *(xp.asarray(grids.weights), len(grids.weights), self.tally.weights),
+            *(xp.asarray(grids.sums), limbs, self.tally.sums),
+            *(xp.asarray(grids.weights), weight_limbs, self.tally.weights),
         )
 
     def update(self, labels: Array, status: Array | None = None) -> Tally:
         moves = labels, self._counted, self.k
-        self._kernel.over(len(labels), _THREADS, *self._rows, *moves, *self._totals, status)
+        self._kernel.over(self._threads, _THREADS, *self._rows, *moves, *self._totals, status)
         return self.tally
 
 

@@ -22,6 +22,11 @@ class Card(NamedTuple):
     def __str__(self) -> str:
         return f"cuda:{self.number} ({self.name})"
 
+    @property
+    def has_fast_float64(self) -> bool:
+        """An A100, H100 or B200 runs it at half of float32's rate, and others at 1/32 or 1/64."""
+        return self.capability in (80, 90, 100)
+
 
 def driver_version() -> int | None:
     """The newest major version of CUDA that the driver runs, or ``None`` with no driver."""

@@ -21,7 +21,6 @@ _THREAD_TERMS_A_SECOND = 3e10
 
 # The terms a second of one multiprocessor: in the tuned kernels, and in float64 array code.
 _DATA_CENTER_RATES, _OTHER_RATES = (2e11, 8e9), (5e10, 3e8)
-_DATA_CENTER_CAPABILITIES = 80, 90, 100  # The others run float64 at 1/32 or 1/64 of the rate.
 _BEST_CARD = Card(0, "", 90, 132)
 
 _finished: set[str] = set()
@@ -60,7 +59,7 @@ def note_finished(rows: Array, in_kernels: bool) -> None:
 
 
 def _rate(card: Card, in_kernels: bool) -> float:
-    rates = _DATA_CENTER_RATES if card.capability in _DATA_CENTER_CAPABILITIES else _OTHER_RATES
+    rates = _DATA_CENTER_RATES if card.has_fast_float64 else _OTHER_RATES
     return card.multiprocessors * rates[0 if in_kernels else 1]
 
 

@@ -9,10 +9,9 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from gpukmeans.backends.cuda.driver import load_cupy
-from gpukmeans.core.arrays import Array
+from gpukmeans.core.arrays import Array, is_bfloat16
 
 OPTIONS = ("--std=c++17",)
-ROW_PARAMETERS = "const Bits* cells, i64 n, int d, i64 row_step, i64 column_step, double* scales"
 
 Defines: TypeAlias = tuple[tuple[str, int | str], ...]
 
@@ -57,8 +56,9 @@ class Kernel:
     def __init__(self, file: str, name: str, defines: Defines) -> None:
         code = only(name, source(file, defines))
         (signature,) = re.findall(rf"__global__ [^{{;]*\s{name}\(([^)]*)\) {{", code)
-        parameters = signature.replace("ROWS", ROW_PARAMETERS).split(",")
-        self._converters = [_converter(name, parameter) for parameter in parameters]
+        for macro, parameters in re.findall(r"#define (ROWS|BATCH) (.+)", code):
+            signature = signature.replace(macro, parameters)
+        self._converters = [_converter(name, parameter) for parameter in signature.split(",")]
         self._raw = load_cupy().RawKernel(code, name, OPTIONS)
 
     def __call__(self, blocks: int | tuple[int, int], threads: int, *arguments: Any) -> None:
@@ -66,10 +66,11 @@ class Kernel:
         grid = blocks if isinstance(blocks, tuple) else (blocks,)
         self._raw(grid, (threads,), tuple(convert(argument) for convert, argument in pairs))
 
-    def over(self, count: int, threads: int, *arguments: Any) -> None:
-        """Launch at least ``count`` threads, in blocks of ``threads``."""
+    def over(self, count: int | tuple[int, int], threads: int, *arguments: Any) -> None:
+        """Launch at least ``count`` threads. A pair gives them for each of so many problems."""
+        count, n_problems = count if isinstance(count, tuple) else (count, 1)
         if count:
-            self(ceil_div(count, threads), threads, *arguments)
+            self((ceil_div(count, threads), n_problems), threads, *arguments)
 
 
 @functools.cache
@@ -105,7 +106,8 @@ def cell_defines(dtype: np.dtype) -> Defines:
     """What kernels/rows.cuh needs to know."""
     return (
         ("CELL_BYTES", dtype.itemsize),
-        ("FLOATING", int(dtype.kind == "f")),
+        ("FLOATING", int(dtype.kind == "f" or is_bfloat16(dtype))),
+        ("BFLOAT", int(is_bfloat16(dtype))),
         ("SIGNED", int(dtype.kind == "i")),
         ("REAL", "float" if real_for(dtype) == np.float32 else "double"),
     )

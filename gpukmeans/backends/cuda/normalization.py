@@ -59,16 +59,33 @@ class FilterRows(NamedTuple):
 
     @classmethod
     def of(cls, rows: KernelRows, normalization: Normalization, as_float16: bool) -> Self:
-        n_rows, n_columns = rows.cells.shape
-        lanes_per_row = min(32, 1 << (n_columns // 8).bit_length())
-        norms = namespace(rows.cells).empty((n_rows, 2), np.float32)
-        rows.kernel("rows.cu", "measure_norms").over(
-            n_rows * lanes_per_row,
+        norms = namespace(rows.cells).empty((len(rows.cells), 2), np.float32)
+        rows.kernel("setup.cu", "measure_norms").over(
+            len(norms) * rows.lanes_per_row,
             256,
-            *(*rows.arguments(), *normalization, rows.is_l2, as_float16, lanes_per_row, norms),
+            *(*rows.arguments(), *normalization, rows.is_l2, as_float16, rows.lanes_per_row, norms),
         )
         return cls(rows, normalization, norms)
 
     def arguments(self, block: slice = slice(None)) -> tuple[Array, ...]:
         """The first parameters of a filter's kernel."""
         return *self.rows.arguments(block), *self.normalization, self.norms[block]
+
+    def against(self, centers: Array, block: slice = slice(None)) -> tuple[Array, ...]:
+        """The same, and then some centres both rounded and as they are."""
+        xp = namespace(centers)
+        centers, rounded = xp.ascontiguousarray(centers), xp.empty((*centers.shape, 2), np.float32)
+        self.round_centers(centers, rounded)
+        return *self.arguments(block), rounded, centers
+
+    def round_centers(self, centers: Array, rounded: Array, status: Array | None = None) -> None:
+        """Normalize each cell, and split it into two float32."""
+        cells = centers, centers.size, centers.shape[-1]
+        self.rows.kernel("setup.cu", "round_centers").over(
+            centers.size, 256, *cells, *self.normalization, rounded, status
+        )
+
+    @property
+    def unit(self) -> float:
+        """The reference distance that a normalized one of 1 stands for."""
+        return self.normalization.factor ** (-2 if self.rows.is_l2 else -1)

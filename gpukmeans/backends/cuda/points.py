@@ -1,25 +1,31 @@
 """Dense rows in a GPU's memory. Call its passes with that GPU as the current device."""
 
+import functools
+from collections.abc import Callable
+
 import numpy as np
 
 from gpukmeans.backends.array import ArrayPoints
-from gpukmeans.backends.array.medians import medians_by_sorting
-from gpukmeans.backends.cuda import selftest
+from gpukmeans.backends.array.points import significant
+from gpukmeans.backends.cuda import moments, selftest, tables
 from gpukmeans.backends.cuda.accumulators import RunningHistograms, RunningSums
 from gpukmeans.backends.cuda.assigner import Assigner, Plan
 from gpukmeans.backends.cuda.costs import CudaCosts
-from gpukmeans.backends.cuda.launch import ceil_div
+from gpukmeans.backends.cuda.driver import describe
+from gpukmeans.backends.cuda.launch import real_for
 from gpukmeans.backends.cuda.normalization import FilterRows, Normalization
 from gpukmeans.backends.cuda.rows import KernelRows
 from gpukmeans.backends.cuda.step_graph import StepGraph
-from gpukmeans.core.arrays import Array, slices, to_host
-from gpukmeans.core.metric import SQUARED_EUCLIDEAN, Metric
+from gpukmeans.core.arcs import Arcs
+from gpukmeans.core.arrays import Array, is_bfloat16, to_host
+from gpukmeans.core.metric import Metric
+from gpukmeans.core.pairwise import InFloat32
+from gpukmeans.core.radix import Question, medians_by_radix
 from gpukmeans.core.step import Rule, State, means, step, unit_means
 from gpukmeans.core.sums import Extent, Tally
 from gpukmeans.support.caching import cached_property
 
-_TALLEST_GRID = 65_535
-_LEAST_NORMAL_FLOAT32 = 2.0**-126
+_DIGIT_BITS = 4  # A pass over the rows costs little here, and a large table of counts more.
 
 
 class CudaPoints(ArrayPoints):
@@ -30,12 +36,19 @@ class CudaPoints(ArrayPoints):
 
     def measure(self) -> Extent:
         selftest.require(self, selftest.extent)
-        rows, found = KernelRows(self.rows, None, False), self.xp.zeros(2, np.uint64)
-        threads = min(ceil_div(self.rows.size, 8), 2048 * rows.multiprocessors)
-        rows.kernel("rows.cu", "measure").over(threads, 256, *rows.arguments(), found)
-        bits = to_host(found)
-        bits[1] = ~bits[1] if bits[1] else np.float64(np.inf).view(np.uint64)
-        return Extent.of_dtype(self.rows.dtype, *bits.view(np.float64).tolist())
+        return moments.extents(KernelRows(self.rows, None, False))[0]
+
+    def variance(self) -> float:
+        if self._fits_float32 and self.given_weights is None and not self.metric.unit_rows:
+            selftest.require(self, selftest.variance)
+            limits = moments.variance_limits(self._kernel_rows, self.normalization)
+            if limits and significant(limits[0]) == significant(limits[1]):
+                return significant(limits[0])
+        return super().variance()
+
+    def stored_block(self, block: Array | slice) -> Array:
+        rows = self.rows[block]  # CuPy's support for bfloat16 has gaps.
+        return rows.astype(np.float32) if is_bfloat16(rows.dtype) else rows
 
     def take(self, indices: Array | slice) -> Array:
         # CuPy's own conversion would flush float32's subnormals to zero.
@@ -68,10 +81,31 @@ class CudaPoints(ArrayPoints):
         selftest.require(self, selftest.distances)
         rows, k = self._kernel_rows, len(centers)
         out = self.xp.empty((len(rows.cells[block]), k))
-        blocks = ceil_div(len(out), 128), min(ceil_div(k, 16), _TALLEST_GRID)
-        between = *rows.arguments(block), self.xp.ascontiguousarray(centers), k
-        rows.differences_kernel("distances")(blocks, 128, *between, out)
+        between = *rows.arguments(block), self.xp.ascontiguousarray(centers), k, out
+        rows.metric_kernel("distances.cu", "distances")(
+            tables.table_grid(*out.shape), 128, *between
+        )
         return out
+
+    def map_distances(self, centers: Array, f: Callable[[Array], Array]) -> Array:
+        is_slow = not describe(self.rows.device.id).has_fast_float64
+        if not (is_slow and isinstance(f, InFloat32) and self._fits_float32):
+            return super().map_distances(centers, f)
+        selftest.require(self, selftest.float32_distances)
+        return tables.float32_distances(self.rows_as_float32, centers, f.conversion)
+
+    def ranked(self, centers: Array, n: int) -> Array:
+        if n > tables.MOST_RANKS:
+            return super().ranked(centers, n)
+        selftest.require(self, selftest.ranks, n)
+        return tables.ranked(self.rows_as_float32, centers, n)
+
+    def shortlist(
+        self, centers: Array, prices: np.ndarray, labels: np.ndarray, margins: np.ndarray
+    ) -> Arcs:
+        selftest.require(self, selftest.arcs)
+        asked = centers, prices, labels, margins
+        return tables.shortlist(self.rows_as_float32, self.metric.cost, *asked)
 
     def sum_rows(self, labels: Array, k: int) -> Tally:
         return self._sums_for(k).update(self._as_labels(labels))
@@ -82,27 +116,31 @@ class CudaPoints(ArrayPoints):
         zeros.extent = Extent(0.0, np.inf)
         return self.xp.asarray(to_host(zeros.sum_rows(labels, k).weights[0]).astype(np.int64))
 
+    def count_digits(self, labels: Array, question: Question) -> Array:
+        selftest.require(self, selftest.digits)
+        xp, rows, grid = self.xp, KernelRows(self.rows, None, False), self.grids.weights
+        keys, shift, width, prefixes = question
+        counts = xp.zeros((len(grid), *prefixes.shape, 1 << width))
+        rows.kernel("sums.cu", "count_digits").over(
+            len(labels) * rows.lanes_per_row,
+            256,
+            *(*rows.arguments(), self.weights, self._as_labels(labels), prefixes.shape[1]),
+            *(xp.asarray(grid), len(grid), keys.flip, keys.flip_if_negative, shift, width),
+            *(xp.asarray(prefixes, order="C"), rows.lanes_per_row, counts),
+        )
+        return counts
+
     def medians(self, labels: Array, k: int) -> Array:
-        (n_rows, n_columns), labels = self.shape, self._as_labels(labels)
-        width = self.block_cells // (256 * k * len(self.grids.weights))
-        if self.rows.dtype == np.float32 and self.extent.smallest < _LEAST_NORMAL_FLOAT32:
-            widened = _Widened(self.rows, self.weights, SQUARED_EUCLIDEAN)
-            widened.grids = self.grids
-            return medians_by_sorting(widened, labels, k)
-        if self.rows.dtype != np.uint8 or not width:
-            return medians_by_sorting(self, labels, k)
+        shape, labels = (k, self.shape[1]), self._as_labels(labels)
+        n_counts = len(self.grids.weights) * k * self.shape[1] * 256
+        if self.rows.dtype != np.uint8 or n_counts > self.block_cells:
+            count = functools.partial(self.count_digits, labels)
+            medians, _ = medians_by_radix(count, self.rows.dtype, shape, self.xp, _DIGIT_BITS)
+            return self.xp.asarray(medians)
         selftest.require(self, selftest.medians)
-        if width >= n_columns:
-            if self._histograms is None or self._histograms.k != k:
-                self._histograms = RunningHistograms(self.rows, self.weights, self.grids, k)
-            return self._histograms.medians(labels)
-        if 256 * k > 8 * n_rows:  # The histograms would be nearly all zeros.
-            return medians_by_sorting(self, labels, k)
-        slabs = [
-            RunningHistograms(self.rows[:, slab], self.weights, self.grids, k).medians(labels)
-            for slab in slices(n_columns, width)
-        ]
-        return self.xp.concatenate(slabs, axis=1)
+        if self._histograms is None or self._histograms.k != k:
+            self._histograms = RunningHistograms(self.rows, self.weights, self.grids, k)
+        return self._histograms.medians(labels)
 
     def advance(self, state: State, rule: Rule, limit: int) -> State:
         if rule.update not in (means, unit_means):
@@ -116,29 +154,33 @@ class CudaPoints(ArrayPoints):
 
     def costs(self) -> CudaCosts:
         selftest.require(self, selftest.seeds)
-        return CudaCosts(self, self._rows_as_float32)
+        return CudaCosts(self, self.rows_as_float32)
 
     # What the passes share. No part is given the points, so their memory goes as soon as they do.
 
     def new_assigner(self, k: int, plan: Plan) -> Assigner:
-        rows = self._rows_as_float16 if plan.uses_tensor_cores else self._rows_as_float32
+        rows = self._rows_as_float16 if plan.uses_tensor_cores else self.rows_as_float32
         return Assigner(rows, k, plan)
+
+    @property
+    def _fits_float32(self) -> bool:
+        return real_for(self.rows.dtype) == np.float32
 
     @cached_property
     def _kernel_rows(self) -> KernelRows:
         return KernelRows(self.rows, self.scales, self.metric.is_l2)
 
     @cached_property
-    def _normalization(self) -> Normalization:
+    def normalization(self) -> Normalization:
         return Normalization.of(self, self._kernel_rows)
 
     @cached_property
     def _rows_as_float16(self) -> FilterRows:
-        return FilterRows.of(self._kernel_rows, self._normalization, as_float16=True)
+        return FilterRows.of(self._kernel_rows, self.normalization, as_float16=True)
 
     @cached_property
-    def _rows_as_float32(self) -> FilterRows:
-        return FilterRows.of(self._kernel_rows, self._normalization, as_float16=False)
+    def rows_as_float32(self) -> FilterRows:
+        return FilterRows.of(self._kernel_rows, self.normalization, as_float16=False)
 
     def _assigner_for(self, k: int) -> Assigner:
         if self._assigner is None or self._assigner.k != k:
@@ -152,17 +194,8 @@ class CudaPoints(ArrayPoints):
         if self._sums is None or self._sums.k != k:
             self._sums = self._graph = None
             selftest.require(self, selftest.sums)
-            self._sums = RunningSums(
-                self._kernel_rows, self.weights, self.grids, self.empty_tally(k)
-            )
+            self._sums = RunningSums(self._kernel_rows, self.weights, self.grids, k)
         return self._sums
 
     def _as_labels(self, labels: Array) -> Array:
         return self.xp.ascontiguousarray(labels, np.int32)
-
-
-class _Widened(ArrayPoints):
-    """Gives its cells in float64, where CuPy's own kernels flush no subnormal."""
-
-    def stored(self, indices: Array | slice, columns: slice = slice(None)) -> Array:
-        return CudaPoints(self.rows[:, columns], None, self.metric).take(indices)

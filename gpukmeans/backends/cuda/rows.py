@@ -15,19 +15,37 @@ class KernelRows(NamedTuple):
     scales: Array | None
     """Shape (n,): what brings each row to length 1, if the metric asks for that."""
     is_l2: bool
+    n_problems: int | None = None
+    """If the rows are a stack, how many problems lie end to end in them."""
 
     def arguments(self, block: slice = slice(None)) -> tuple[Any, ...]:
         """A kernel's ``ROWS`` parameters, for a block of adjacent rows."""
         cells = self.cells[block]
         steps = (stride // cells.itemsize for stride in cells.strides)
-        return cells, *cells.shape, *steps, None if self.scales is None else self.scales[block]
+        shape = len(cells) // (self.n_problems or 1), cells.shape[1]
+        return cells, *shape, *steps, None if self.scales is None else self.scales[block]
+
+    def each(self, count: int) -> tuple[int, int]:
+        """For ``Kernel.over``: so many threads for each problem."""
+        return count, self.n_problems or 1
 
     def kernel(self, file: str, name: str, defines: Defines = ()) -> Kernel:
         """A kernel compiled for the cells' dtype."""
         return kernel(file, name, cell_defines(self.cells.dtype) + defines)
 
-    def differences_kernel(self, name: str) -> Kernel:
-        return self.kernel("differences.cu", name, (("IS_L2", int(self.is_l2)),))
+    def metric_kernel(self, file: str, name: str, defines: Defines = ()) -> Kernel:
+        """A kernel compiled for the metric too."""
+        return self.kernel(file, name, (("IS_L2", int(self.is_l2)), *defines))
+
+    @property
+    def n_each(self) -> int:
+        """The rows of one problem."""
+        return len(self.cells) // (self.n_problems or 1)
+
+    @property
+    def lanes_per_row(self) -> int:
+        """How many threads of a warp should share a row, to read along it."""
+        return min(32, 1 << (self.cells.shape[1] // 8).bit_length())
 
     @property
     def multiprocessors(self) -> int:

@@ -10,10 +10,15 @@ from typing import Any
 import numpy as np
 
 from gpukmeans.backends.array import ArrayPoints
+from gpukmeans.backends.array.stack import ArrayStack, for_each_stack, rows_of
 from gpukmeans.backends.cuda.assigner import Plan
 from gpukmeans.backends.cuda.driver import describe
 from gpukmeans.backends.cuda.faults import wrong_answer
 from gpukmeans.core.arrays import Array, to_host
+from gpukmeans.core.minibatch import stream_for
+from gpukmeans.core.pairwise import InFloat32
+from gpukmeans.core.radix import Keys, Question
+from gpukmeans.core.seeding import kmeans_plus_plus
 from gpukmeans.core.step import Rule, State, Tolerance, Update
 
 _SHAPE = 45, 80
@@ -87,10 +92,31 @@ def distances(points: ArrayPoints) -> list[Any]:
 
 
 def labels(points: Any, plan: Plan) -> list[Any]:
-    centers = _centers(points, 4 * plan.centers_per_word + 3)
-    if points.xp is np:
-        return [points.nearest_labels(centers)]
-    return [points.new_assigner(len(centers), plan).assign(centers)]
+    """The second centres lie near the first, so that bounds settle some rows and not others."""
+    first = to_host(_centers(points, 4 * plan.centers_per_word + 3))
+    assign = points.nearest_labels
+    if points.xp is not np:
+        assign = points.new_assigner(len(first), plan).assign
+    return [to_host(assign(points.xp.asarray(each))) for each in (first, first * 0.98)]
+
+
+def float32_distances(points: ArrayPoints) -> list[Any]:
+    return [points.map_distances(_centers(points, 18), InFloat32(points.metric.distance))]
+
+
+def ranks(points: ArrayPoints, n: int) -> list[Any]:
+    return [points.ranked(_centers(points, n + 18), n)]
+
+
+def arcs(points: ArrayPoints) -> list[Any]:
+    centers, labels = _centers(points, 18), to_host(_labels_in_turn(points, 18))
+    cost = points.metric.cost(to_host(points.distances(slice(0, 1), centers)).mean())
+    prices, margins = cost / 4 * np.random.default_rng(2).random((2, 18))
+    return list(points.shortlist(centers, prices, labels, margins))
+
+
+def variance(points: ArrayPoints) -> list[Any]:
+    return [points.variance()]
 
 
 def sums(points: ArrayPoints) -> list[Any]:
@@ -102,6 +128,35 @@ def sums(points: ArrayPoints) -> list[Any]:
 def medians(points: ArrayPoints) -> list[Any]:
     points.medians(_labels_in_turn(points, 2), 3)
     return [points.medians(_labels_in_turn(points, 3), 3)]
+
+
+def digits(points: ArrayPoints) -> list[Any]:
+    keys = Keys.of(points.rows.dtype)
+    prefixes = np.arange(6 * _SHAPE[1], dtype=np.uint64).reshape(2, 3, -1) % np.uint64(4)
+    question = Question(keys, 8 * keys.bits.itemsize - 7, 5, prefixes)
+    return [points.count_digits(_labels_in_turn(points, 3), question)]
+
+
+def batches(points: ArrayPoints) -> list[Any]:
+    stream = stream_for(points)(to_host(points.take(slice(0, 3))), np.arange(3.0))
+    return [stream.absorb(points, -1), stream.weights, stream.centers]
+
+
+def stack(points: ArrayPoints) -> list[Any]:
+    """Four problems of 11 rows, without the row whose subnormal would keep it out of a stack."""
+    points, found = points.subset(slice(1, None)), np.zeros((2, 4, 3, _SHAPE[1]))
+
+    def solve(places: list[int], stack: Any) -> None:
+        seeds = to_host(stack.take(kmeans_plus_plus(stack, 3, np.random.default_rng(2))))
+        centers = stack.xp.asarray(seeds.swapaxes(0, 1).copy())
+        found[:, places] = to_host(centers), to_host(stack.partition(centers).tally().means()[0])
+
+    if points.xp is np:
+        for place in range(4):
+            solve([place], ArrayStack(rows_of(points, [place], 11), 11))
+    else:
+        for_each_stack(points, 11, solve)
+    return [found]
 
 
 def steps(points: ArrayPoints, update: Update) -> list[Any]:

@@ -11,7 +11,7 @@ from gpukmeans.backends.array import ArrayPoints
 from gpukmeans.backends.cuda import driver
 from gpukmeans.backends.cuda.faults import SWITCH, explained, usable_card
 from gpukmeans.backends.cuda.points import CudaPoints
-from gpukmeans.core.arrays import Array, is_bfloat16, is_sparse, namespace, slices
+from gpukmeans.core.arrays import Array, is_sparse, namespace, slices
 from gpukmeans.core.metric import SQUARED_EUCLIDEAN, Metric
 from gpukmeans.core.points import Points
 from gpukmeans.errors import InputError
@@ -39,8 +39,6 @@ def points_type() -> type[ArrayPoints]:
 
 
 def device_dtype(rows: np.ndarray) -> np.dtype:
-    if is_bfloat16(rows.dtype):
-        return np.dtype(np.float32)
     return rows.dtype.newbyteorder("=") if rows.itemsize <= 8 else np.dtype(np.float64)
 
 

@@ -48,7 +48,8 @@ class ndarray:
 
     def __init__(self, shape, dtype=float, *, order="C"):
         dtype = np.dtype(dtype)
-        if dtype.kind not in "biufc" or dtype.char in "gG" or not dtype.isnative:
+        is_known = dtype.kind in "biufc" or dtype.name == "bfloat16"
+        if not is_known or dtype.char in "gG" or not dtype.isnative:
             raise ValueError(f"Unsupported dtype {dtype}")
         shape = tuple(shape) if np.iterable(shape) else (operator.index(shape),)
         self._allocation = Allocation(math.prod(shape) * dtype.itemsize)
@@ -247,6 +248,7 @@ def _prepare(function, arguments, keywords):
         array._allocation.require_current()
 
     def work():
+        machine().operations += 1
         with np.errstate(all="ignore"):  # a GPU raises no floating-point warnings
             return function(*arguments, **keywords)
 

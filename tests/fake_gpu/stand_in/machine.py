@@ -51,6 +51,7 @@ class Machine:
         self.thread = _PerThread()
         self.syncs = []  # the name of each call that made the host wait
         self.launches = []  # the name of each raw kernel that ran
+        self.operations = 0  # the calls of array code, which launch kernels of CuPy's own
         self.uploads = []  # the bytes of each copy from the host
 
     def card(self, device_id=None):

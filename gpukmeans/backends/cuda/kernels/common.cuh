@@ -7,6 +7,8 @@ constexpr unsigned WARP = 0xffffffffu;
 
 __device__ inline int lane() { return threadIdx.x % 32; }
 __device__ inline i64 thread_number() { return i64(blockIdx.x) * blockDim.x + threadIdx.x; }
+// In a stack, problems of one shape lie end to end, and the grid's second axis goes through them.
+__device__ inline i64 problem() { return blockIdx.y; }
 __device__ inline float infinity() { return __int_as_float(0x7f800000); }
 
 // The host queues many steps at once. Those after the run's last find its status set, and return.

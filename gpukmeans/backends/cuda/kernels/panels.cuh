@@ -10,7 +10,7 @@
 constexpr int PLANES = BYTES ? 2 : 1;             // Columns of a tile for each centre.
 constexpr int WORD_CENTERS = 2 * TILES / PLANES;  // Centres of a panel that one lane scores.
 constexpr int LANE_CELLS = BYTES ? 16 : 8, CHUNK = 4 * LANE_CELLS;
-constexpr int PIECE_CELLS = 16 / CELL_BYTES < LANE_CELLS ? 16 / CELL_BYTES : LANE_CELLS;
+constexpr int PIECE_CELLS = GATHERED || 16 / CELL_BYTES > LANE_CELLS ? LANE_CELLS : 16 / CELL_BYTES;
 constexpr int PIECES = LANE_CELLS / PIECE_CELLS;
 constexpr int STAGE = 32 * TILES;       // The uint4s in one chunk of one panel.
 constexpr float FLOAT16_LIMIT = 32768;  // Float16 cannot hold a centre much farther out.

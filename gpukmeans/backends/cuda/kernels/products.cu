@@ -1,8 +1,8 @@
 // The Euclidean filter, on tensor cores.
 //
 // With BYTES, uint8 rows are multiplied as they are. Otherwise rows are normalized and
-// rounded to float16 as they are read. A warp scores 32 rows against each panel of centres in turn.
-// ALIGNED says that a piece of a row can be read in one load.
+// rounded to float16: as they are read or, with GATHERED, beforehand. A warp scores 32 rows against
+// each panel of centres in turn. ALIGNED says that a piece of a row can be read in one load.
 #include "panels.cuh"
 #include "shortlist.cuh"
 
@@ -46,6 +46,17 @@ struct ErrorBound {
     const float distance =
         sqrtf(fmaxf(row.x + 2 * (score + error), 0)) + 2 * (row.y + center_error);
     return (distance * distance * (1 + 0x1p-19f) - row.x) / 2 + error;
+  }
+
+  __device__ float gap(const Shortlist& list, float2 row) const {
+    const float length = sqrtf(row.x) + floor, reach = longest + floor, span = length + reach;
+    const float error = product_error * length * reach + 0x1p-20f * span * span;
+    const float moved = row.y + worst_error;
+    const float best = sqrtf(fmaxf(row.x + 2 * (list.best + error), 0));
+    const float second = sqrtf(fmaxf(row.x + 2 * (list.second - error), 0));
+    // A centre that float16 cannot hold has no score, but is known to lie far out.
+    const float unscored = BYTES ? infinity() : 0.99f * FLOAT16_LIMIT - length;
+    return list.gap(best + moved, fminf(second, unscored) - moved);
   }
 };
 
@@ -102,7 +113,7 @@ struct Fragments {
                           unsigned (&words)[4][4]) const {
 #pragma unroll
     for (int p = 0; p < PIECES; p++) {
-#if BYTES
+#if BYTES || GATHERED
 #pragma unroll
       for (int i = 0; i < 16; i++) words[i / 4][i % 4] = pieces[i / 4][p].words[i % 4];
 #else
@@ -158,22 +169,24 @@ __device__ inline void score(float (&scores)[4][WORD_CENTERS],
   }
 }
 
-// Writes masks (words, n) and labels (n) as shortlist.cuh describes. Each row's nearest centre by
-// the reference distance, and any that ties with it, is on its shortlist. norms (n) is from
+// Writes masks (words, n), labels and gaps as shortlist.cuh describes. Each row's nearest centre by
+// the reference distance, and any that ties with it, is on its shortlist. `norms` is from
 // `measure_norms`, and packed, half_squares and center_norms are from `pack`.
 extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS_AT_ONCE)
     shortlist(ROWS, double factor, const Real* shifts, const float2* norms, const uint4* packed,
-              const float* half_squares, const float2* center_norms, int k, unsigned* masks,
-              int* labels, const i64* status) {
+              const float* half_squares, const float2* center_norms, int k, BATCH, unsigned* masks,
+              int* labels, float* gaps, const i64* status) {
   __shared__ uint4 stages[2][STAGE];
   __shared__ Shortlist lists[4][THREADS];  // The products need the registers.
   if (halted(status)) return;
+  const Batch batch = THE_BATCH;
+  if (GATHERED && i64(blockIdx.x) * THREADS >= batch.size) return;
   const Rows rows = THE_ROWS;
   const Normalization normalization{factor, shifts};
   const int chunks = (d - 1) / CHUNK + 1, panels = (k - 1) / (4 * WORD_CENTERS) + 1;
   // The host launches fewer than 2^31 rows at a time. Four lanes share four rows, 8 apart, and
   // each works out the limits for one of them.
-  const int first_row = thread_number() - lane() + lane() / 4, last_row = n - 1;
+  const int first_row = thread_number() - lane() + lane() / 4, last_row = batch.size - 1;
   const int quarter = lane() % 4;
 
   Fragments fragments;
@@ -204,7 +217,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS_AT_ONCE)
     }
 
     const int word = 4 * panel + quarter;
-    const float2 norm = norms[min(first_row + 8 * quarter, last_row)];
+    const float2 norm = norms[batch.row(min(first_row + 8 * quarter, last_row))];
     float scores[4][WORD_CENTERS], least[4], own_least = 0;
     score(scores, products, half_squares + word * WORD_CENTERS);
 #pragma unroll
@@ -228,6 +241,10 @@ extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS_AT_ONCE)
     Shortlist list = lists[r][threadIdx.x];
     list.include(__shfl_xor_sync(WARP, list.only, 1));
     list.include(__shfl_xor_sync(WARP, list.only, 2));
-    if (r == quarter && first_row + 8 * r <= last_row) labels[first_row + 8 * r] = list.label();
+    if (GATHERED) list.second = -warp_max(-list.second, 4);
+    if (r != quarter || first_row + 8 * r > last_row) continue;
+    const i64 row = batch.row(first_row + 8 * r);
+    labels[row] = list.label();
+    if (GATHERED) gaps[row] = bound.gap(list, norms[row]);
   }
 }

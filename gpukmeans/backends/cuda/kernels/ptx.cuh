@@ -1,6 +1,6 @@
 // All the inline PTX, each instruction beside the twin that the tests' emulator runs instead.
 
-// A cast would flush a subnormal to zero, since CuPy compiles with -ftz.
+// Either way, a cast would flush a subnormal float to zero, since CuPy compiles with -ftz.
 __device__ inline double widen(unsigned single) {
 #ifdef CUDA_EMULATOR
   double subnormal = (single >> 31 ? -0x1p-149 : 0x1p-149) * (single & 0x7fffff);
@@ -9,6 +9,16 @@ __device__ inline double widen(unsigned single) {
   double wide;
   asm("cvt.f64.f32 %0, %1;" : "=d"(wide) : "f"(__uint_as_float(single)));
   return wide;
+#endif
+}
+
+__device__ inline float narrow(double wide) {
+#ifdef CUDA_EMULATOR
+  return emu::compute(emu::kNearest, [](double wide) { return float(wide); }, wide);
+#else
+  float single;
+  asm("cvt.rn.f32.f64 %0, %1;" : "=f"(single) : "d"(wide));
+  return single;
 #endif
 }
 

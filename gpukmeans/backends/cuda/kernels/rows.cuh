@@ -1,6 +1,7 @@
 // Rows of any dtype and strides, read in place, and the reference distance.
 //
-// The host defines CELL_BYTES, FLOATING, SIGNED and REAL, the narrowest float that holds a cell.
+// The host defines CELL_BYTES, FLOATING, BFLOAT, SIGNED and REAL, the narrowest float that holds a
+// cell. A bfloat16 is the first half of a float32.
 #include "common.cuh"
 #include "ptx.cuh"
 
@@ -22,12 +23,14 @@ using Real = REAL;
 // Arithmetic on the result may flush a subnormal, so only filters use it.
 __device__ inline Real to_real(Bits bits) {
   if constexpr (!FLOATING) return SIGNED ? Real(SignedBits(bits)) : Real(bits);
+  else if constexpr (BFLOAT) return __uint_as_float(unsigned(bits) << 16);
   else if constexpr (CELL_BYTES == 2) return from_half(bits);
   else if constexpr (CELL_BYTES == 4) return __uint_as_float(bits);
   else return __longlong_as_double(bits);
 }
 
 __device__ inline double to_double(Bits bits) {
+  if (BFLOAT) return widen(unsigned(bits) << 16);
   return FLOATING && CELL_BYTES == 4 ? widen(bits) : double(to_real(bits));
 }
 
@@ -43,6 +46,11 @@ struct Rows {
   int d;
   i64 row_step, column_step;
   const double* scales;  // Null unless rows are scaled to length 1.
+
+  // In a stack, n is the number of rows in each problem, and none is scaled.
+  __device__ Rows of_problem() const {
+    return {cells + problem() * n * row_step, n, d, row_step, column_step, scales};
+  }
 
   __device__ Bits bits(i64 row, int column) const {
     return cells[row * row_step + column * column_step];
@@ -61,6 +69,12 @@ struct Rows {
     for (int column = 0; column < d; column++)
       total = __dadd_rn(total, reference_term(at(row, column), center[column], is_l2));
     return total;
+  }
+
+  // A row with no direction is at a right angle to every centre.
+  __device__ bool is_blank(i64 row) const { return scales && !__double_as_longlong(scales[row]); }
+  __device__ double distance(i64 row, const double* center, int is_l2) const {
+    return is_blank(row) ? 2 : reference(row, center, is_l2);
   }
 };
 
@@ -82,12 +96,8 @@ struct Normalization {
     return rows.scales ? Real(factor * rows.scales[row]) : Real(factor);
   }
 
-  // Every filter rounds a cell in this one way, so that measure_norms can measure the error.
+  // Every filter rounds a cell in this one way, so that measure_norms can bound the error.
   __device__ static float to_float32(Bits bits, Real row_factor, Real shift) {
     return float(fma(to_real(bits), row_factor, shift));
-  }
-
-  __device__ float to_float32(const Rows& rows, i64 row, int column) const {
-    return to_float32(rows.bits(row, column), factor_of(rows, row), shifts[column]);
   }
 };

@@ -67,15 +67,17 @@ __device__ inline void add_run(double (&values)[RUN], const Move* run, int lengt
 }
 
 // Brings sums (limbs, k, d) and weight_sums (weight_limbs, k) from the labels in counted (n) to
-// those in labels (n), with no rounding error. weights (n) may be null.
+// those in labels (n), with no rounding error. weights (n) may be null. In a stack, which has no
+// weights, k counts the clusters of all problems, and each has a line of grid (problems, limbs).
 extern "C" __global__ void __launch_bounds__(THREADS, 2)
     sum_moves(ROWS, const double* weights, const int* labels, int* counted, int k,
               const double* grid, int limbs, double* sums, const double* weight_grid,
               int weight_limbs, double* weight_sums, const i64* status) {
   __shared__ Move moves[2 * THREADS];
   if (halted(status)) return;
-  const Rows rows = THE_ROWS;
-  const int count = find_moves(n, labels, counted, moves);
+  const Rows rows = THE_ROWS.of_problem();
+  const int count = find_moves(n, labels + problem() * n, counted + problem() * n, moves);
+  grid += problem() * limbs;
   // Threads share out runs and columns. The weights are one more column, after the last.
   const int columns = d + 1, runs_at_once = max(THREADS / columns, 1);
   if (threadIdx.x / columns >= runs_at_once) return;
@@ -118,5 +120,26 @@ extern "C" __global__ void __launch_bounds__(THREADS)
     double weight = weights ? weights[move.row()] : 1;
     for (int limb = 0; limb < limbs; limb++, bin += i64(k) * d * 256)
       atomicAdd(bin, move.signed_as(take_piece(weight, weight_grid[limb])));
+  }
+}
+
+// Adds the answer to a `core.radix.Question` to counts (limbs, 2, k, d, 2^width), with no rounding
+// error. prefixes is (2, k, d), and `lanes` threads share a row.
+extern "C" __global__ void count_digits(ROWS, const double* weights, const int* labels, int k,
+                                        const double* weight_grid, int limbs, u64 flip,
+                                        u64 flip_if_negative, int shift, int width,
+                                        const u64* prefixes, int lanes, double* counts) {
+  const i64 row = thread_number() / lanes, medians = i64(k) * d;
+  if (row >= n) return;
+  for (int column = lane() % lanes; column < d; column += lanes) {
+    const Bits bits = THE_ROWS.bits(row, column);
+    const Bits key = Bits(bits ^ (bits >= flip ? flip_if_negative : flip)) >> shift;
+    for (i64 median = i64(labels[row]) * d + column; median < 2 * medians; median += medians) {
+      if (key >> width != prefixes[median]) continue;
+      double* bin = counts + (median << width) + (key & ((1 << width) - 1));
+      double weight = weights ? weights[row] : 1;
+      for (int limb = 0; limb < limbs; limb++, bin += 2 * medians << width)
+        atomicAdd(bin, weights ? take_piece(weight, weight_grid[limb]) : weight);
+    }
   }
 }

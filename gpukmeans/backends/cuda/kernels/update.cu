@@ -1,4 +1,4 @@
-// The end of a step: core/step.py for `means` and `unit_means`, to the bit, in one launch.
+// The end of a step, to the bit, in one launch.
 #include "common.cuh"
 
 enum Status { RUNNING, CONVERGED, EMPTY_CLUSTER };
@@ -22,25 +22,29 @@ struct Tally {
       total = __dadd_rn(total, __ddiv_rn(sum[i64(limb) * k * d], weight));
     return total;
   }
-
-  // The squares fold in the order of core.arrays.pairwise_row_sums. The whole block calls it.
-  __device__ double length_of_mean(int cluster, double weight, double* squares) const {
-    __syncthreads();
-    for (int column = threadIdx.x; column < d; column += blockDim.x) {
-      const double value = mean(cluster, column, weight);
-      squares[column] = __dmul_rn(value, value);
-    }
-    __syncthreads();
-    for (int width = d, half; width > 1; width = half) {
-      half = (width + 1) / 2;
-      for (int i = threadIdx.x; i < width - half; i += blockDim.x)
-        squares[i] = __dadd_rn(squares[i], squares[half + i]);
-      __syncthreads();
-    }
-    return __dsqrt_rn(squares[0]);
-  }
 };
 
+// The sum of the squares of value_at(column), in the order of core.arrays.pairwise_row_sums. The
+// whole block calls it, and each thread is asked for its usual columns. squares (d) is scratch.
+template <class Values>
+__device__ double sum_of_squares(Values value_at, int d, double* squares) {
+  __syncthreads();
+  for (int column = threadIdx.x; column < d; column += blockDim.x) {
+    const double value = value_at(column);
+    squares[column] = __dmul_rn(value, value);
+  }
+  __syncthreads();
+  for (int width = d, half; width > 1; width = half) {
+    half = (width + 1) / 2;
+    for (int i = threadIdx.x; i < width - half; i += blockDim.x)
+      squares[i] = __dadd_rn(squares[i], squares[half + i]);
+    __syncthreads();
+  }
+  return squares[0];
+}
+
+// As core/step.py does for `means` and `unit_means`.
+//
 // Moves centers (k, d) to the means of sums (limbs, k, d), counts the step in `n_iter` and sets
 // `status`. If a cluster is empty, no centre moves. squares (blocks, d) is scratch if centres are
 // scaled to length 1, and is null otherwise. `moved` and `finished` are zero between launches.
@@ -59,11 +63,12 @@ extern "C" __global__ void __launch_bounds__(1024)
   double shift_quanta = 0;
   for (int cluster = blockIdx.x; cluster < k && !empty; cluster += gridDim.x) {
     const double weight = tally.weight(cluster);
+    const auto mean_at = [&](int column) { return tally.mean(cluster, column, weight); };
     const double length =
-        squares ? tally.length_of_mean(cluster, weight, squares + i64(blockIdx.x) * d) : 1;
+        squares ? __dsqrt_rn(sum_of_squares(mean_at, d, squares + i64(blockIdx.x) * d)) : 1;
     if (!(length > 0)) continue;
     for (int column = threadIdx.x; column < d; column += blockDim.x) {
-      double value = tally.mean(cluster, column, weight);
+      double value = mean_at(column);
       if (squares) value = __ddiv_rn(value, length);
       double& center = centers[i64(cluster) * d + column];
       const double shift = __dsub_rn(value, center);
@@ -82,4 +87,30 @@ extern "C" __global__ void __launch_bounds__(1024)
   const double total = __longlong_as_double(atomicExch(reinterpret_cast<u64*>(moved), 0ull));
   *n_iter += !empty;
   *status = empty ? EMPTY_CLUSTER : total <= quanta ? CONVERGED : RUNNING;
+}
+
+// As `Stream.move_centers` of core/minibatch.py does, with a block for each of centers (k, d). The
+// first line of totals (2, k) holds the centres' weights, which gain the batch's. The second gets
+// their squared shifts. squares (k, d) is scratch.
+extern "C" __global__ void __launch_bounds__(256)
+    move_centers(const double* sums, int limbs, const double* weight_sums, int weight_limbs, int k,
+                 int d, int to_unit_length, double* squares, double* totals, double* centers) {
+  const Tally tally{sums, weight_sums, limbs, weight_limbs, k, d};
+  const int cluster = blockIdx.x;
+  const double added = tally.weight(cluster);
+  if (!(added > 0)) return;
+  const double weight = __dadd_rn(totals[cluster], added), rate = __ddiv_rn(added, weight);
+  centers += i64(cluster) * d, squares += i64(cluster) * d;
+  const auto blend_at = [&](int column) {
+    const double mean = tally.mean(cluster, column, added), before = centers[column];
+    return rate == 1 ? mean : __dadd_rn(before, __dmul_rn(rate, __dsub_rn(mean, before)));
+  };
+  const double length = to_unit_length ? __dsqrt_rn(sum_of_squares(blend_at, d, squares)) : 1;
+  const auto move = [&](int column) {
+    const double before = centers[column];
+    if (length > 0) centers[column] = __ddiv_rn(blend_at(column), length);
+    return __dsub_rn(centers[column], before);
+  };
+  const double shift = sum_of_squares(move, d, squares);
+  if (threadIdx.x == 0) totals[cluster] = weight, totals[k + cluster] = shift;
 }
