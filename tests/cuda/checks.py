@@ -316,7 +316,7 @@ def every_check(n: int) -> Iterator[Callable[[], None]]:
     yield check(batches, "bytes", "cosine", (8 * n, 77, 9), 0.9)
     yield check(drifting_labels, "float32", "euclidean", (200 * n, 128, 1024))
     yield check(float32_distances, "float32", "euclidean", (10 * n, 128, 256))
-    yield check(ranks, "float32", "euclidean", (10 * n, 128, 256), 20)
+    yield check(ranks, "float32", "euclidean", (10 * n, 128, 256), 10)
     yield from (check(in_place, "float32", layout, n) for layout in LAYOUTS)
     for kind in KINDS:
         for metric in METRICS:

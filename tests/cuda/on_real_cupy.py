@@ -20,13 +20,18 @@ import numpy as np
 
 from gpukmeans import KMeans
 from gpukmeans.backends import cuda
-from gpukmeans.backends.cuda import selftest
+from gpukmeans.backends.cuda import selftest, tables
 from gpukmeans.backends.cuda.points import CudaPoints
-from gpukmeans.core.step import CONVERGED
+from gpukmeans.backends.cuda.stack import CudaStack
+from gpukmeans.core.metric import SQUARED_EUCLIDEAN
+from gpukmeans.core.minibatch import stream_for
+from gpukmeans.core.seeding import kmeans_plus_plus
+from gpukmeans.core.stack import lloyd_on_stack
+from gpukmeans.core.step import CONVERGED, Rule, Tolerance, means
 from gpukmeans.core.sums import Extent
 from gpukmeans.inputs.arrays import as_rows
 
-MOST_FOR_THE_FIRST_FIT = 21
+MOST_FOR_THE_FIRST_FIT = 19
 
 
 def answer(method: str, reply) -> None:
@@ -68,11 +73,31 @@ def check() -> None:
 
     rows = cupy.zeros((500, 32), np.float32)[::2]
     assert as_rows(Tensor(rows)).data.ptr == rows.data.ptr
-    assert as_rows(Tensor(cupy.zeros((500, 32), ml_dtypes.bfloat16))).dtype == np.float32
     model = KMeans(4, n_init=1, refine=False, random_state=0).fit(Tensor(rows))
     for result in model.predict(rows), model.transform(rows), *model.nearest(rows):
         assert isinstance(result, cupy.ndarray)
         assert len(result) == len(rows)
+    check_other_passes()
+
+
+def check_other_passes() -> None:
+    """Those that a default fit leaves out, on bfloat16 where they take it."""
+    narrow = cupy.zeros((500, 32), ml_dtypes.bfloat16)
+    assert as_rows(Tensor(narrow)).data.ptr == narrow.data.ptr
+    points, labels = cuda.points_of(narrow, None, SQUARED_EUCLIDEAN), cupy.zeros(500, np.int32)
+    centers = points.subset(cupy.arange(200)).take(slice(None))
+    assert points.stored_rows(np.arange(3)).dtype == np.float32
+    points.nearest_labels(centers)
+    points.ranked(centers, 2)
+    points.medians(labels, 3)
+    points.shortlist(centers, np.zeros(200), labels.get(), np.zeros(200))
+    tables.float32_distances(points.rows_as_float32, centers, SQUARED_EUCLIDEAN.distance)
+    stream_for(points)(centers.get(), np.ones(200)).absorb(points, 0)
+
+    points = cuda.points_of(np.zeros((500, 8), np.float32), None, SQUARED_EUCLIDEAN)
+    stack = CudaStack(points, [points.grids] * 5)
+    starts = stack.take(kmeans_plus_plus(stack, 3, np.random.default_rng(0))).swapaxes(0, 1)
+    lloyd_on_stack(stack, starts, Rule(means, Tolerance.of(0), 1), np)
 
 
 if __name__ == "__main__":

@@ -84,10 +84,10 @@ def test_a_loop_over_float32_cells_takes_float64_only_for_the_reference_or_a_sum
         ptx = fake_gpu.compile_for(75, source(file, defines), OPTIONS).ptx
         for name, body in re.findall(r"\.entry (\w+)(.*?)^}", ptx, re.DOTALL | re.MULTILINE):
             reading = [loop for loop in loops(body) if re.search(r"ld\.global\S*\.\w32", loop)]
-            inner = [a for a in reading if not any(b in a and b != a for b in reading)]
-            for loop in inner:
+            for loop in (a for a in reading if not any(b in a and b != a for b in reading)):
                 if re.search(r"^\s*(add|sub|mul|fma|cvt)\S*\.f64", loop, re.MULTILINE):
                     # Only the reference widens a cell in this way, and then subtracts a centre.
                     is_reference = "cvt.f64.f32" in loop and "sub.rn.f64" in loop
-                    with_float64.add(name if not is_reference else "the reference")
-    assert with_float64 == {"the reference"}
+                    with_float64.add("the reference" if is_reference else name)
+    # `pack` reads centres, `distances` is the reference's table, and the others add up weights.
+    assert with_float64 == {"the reference", "pack", "distances", "count_moves", "count_digits"}

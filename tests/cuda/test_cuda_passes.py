@@ -61,7 +61,7 @@ def test_ranks_and_arcs(kind, metric):
 
 
 @pytest.mark.parametrize("kind", ["ties", "float32"])
-@pytest.mark.parametrize("count", [3, 20, 33])
+@pytest.mark.parametrize("count", [3, 13, 17])
 def test_longer_rankings(kind, count):
     checks.ranks(kind, "euclidean", (30, 37, 50), count)
 

@@ -9,7 +9,7 @@ from gpukmeans.core.arcs import SHORTLIST, Arcs
 from gpukmeans.core.arrays import Array, namespace, slices, to_host
 from gpukmeans.core.metric import Conversion
 
-MOST_RANKS = 32
+MOST_RANKS = 16
 """A thread keeps its row's list in registers."""
 
 _TALLEST_GRID = 65_535

@@ -7,7 +7,7 @@
 // (problems, count, n) gets each coarse distance, or a smaller one that is still too large to lower
 // the row's cost. `unseeded` says that the costs are not yet those of any centre. `rounded` is from
 // `round_centers`, and `unit` is what a normalized total of 1 stands for.
-extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS_AT_ONCE)
+extern "C" __global__ void __launch_bounds__(THREADS, 4)
     try_candidates(ROWS, double factor, const Real* shifts, const float2* norms,
                    const Pair* rounded, const double* candidates, int count, double unit,
                    const double* weights, int conversion, const double* costs, int unseeded,

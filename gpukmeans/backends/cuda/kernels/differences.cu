@@ -4,7 +4,7 @@
 
 // Writes masks (words, n), labels and gaps as shortlist.cuh describes. Each row's nearest centre,
 // and any that ties with it, is on its shortlist. rounded (k, d) is from `round_centers`.
-extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS_AT_ONCE)
+extern "C" __global__ void __launch_bounds__(THREADS, 4)
     shortlist(ROWS, double factor, const Real* shifts, const float2* norms, const Pair* rounded,
               int k, BATCH, unsigned* masks, int* labels, float* gaps, const i64* status) {
   if (halted(status)) return;

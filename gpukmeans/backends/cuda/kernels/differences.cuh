@@ -2,7 +2,7 @@
 #include "pairs.cuh"
 #include "rows.cuh"
 
-constexpr int THREADS = 128, BLOCKS_AT_ONCE = 4, GROUP = 16, WIDTH = 32;
+constexpr int THREADS = 128, GROUP = 16, WIDTH = 32;
 
 __device__ inline float root(float total) { return IS_L2 ? sqrtf(total) : total; }
 __device__ inline float raise(float plain) { return IS_L2 ? plain * plain : plain; }

@@ -18,7 +18,7 @@ struct Reference {
 };
 
 // out (n, k) gets the reference distances to centers (k, d).
-extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS_AT_ONCE)
+extern "C" __global__ void __launch_bounds__(THREADS, 4)
     distances(ROWS, const double* centers, int k, double* out) {
   const i64 row = thread_number();
   for (i64 first = blockIdx.y * GROUP; first < k; first += gridDim.y * GROUP) {

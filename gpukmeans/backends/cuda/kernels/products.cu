@@ -8,26 +8,29 @@
 
 constexpr int THREADS = 128;
 // One block multiplies while another scores. Narrow panels are bound by memory, and need more.
-constexpr int BLOCKS_AT_ONCE = TILES == 4 && ALIGNED && sizeof(Real) == 4 ? 4 : 2;
+// From sm_100 on, four blocks would spill registers.
+constexpr int MOST_BLOCKS = __CUDA_ARCH__ < 1000 ? 4 : 3;
+constexpr int BLOCKS_AT_ONCE = TILES == 4 && ALIGNED && sizeof(Real) == 4 ? MOST_BLOCKS : 2;
 
 // With x and c as rounded, a score is |c|^2 / 2 - x.c, so that |x - c|^2 = |x|^2 + 2 score.
 //
 // Integer products are exact. Tensor cores truncate as they add halves, which costs less than
 // 2^-23 |x| |c| a term. Rounding x and c moves a distance by no more than it moves them.
 struct ErrorBound {
-  float longest = 0, worst_error = 0;  // Among the centres.
+  float longest, worst_error;  // Among the centres.
   float product_error, floor;
 
-  __device__ ErrorBound(const float2* center_norms, int k, int d) {
+  // A whole warp calls it.
+  __device__ static ErrorBound of(const float2* center_norms, int k, int d) {
+    float longest = 0, worst_error = 0;
     for (int center = lane(); center < k; center += 32) {
       const float2 norm = center_norms[center];
       longest = fmaxf(longest, norm.x);
       worst_error = fmaxf(worst_error, norm.y);
     }
-    longest = warp_max(longest);
-    worst_error = warp_max(worst_error);
-    product_error = BYTES ? 0 : (d + 16) * 0x1p-23f;
-    floor = sqrtf(d) * 0x1p-14f;  // Halves below 2^-14 have the errors of that size.
+    // Halves below 2^-14 have the errors of that size.
+    return {warp_max(longest), warp_max(worst_error), BYTES ? 0 : (d + 16) * 0x1p-23f,
+            sqrtf(d) * 0x1p-14f};
   }
 
   // The most that the nearest centre can score, given any centre's score. `row` is from `norms`.
@@ -91,7 +94,7 @@ struct alignas(16) Shifts {
 // A lane's fragments of its warp's rows: a quarter of the columns of four of them.
 struct Fragments {
   const Bits* starts[4];
-  Real factors[4];
+  Real factor;  // Each of the four lanes keeps that of one row.
   Piece pieces[4][PIECES];
 
   // Past the end of a row the centres hold zeros, so any finite cells will do: the last piece
@@ -111,12 +114,15 @@ struct Fragments {
 
   __device__ void convert(const Rows& rows, const Normalization& normalization, int chunk,
                           unsigned (&words)[4][4]) const {
-#pragma unroll
-    for (int p = 0; p < PIECES; p++) {
 #if BYTES || GATHERED
 #pragma unroll
-      for (int i = 0; i < 16; i++) words[i / 4][i % 4] = pieces[i / 4][p].words[i % 4];
+    for (int i = 0; i < 16; i++) words[i / 4][i % 4] = pieces[i / 4][0].words[i % 4];
 #else
+    Real factors[4];
+#pragma unroll
+    for (int r = 0; r < 4; r++) factors[r] = __shfl_sync(WARP, factor, r, 4);
+#pragma unroll
+    for (int p = 0; p < PIECES; p++) {
       const Shifts shifts =
           *reinterpret_cast<const Shifts*>(normalization.shifts + column_of(rows, chunk, p));
 #pragma unroll
@@ -126,8 +132,8 @@ struct Fragments {
           words[r][(p * PIECE_CELLS + i) / 2] = to_halves(
               Normalization::to_float32(pieces[r][p][i], factors[r], shifts.of[i]),
               Normalization::to_float32(pieces[r][p][i + 1], factors[r], shifts.of[i + 1]));
-#endif
     }
+#endif
   }
 };
 
@@ -178,6 +184,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS_AT_ONCE)
               int* labels, float* gaps, const i64* status) {
   __shared__ uint4 stages[2][STAGE];
   __shared__ Shortlist lists[4][THREADS];  // The products need the registers.
+  __shared__ ErrorBound bound;
   if (halted(status)) return;
   const Batch batch = THE_BATCH;
   if (GATHERED && i64(blockIdx.x) * THREADS >= batch.size) return;
@@ -194,12 +201,15 @@ extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS_AT_ONCE)
   for (int r = 0; r < 4; r++) {
     const int row = min(first_row + 8 * r, last_row);
     fragments.starts[r] = cells + row * row_step;
-    fragments.factors[r] = normalization.factor_of(rows, row);
     lists[r][threadIdx.x] = Shortlist::empty();
   }
+  fragments.factor = normalization.factor_of(rows, min(first_row + 8 * quarter, last_row));
   fragments.read(rows, 0);
   start_stage(stages[0], packed);
-  const ErrorBound bound(center_norms, k, d);
+  if (threadIdx.x < 32) {
+    const ErrorBound found = ErrorBound::of(center_norms, k, d);
+    if (threadIdx.x == 0) bound = found;
+  }
 
   for (int panel = 0, turn = 0; panel < panels; panel++) {
     Product products[2][TILES][4] = {};
@@ -228,10 +238,11 @@ extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS_AT_ONCE)
     const float own_limit = bound.limit(own_least, norm);
 #pragma unroll
     for (int r = 0; r < 4; r++) {
-      Shortlist& list = lists[r][threadIdx.x];
+      Shortlist list = lists[r][threadIdx.x];
       const float limit = __shfl_sync(WARP, own_limit, r, 4);
       list.advance(least[r], limit, 4 * panel);
       const unsigned mask = list.note(scores[r], limit, word);
+      lists[r][threadIdx.x] = list;
       if (first_row + 8 * r <= last_row) masks[word * n + first_row + 8 * r] = mask;
     }
   }

@@ -17,12 +17,13 @@ struct Lowest {
 
   __device__ void offer(Value value, int center) {
     if (value > values[SIZE - 1]) return;
+    const auto precedes = [&](int i) {
+      return value < values[i] || (value == values[i] && unsigned(center) < unsigned(centers[i]));
+    };
 #pragma unroll
-    for (int i = 0; i < SIZE; i++) {
-      const Value held = values[i];
-      const int holder = centers[i];
-      if (value < held || (value == held && unsigned(center) < unsigned(holder)))
-        values[i] = value, centers[i] = center, value = held, center = holder;
+    for (int i = SIZE - 1; i >= 0; i--) {
+      if (i && precedes(i - 1)) values[i] = values[i - 1], centers[i] = centers[i - 1];
+      else if (precedes(i)) values[i] = value, centers[i] = center;
     }
   }
 

@@ -21,7 +21,7 @@ struct Batch {
   __device__ i64 row(i64 place) const { return GATHERED ? listed[place] : place; }
 };
 
-struct Shortlist {
+struct alignas(16) Shortlist {
   static constexpr int NONE = -1, SEVERAL = -2;
   float best;      // The least score so far.
   float second;    // If GATHERED, a bound under the scores that have been ruled out.

@@ -92,7 +92,7 @@ extern "C" __global__ void __launch_bounds__(1024)
 // As `Stream.move_centers` of core/minibatch.py does, with a block for each of centers (k, d). The
 // first line of totals (2, k) holds the centres' weights, which gain the batch's. The second gets
 // their squared shifts. squares (k, d) is scratch.
-extern "C" __global__ void __launch_bounds__(256)
+extern "C" __global__ void __launch_bounds__(256, 2)
     move_centers(const double* sums, int limbs, const double* weight_sums, int weight_limbs, int k,
                  int d, int to_unit_length, double* squares, double* totals, double* centers) {
   const Tally tally{sums, weight_sums, limbs, weight_limbs, k, d};
