@@ -43,9 +43,13 @@ class Stream:
         partition = self.partition(batch)
         if (starved := self.starved(starved_share)).any():
             starved &= to_host(partition.counts()) == 0
-            refill(partition, np.flatnonzero(starved).tolist())
+            partition = self.refilled(batch, partition, np.flatnonzero(starved).tolist())
             self.weights[starved] = 0
         return self.move_centers(partition.tally(), batch.metric.unit_rows)
+
+    def refilled(self, batch: Points, partition: Partition, empty: list[int]) -> Partition:
+        refill(partition, empty)
+        return partition
 
     def move_centers(self, tally: Tally, to_unit_length: bool) -> np.ndarray:
         """Add a batch's tally to the means and their weights. Returns the squared shifts."""

@@ -13,7 +13,7 @@ from gpukmeans.core.arrays import Array
 from gpukmeans.core.lloyd import Solution
 from gpukmeans.core.metric import Metric
 from gpukmeans.core.points import Points
-from gpukmeans.core.step import Rule, Tolerance
+from gpukmeans.core.step import Rule, Tolerance, medians
 from gpukmeans.estimators.centroids import CentroidModel, Result
 from gpukmeans.estimators.size_limits import checked_limits
 from gpukmeans.estimators.starts import Starts
@@ -28,6 +28,8 @@ from gpukmeans.inputs.parameters import (
     whole_number,
 )
 from gpukmeans.inputs.ranges import check_fittable
+
+_WORK_FOR_MEDIANS = 1e11  # With less, a GPU mostly waits for the many launches that find them.
 
 
 class LloydModel(CentroidModel):
@@ -80,6 +82,7 @@ class LloydModel(CentroidModel):
         one_of("algorithm", getattr(self, "algorithm", "lloyd"), ("lloyd", "elkan"))
         checked_seed(self.random_state)
         seed = draw_seed(self.random_state) if is_random else 0
+        work = rows.shape[0] * rows.shape[1] * passes
         with progress.follow(_print_iteration, costs=True) if self.verbose else nullcontext():
             return dispatch.run(
                 lambda points: (job(points, np.random.default_rng(seed)), points.device),
@@ -87,15 +90,16 @@ class LloydModel(CentroidModel):
                 weights,
                 self._variant().metric,
                 device=self.device,
-                work=rows.shape[0] * rows.shape[1] * passes,
+                work=work,
                 reads="often",
-                in_kernels=self._runs_in_kernels(),
+                in_kernels=self._runs_in_kernels(work),
             )
 
-    def _runs_in_kernels(self) -> bool:
-        """With limits on size, much of the time is that of the solver, which runs on the host."""
-        limits = getattr(self, "size_min", None), getattr(self, "size_max", None)
-        return all(each is None for each in limits)
+    def _runs_in_kernels(self, work: float) -> bool:
+        """Whether a GPU's kernels set the pace. With limits on size, the host's solver does."""
+        if self._variant().update is medians and work < _WORK_FOR_MEDIANS:
+            return False
+        return getattr(self, "size_min", None) is getattr(self, "size_max", None) is None
 
     def _stopping(self) -> tuple[float, int]:
         return non_negative("tol", self.tol), whole_number("max_iter", self.max_iter)

@@ -100,7 +100,7 @@ def _work_on_cpu(model: Any, table: Any) -> float:
     if not (isinstance(table, np.ndarray) or is_sparse(table)) or table.ndim != 2:
         return 0
     work = model._work(table)
-    return work if runs_on_cpu(table, model.device, work, model._runs_in_kernels()) else 0
+    return work if runs_on_cpu(table, model.device, work, model._runs_in_kernels(work)) else 0
 
 
 def _fit_or_error(model: Any, table: Any) -> GpuKMeansError | None:

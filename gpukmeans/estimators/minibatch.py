@@ -124,7 +124,7 @@ class MiniBatchKMeans(LloydModel):
         self._remember_columns(X, rows)
         return self
 
-    def _runs_in_kernels(self) -> bool:
+    def _runs_in_kernels(self, work: float) -> bool:
         """On a GPU, each small step waits for the host."""
         return False
 

@@ -156,6 +156,18 @@ def test_a_mini_batch_costs_the_same_at_any_k(gpu):
     assert step(2)[0] == step(200)[0] == 2
 
 
+def test_restarting_centres_costs_the_same_however_many_they_are(gpu):
+    points, cpu = checks.on_both(awkward("float32", 100, 3), None, SQUARED_EUCLIDEAN)
+
+    def step(n_starved):
+        centers = np.concatenate([cpu.take(slice(0, 3)), np.full((n_starved, 3), 1e3)])
+        stream = stream_for(points)(centers, 1.0 * (np.arange(len(centers)) < 3))
+        stream.absorb(points, 0)
+        assert stream.weights.all()
+
+    assert all_counted(gpu, partial(step, 1)) == all_counted(gpu, partial(step, 40))
+
+
 def test_many_centres_convert_each_row_once_and_then_only_the_unsettled(gpu, monkeypatch):
     rows, k = blobs(300, 16, 260, spread=20).astype(np.float32), 260
     points, cpu = checks.on_both(rows, None, SQUARED_EUCLIDEAN)

@@ -20,6 +20,7 @@ from gpukmeans import (
 from gpukmeans.backends import cuda
 from gpukmeans.backends.cuda import driver, estimates, session
 from gpukmeans.backends.cuda.faults import SWITCH
+from gpukmeans.estimators import kmeans
 from gpukmeans.features import gradient
 from gpukmeans.metrics import silhouette_samples
 from tests import fake_gpu
@@ -176,11 +177,14 @@ def test_auto_is_told_which_jobs_have_kernels(monkeypatch):
     told = []
     monkeypatch.setattr(cuda, "would_gain", lambda *arguments: told.append(arguments[-1]))
     model = fit(device="auto")
-    model.nearest(ROWS), model.nearest(ROWS, 2), KMedians(3).fit(ROWS)
-    assert told == [True] * 4
+    model.nearest(ROWS), model.nearest(ROWS, 2)
+    assert told == [True] * 3
     model.transform(ROWS), fit(device="auto", size_max=20)
-    MiniBatchKMeans(3).fit(ROWS), PCA(2).fit(ROWS)
-    assert told[4:] == [False] * 4
+    KMedians(3).fit(ROWS), MiniBatchKMeans(3).fit(ROWS), PCA(2).fit(ROWS)
+    assert told[3:] == [False] * 5
+    monkeypatch.setattr(kmeans, "_WORK_FOR_MEDIANS", 1000)
+    KMedians(3).fit(ROWS)
+    assert told[8:] == [True]
 
 
 def test_auto_takes_the_gpu_or_says_why_not(monkeypatch):

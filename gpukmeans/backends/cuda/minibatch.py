@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from gpukmeans.backends.array import ArrayPoints
 from gpukmeans.backends.cuda import selftest
 from gpukmeans.backends.cuda.driver import load_cupy
 from gpukmeans.backends.cuda.launch import ceil_div, kernel
@@ -26,6 +27,15 @@ class CudaStream(Stream):
         selftest.require(points, selftest.batches)
         points.normalization = self._normalization = self._normalization or points.normalization
         return super().partition(points)
+
+    def refilled(self, batch: Points, partition: Partition, empty: list[int]) -> Partition:
+        """A batch is small, and on the GPU each cluster would cost several waits."""
+        if not empty:
+            return partition
+        assert isinstance(batch, CudaPoints)
+        on_host = ArrayPoints(to_host(batch.rows), to_host(batch.given_weights), batch.metric)
+        copy = on_host.partition(to_host(self.centers), to_host(partition.labels))
+        return batch.partition(self.centers, super().refilled(on_host, copy, empty).labels)
 
     def move_centers(self, tally: Tally, to_unit_length: bool) -> np.ndarray:
         xp, (k, n_columns) = load_cupy(), self.centers.shape
