@@ -43,6 +43,7 @@ def plan() -> list[Stage]:
         Stage("main job", 6),
         Stage("tuned", 9),
         Stage("checks", 20),
+        Stage("jobs", 10),
         Stage("hard cases", 3, absent("pytest")),
         *(Stage(peer, 5, absent(peer, "torch")) for peer in PEERS),
         Stage("plain", 4),
@@ -112,7 +113,10 @@ def summarize(report: dict) -> None:
             n: f"{v:.4g}" if type(v) is float else v for n, v in values.items() if v is not None
         }
 
-    records, figures = report["records"], ("seconds", "seconds_with_upload", "inertia")
+    records, figures = (
+        report["records"],
+        ("seconds", "seconds_with_upload", "cpu_seconds", "inertia"),
+    )
     if timed := sorted((each for each in records if "seconds" in each), key=lambda r: r["name"]):
         print_table("Timings", [shown(each, "name", "stage", *figures) for each in timed])
         print_table("Targets for an H100", [shown(each, *each) for each in report["targets"]])

@@ -20,7 +20,7 @@ class Case(NamedTuple):
     k: int
     iterations: int
     seeding: str | None = None
-    """Ours seeds itself this way. Otherwise, and for peers, the start is given."""
+    """Ours seeds itself this way, and stops as by default. Otherwise the start is given."""
 
     def start(self, rows: Array) -> Array:
         chosen = np.random.default_rng(_START_SEED).choice(len(rows), self.k, replace=False)
@@ -44,17 +44,24 @@ def blobs(n: int, d: int, n_blobs: int, dtype: type) -> Array:
     return rows
 
 
+def codebook_pieces() -> Array:
+    rows = blobs(65_536, 384, 4096, np.float32)
+    return load_cupy().ascontiguousarray(rows.reshape(len(rows), 48, -1).swapaxes(0, 1))
+
+
+_MILLION = partial(blobs, 10**6, 128, 256, np.float32)
 CASES = [
     Case("MNIST uint8, k=10", partial(mnist, np.uint8), 10, 100),
     Case("MNIST float32, k=10", partial(mnist, np.float32), 10, 100),
     Case("MNIST uint8, k=256", partial(mnist, np.uint8), 256, 30),
     Case("MNIST float32, k=256", partial(mnist, np.float32), 256, 30),
-    Case("1M x 128 float32, k=1024", partial(blobs, 10**6, 128, 256, np.float32), 1024, 20),
+    Case("1M x 128 float32, k=1024, to convergence", _MILLION, 1024, 300),
     Case(
-        "5M x 768 float16, k=4096",
+        "5M x 768 float16, k=4096, defaults",
         partial(blobs, 5 * 10**6, 768, 1024, np.float16),
         4096,
         20,
-        "k-means||",
+        "auto",
     ),
 ]
+CODEBOOKS = Case("48 codebooks", codebook_pieces, 256, 25)

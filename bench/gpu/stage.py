@@ -10,8 +10,8 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
-from bench.gpu import timings
-from bench.gpu.cases import CASES
+from bench.gpu import jobs, timings
+from bench.gpu.cases import CASES, CODEBOOKS
 from gpukmeans import devices
 from tests.cuda import checks
 
@@ -28,6 +28,10 @@ def every_kernel() -> Iterator[partial]:
     """Small, and with no call to Numba, since a sanitizer slows everything."""
     for kind, shape in ("bytes", (300, 80, 70)), ("float32", (300, 80, 140)), ("ties", (99, 9, 5)):
         yield from (partial(checks.labels, kind, metric, shape) for metric in checks.METRICS)
+        yield partial(checks.drifting_labels, kind, "euclidean", shape)
+        yield partial(checks.ranks, kind, "euclidean", shape, 2)
+        yield partial(checks.arcs, kind, "euclidean", shape)
+        yield partial(checks.float32_distances, kind, "euclidean", shape)
         yield partial(checks.totals, kind, shape, True)
         yield partial(checks.seeds, kind, "euclidean", (*shape[:2], 4), True)
         yield partial(checks.steps, kind, "cosine", (*shape[:2], 4))
@@ -43,16 +47,23 @@ def work_of(stage: str) -> list[Work]:
         cases = CASES if stage == "tuned" else CASES[:-1]
         return [(case.name, partial(timings.time_ours, case)) for case in cases]
     if stage in timings.PEERS:
-        return [(case.name, partial(timings.time_peer, stage, case)) for case in CASES]
+        batch = [(CODEBOOKS.name, timings.time_flash_kmeans_batch)] * (stage == "flash_kmeans")
+        return [*batch, *((case.name, partial(timings.time_peer, stage, case)) for case in CASES)]
+    if stage == "jobs":
+        return [(job.name, partial(jobs.time_job, job)) for job in jobs.JOBS]
     if stage == "checks":
         with_torch = [partial(checks.tensors)] if importlib.util.find_spec("torch") else []
+        narrow = [
+            partial(checks.bfloat16, model, (1500, 48, 6)) for model in ("k-means", "k-medians")
+        ]
+        narrow *= bool(importlib.util.find_spec("ml_dtypes"))
         # With 2 GiB, one card must stream most of the second input.
         shards = [
             partial(checks.sharded, "float32", "k-medians", (1500, 48, 6), None),
             partial(checks.sharded, "bytes", "k-means", (4_000_000, 768, 6), 2 << 30),
         ]
         far_rows = partial(checks.far_rows, 8_400_000, 256)
-        chosen = [far_rows, *with_torch, *shards, *checks.every_check(1500)]
+        chosen = [far_rows, *with_torch, *narrow, *shards, *checks.every_check(1500)]
     else:
         chosen = list(every_kernel())
     return [(f"{check.func.__name__}{check.args}", check) for check in chosen]

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
-from bench.gpu.cases import CASES, Case
+from bench.gpu.cases import CASES, CODEBOOKS, Case
 from bench.gpu.peers import PEERS
 from gpukmeans import KMeans
 from gpukmeans.backends.cuda import points_on_gpu
@@ -52,9 +52,11 @@ def time_ours(case: Case) -> dict:
     rows, pool = case.make_rows(), load_cupy().get_default_memory_pool()
     init = case.seeding or case.start(rows).get()
 
-    def fit(rows, iterations=case.iterations):
-        settings = {"init": init, "n_init": 1, "tol": 0, "random_state": 0, "device": "cuda"}
-        return KMeans(case.k, max_iter=iterations, **settings).fit(rows)
+    def fit(rows, iterations=None):
+        model = KMeans(case.k, init=init, random_state=0, device="cuda")
+        if not case.seeding:
+            model.set_params(tol=0, max_iter=case.iterations)
+        return model.set_params(max_iter=iterations or model.max_iter).fit(rows)
 
     fit(rows, 1)
     one, _ = clock(lambda: fit(rows, 1))
@@ -100,6 +102,17 @@ def time_peer(name: str, case: Case) -> dict:
         return {**record, "inertia": points.partition(centers).labelling().inertia}
 
 
+def time_flash_kmeans_batch() -> dict:
+    import torch
+    from flash_kmeans import batch_kmeans_Euclid
+
+    # It has failed on fewer than 16 columns, and columns of zeros change no distance.
+    pieces = torch.nn.functional.pad(torch.from_dlpack(CODEBOOKS.make_rows()), (0, 8))
+    batch_kmeans_Euclid(pieces, CODEBOOKS.k, 1, 0.0)
+    seconds, _ = clock(lambda: batch_kmeans_Euclid(pieces, CODEBOOKS.k, CODEBOOKS.iterations, 0.0))
+    return {"seconds": seconds}
+
+
 def against_targets(records: Sequence[dict]) -> Iterator[dict]:
     """The targets are for an H100. One that was not measured is neither met nor missed."""
     timed = {(each["stage"], each["name"]): each for each in records if "seconds" in each}
@@ -115,18 +128,30 @@ def against_targets(records: Sequence[dict]) -> Iterator[dict]:
         (CASES[0], "seconds_an_iteration", 50e-6),
         (CASES[0], "seconds", 0.01),
         (CASES[0], "seconds_with_upload", 0.02),
-        (CASES[-1], "seconds", 15),
+        (CASES[-1], "seconds", 10),
     ):
         found = ours(case, figure)
         met = None if found is None else found <= most
         yield {"case": case.name, "figure": figure, "found": found, "target": most, "met": met}
 
-    for case, least in zip(CASES, (2, 2, 2, 2, 1), strict=False):
+    for case in CASES[:-1]:
         peers = [timed[name, case.name] for name in PEERS if (name, case.name) in timed]
         figure, found = "speed-up over the fastest peer", None
         if peers and (seconds := ours(case, "seconds")):
             best = min(peers, key=lambda peer: peer["seconds"])
             figure = f"speed-up over {best['stage']}"
             found = best["seconds"] / best["iterations"] / (seconds / ours(case, "iterations"))
-        met = None if found is None else found >= least
-        yield {"case": case.name, "figure": figure, "found": found, "target": least, "met": met}
+        yield _at_least(2, case.name, figure, found)
+
+    books = [timed.get((stage, CODEBOOKS.name)) for stage in ("flash_kmeans", "jobs")]
+    found = books[0]["seconds"] / books[1]["seconds"] if all(books) else None
+    yield _at_least(1, CODEBOOKS.name, "speed-up over flash_kmeans", found)
+    for job in (each for each in timed.values() if each.get("least_gain")):
+        yield _at_least(
+            job["least_gain"], job["name"], "speed-up over the CPU", job["speed_up_over_cpu"]
+        )
+
+
+def _at_least(target: float, case: str, figure: str, found: float | None) -> dict:
+    met = None if found is None else found >= target
+    return {"case": case, "figure": figure, "found": found, "target": target, "met": met}

@@ -10,7 +10,8 @@ import numpy as np
 import pytest
 
 from bench.gpu import __main__ as command
-from bench.gpu import cases, stage, timings
+from bench.gpu import cases, jobs, stage, timings
+from gpukmeans import KMedians
 from tests.cuda import checks
 
 
@@ -30,6 +31,23 @@ def test_a_timing_reaches_the_targets(gpu, monkeypatch):
     assert [targets[place]["met"] for place in (0, 2, 4, 5)] == [False, True, None, False]
     assert (targets[5]["figure"], targets[5]["found"]) == ("speed-up over cuml", pytest.approx(1.5))
     command.summarize({"records": records, "targets": targets})
+
+
+@pytest.mark.parametrize("job", jobs.JOBS, ids=lambda job: job.name)
+def test_a_job_runs_on_the_cpu(job):
+    """The emulator would take too long over their numbers of clusters."""
+    rows = np.random.default_rng(0).normal(size=(4100, 3)).astype(np.float32)
+    rows = rows[:600].reshape(2, 300, 3) if job.name == cases.CODEBOOKS.name else rows
+    assert np.isfinite(job.run(rows, {"device": "cpu", "random_state": 0})).all()
+
+
+def test_a_job_is_timed_on_both_devices_and_their_answers_must_agree(gpu, monkeypatch):
+    monkeypatch.setattr(timings, "_MOST_REPEATS", 1)
+    job = jobs.Job("fit", jobs._rows(30, 3), jobs._fit(KMedians, 2, init="random", n_init=1), 10)
+    *_, target = timings.against_targets([{"stage": "jobs", "name": "fit", **jobs.time_job(job)}])
+    assert (target["case"], target["target"]) == ("fit", 10)
+    with pytest.raises(AssertionError, match="answers differ"):
+        jobs.time_job(job._replace(run=lambda rows, settings: np.array(settings["device"])))
 
 
 def test_a_failure_is_recorded_and_the_work_goes_on(gpu, tmp_path):
