@@ -5,8 +5,8 @@
 #include "rows.cuh"
 #include "shortlist.cuh"
 
-// drifts (k) gets a bound above how far each of centers (k, d) lies from previous (k, d), which then
-// becomes a copy of it. A warp looks after each centre. It also empties the list of rows.
+// drifts (k) gets a bound above how far each of centers (k, d) lies from previous (k, d), which
+// then becomes a copy of it. A warp looks after each centre. It also empties the list of rows.
 extern "C" __global__ void measure_drifts(const double* centers, int k, int d, double factor,
                                           int is_l2, double* previous, float* drifts,
                                           u64* n_listed, const i64* status) {
@@ -60,7 +60,7 @@ extern "C" __global__ void gather(ROWS, double factor, const Real* shifts, BATCH
     const Bits bits = rows.bits(row, column);
     const float seen = Normalization::to_float32(bits, row_factor, shifts[column]);
     const unsigned code = CELLS == 16 ? bits : CELLS == 8 ? to_half(seen) : __float_as_uint(seen);
-    words[i * OPERAND_BYTES / 4] |= (first_column + i < d ? code : 0) << 8 * (i * OPERAND_BYTES % 4);
+    if (first_column + i < d) words[i * OPERAND_BYTES / 4] |= code << 8 * (i * OPERAND_BYTES % 4);
   }
   out[thread_number()] = make_uint4(words[0], words[1], words[2], words[3]);
 }

@@ -1,4 +1,4 @@
-// Tables of distances from each row to each centre. The grid's second axis goes through the centres.
+// Tables of distances from rows to centres. The grid's second axis goes through the centres.
 #include "costs.cuh"
 #include "differences.cuh"
 
@@ -48,7 +48,8 @@ struct Pairs {
   __device__ static Pair close(Pair total, Pair chain) { return total + chain; }
   __device__ static Pair add(Pair chain, Pair cell, Pair minus_center) {
     const Pair difference = cell + minus_center;
-    return chain + (IS_L2 ? difference.squared() : difference.rounded() < 0 ? -difference : difference);
+    if (IS_L2) return chain + difference.squared();
+    return chain + (difference.rounded() < 0 ? -difference : difference);
   }
 };
 
@@ -56,8 +57,8 @@ struct Pairs {
 //
 // Only low parts round, each time by 2^-24 of their total so far. Those of the differences come to
 // under 2^-23 (|x| + |c|), where |c| <= |x| + |x - c|. Each addition of high parts leaves one more,
-// of under 2^-24 of the total. The spare steps, and the term in d, cover the rounding of the inputs,
-// the reference's own, and underflow.
+// of under 2^-24 of the total. The spare steps, and the term in d, cover the rounding of the
+// inputs, the reference's own, and underflow.
 __device__ inline float error_of(float total, float length, int d) {
   const float steps = 2 * (min(d, WIDTH) + d / WIDTH) + 16, distance = root(total);
   const float lows = 0x1p-22f * (2 * length + distance) + d * 0x1p-46f;

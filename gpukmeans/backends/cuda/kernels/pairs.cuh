@@ -1,4 +1,4 @@
-// Numbers of about 48 binary digits, as two floats. On most cards they are far quicker than float64.
+// Numbers of about 48 binary digits, as two floats. On most cards they far outrun float64.
 // Dekker, "A floating-point technique for extending the available precision" (1971).
 
 struct alignas(8) Pair {

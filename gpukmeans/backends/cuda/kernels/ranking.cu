@@ -68,8 +68,9 @@ struct ByDistance {
       : rows(rows), row(min(thread_number(), rows.n - 1)), bound(norms[row], rows.d) {
     // A total that has overflowed says nothing, and nor does that of a row with no direction.
     const float usable = rows.is_blank(row) ? 0 : 1e30f;
-    for_each_total(Float32(rows, normalization), rows, rounded, k,
-                   [&](int center, float total) { rough.offer(total < usable ? total : 0, center); });
+    for_each_total(Float32(rows, normalization), rows, rounded, k, [&](int center, float total) {
+      rough.offer(total < usable ? total : 0, center);
+    });
   }
 
   __device__ Exact exactly(const double* centers, int k, double unit) {

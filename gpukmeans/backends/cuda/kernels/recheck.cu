@@ -44,7 +44,8 @@ extern "C" __global__ void recheck(ROWS, const double* centers, int k, int is_l2
   const Rows rows = THE_ROWS;
   const Batch batch = THE_BATCH;
   const i64 first = thread_number() / 32 * 8;
-  const int label = lane() < 8 && first + lane() < batch.size ? labels[batch.row(first + lane())] : 0;
+  const bool has_row = lane() < 8 && first + lane() < batch.size;
+  const int label = has_row ? labels[batch.row(first + lane())] : 0;
   const int n_words = (k - 1) / word_centers + 1;
   for (unsigned undecided = __ballot_sync(WARP, label < 0); undecided; undecided &= undecided - 1) {
     const int owner = __ffs(undecided) - 1;

@@ -39,7 +39,8 @@ extern "C" __global__ void measure_moments(ROWS, double factor, const Real* shif
   Pair sum{}, squares{};
 #pragma unroll 4
   for (i64 row = first; row < end; row++) {
-    const Pair cell = Pair::sum(__fmul_rn(to_real(THE_ROWS.bits(row, column)), narrow_factor), shift);
+    const float value = to_real(THE_ROWS.bits(row, column));
+    const Pair cell = Pair::sum(__fmul_rn(value, narrow_factor), shift);
     sum = sum + cell, squares = squares + cell.squared();
   }
   atomicAdd(totals + column, double(sum.high) + sum.low);

@@ -3,7 +3,7 @@
 // A filter scores a few centres at a time, and sets a bit for each that the best score so far
 // cannot rule out. masks[word * n + place] holds the bits of some neighbouring centres, for the row
 // at that place in the batch. A row with one candidate gets it as its label. Any other gets the
-// negative label ~word, where `word` is the first whose bits a later, better score has not ruled out.
+// negative label ~word, where `word` is the first whose bits no better score has since ruled out.
 //
 // The host defines GATHERED if the filter is given only the unsettled rows, from `gather`. It then
 // writes their gaps too: see bounds.cu.
@@ -62,7 +62,7 @@ struct alignas(16) Shortlist {
 
   __device__ int label() const { return only >= 0 ? only : ~first_word; }
 
-  // From bounds on the plain distances. It spares enough for the reference's rounding and underflow.
+  // From bounds on the plain distances. It allows for the reference's rounding and underflow.
   __device__ float gap(float above_best, float below_second) const {
     return only < 0 ? 0 : below_second * (1 - 0x1p-19f) - above_best * (1 + 0x1p-19f) - 1e-9f;
   }
