@@ -65,6 +65,8 @@ class Tiff:
                 raise InputError(f'Unpacking {self.path} needs: pip install "gpukmeans[tiff]"')
             with opened(self.path) as image:
                 return np.atleast_3d(np.asarray(image).astype(page.dtype, copy=False))
+        if self.nodata and page.dtype.kind == "f":
+            page.nodata = self.nodata  # For absent tiles. tifffile takes float32's ends for 0.
         axes = first.axes
         if axes == "QYX" and first.shape[2] < min(*first.shape[:2], 32):
             axes = "YXS"  # tifffile saves an array of h x w x 6 as h narrow pages.
@@ -80,7 +82,10 @@ class Tiff:
         n_colours = 3 if page.photometric in (PHOTOMETRIC.RGB, PHOTOMETRIC.YCBCR) else 1
         n_values = page.imagelength * page.imagewidth * (n_colours + self.has_alpha)
         is_whole = sum(each.size for each in self.stacks) == n_values
-        return is_whole and page.compression in _IN_PILLOW and all(page.databytecounts)
+        is_packed_simply = page.compression in _IN_PILLOW and all(page.databytecounts)
+        # Pillow stretches or inverts these levels, so none would match the no-data value.
+        is_changed = page.bitspersample < 8 or page.photometric == PHOTOMETRIC.MINISWHITE
+        return is_whole and is_packed_simply and not (is_changed and self.nodata is not None)
 
 
 def _is_whole(page: Any) -> bool:

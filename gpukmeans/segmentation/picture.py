@@ -138,7 +138,8 @@ def _nodata(bands: np.ndarray, stored: StoredImage) -> float | None:
         limits = np.iinfo(bands.dtype)
         if declared is None or not declared.is_integer():
             return None
-        return int(declared) if limits.min <= declared <= limits.max else None
+        fits = limits.min <= declared <= float(limits.max)  # At 64 bits, the end has rounded up.
+        return min(int(declared), limits.max) if fits else None
     if declared is None:
         return np.nan if stored.masked is not None or np.isnan(bands.min()) else None
     # Files round the ends of float32's range to a few digits, or give those of float64.

@@ -12,7 +12,7 @@ from gpukmeans.errors import ClusteringWarning, Message, Parameter
 from gpukmeans.files.images import opened
 from gpukmeans.files.tiff import Tiff, opened_tiff
 from gpukmeans.segmentation.decoding import note_frames, pixels_and_profile, profile_for
-from gpukmeans.segmentation.stored import StoredImage
+from gpukmeans.segmentation.stored import StoredImage, Tag
 
 # GeoTIFF's pixel scale, tie points, transformation, keys and their values, and a sensor model.
 _GEOTAGS = (33550, 33922, 34264, 34735, 34736, 34737, 50844)
@@ -24,7 +24,7 @@ def read_raster(path: Path, gray: bool, alpha: bool) -> StoredImage:
         tiff.stacks = _first_frame(tiff)
         stored = _picture(tiff, gray) if tiff.is_picture() else _bands(tiff)
         tags = tiff.page.tags
-        geotags = tuple(tags[code].astuple() for code in _GEOTAGS if code in tags)
+        geotags = tuple(_portable(tags[code]) for code in _GEOTAGS if code in tags)
         for each in tiff.file.series[1:]:
             if each.keyframe.is_mask and each.shape == stored.values.shape[:2]:
                 stored = stored._replace(masked=each.asarray() == 0)
@@ -41,6 +41,12 @@ def read_raster(path: Path, gray: bool, alpha: bool) -> StoredImage:
         declared = f"The last band of {path} is declared as transparency. If it is data, give "
         _note(declared, Parameter("alpha", False), ".")
     return stored._replace(geotags=geotags)
+
+
+def _portable(tag: Any) -> Tag:
+    """``astuple`` packs numbers in this file's byte order, which the output may not share."""
+    code, dtype, count, packed, once = tag.astuple()
+    return code, dtype, count, packed if isinstance(tag.value, str) else tag.value, once
 
 
 def _first_frame(tiff: Tiff) -> list[Any]:

@@ -107,7 +107,10 @@ def palette_writer(path: StrPath, result: Segmentation) -> Writer:
 def _is_raster(result: Segmentation) -> bool:
     """Whether a TIFF must hold more than Pillow writes."""
     is_deep_colour = result.bands == RGB and result.palette.dtype == np.uint16
-    is_picture = result.bands in (("grey",), RGB) and not is_deep_colour
+    with np.errstate(over="ignore"):  # Pillow's deepest grey is float32.
+        n_kept = len(np.unique(result.palette.astype(np.float32)))
+    is_too_fine = result.palette.ndim == 1 and n_kept < len(result.palette)
+    is_picture = result.bands in (("grey",), RGB) and not (is_deep_colour or is_too_fine)
     return not is_picture or bool(result.geotags) or result.nodata is not None
 
 

@@ -144,6 +144,32 @@ def test_pixels_without_data_are_left_out_and_stay_so(dtype, n_bands, declared, 
         assert tags[code] == label_tags[code] == value
 
 
+def test_a_big_endian_file_keeps_its_place_on_the_map():
+    tags = written(segment(save(halves(2), tags=GEOTAGS, byteorder=">"), 2))[1]
+    assert [tags[tag[0]] for tag in GEOTAGS] == [tag[3] for tag in GEOTAGS]
+
+
+@pytest.mark.parametrize(
+    ("dtype", "declared"), [("f4", float(np.finfo("f4").min)), ("u8", 2**64 - 1)]
+)
+def test_a_tile_that_was_never_written_has_no_data(dtype, declared):
+    tiles = iter([np.full((16, 16), 7, dtype), None])
+    options = {"shape": (16, 32), "dtype": dtype, "tile": (16, 16), "compression": "zlib"}
+    tifffile.imwrite("in.tif", tiles, extratags=[(42113, "s", 0, str(declared), True)], **options)
+    assert_array_equal(segment("in.tif", 1).labels, np.tile(np.repeat([0, -1], 16), (16, 1)))
+
+
+@pytest.mark.parametrize(("dtype", "photometric"), [("?", "minisblack"), ("u1", "miniswhite")])
+def test_no_data_is_found_among_levels_that_a_viewer_changes(dtype, photometric):
+    result = segment(save(np.array([[0, 1, 0]], dtype), 1, photometric=photometric), 1)
+    assert result.labels.tolist() == [[0, -1, 0]]
+
+
+def test_levels_that_float32_would_merge_are_written_as_they_are():
+    levels = 5000 + np.array([[0, 1e-6, 2e-6]])
+    assert_array_equal(written(segment(save(levels), 3))[0], levels, strict=True)
+
+
 def test_a_picture_shows_no_data_as_transparent():
     result = segment(save(np.int16([[-9999, 100, 900]]), -9999), 2)
     files.write_together([("out.png", image_writer("out.png", result))])
