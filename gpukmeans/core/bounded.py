@@ -10,6 +10,7 @@ limits and none raises the cost. Once a pass finds no row a better arc, the assi
 All but the pass is worked out on the host, so that every device gives the same labels.
 """
 
+from itertools import count
 from typing import NamedTuple
 
 import numpy as np
@@ -21,7 +22,8 @@ from gpukmeans.core.coreset import count_held
 from gpukmeans.core.points import Points
 from gpukmeans.core.rounding import whole_rows
 
-_MOST_ROUNDS = 100
+_PATIENT_ROUNDS = 100
+"""After these, a round must list a new arc. So they end, whatever rounding does to prices."""
 _ROUNDING = 1e-13
 """The relative error that a price may have, after all the paths that have added to it."""
 _BLOCK_CELLS = 1 << 24
@@ -101,8 +103,8 @@ def improved(
 ) -> Assignment:
     """The best assignment to these centres or, ``roughly``, one whose prices have proved sound."""
     known = None if last.pending is None else _measured(points, centers, *last.pending)
-    gain = 0.0
-    for done in range(_MOST_ROUNDS):
+    gain, n_known = 0.0, 0
+    for done in count():
         prices = last.prices - last.prices.min()
         arcs = points.shortlist(centers, prices, last.labels, last.margins)
         if limits.units is not None:
@@ -114,6 +116,9 @@ def improved(
         # No assignment can gain more than the rows would if each went where it likes.
         most_gain = _weighted_total(regrets, arcs.rows[own], limits)
         known = arcs if known is None else arcs.union(known)
+        if done >= _PATIENT_ROUNDS and len(known.rows) == n_known:
+            break
+        n_known = len(known.rows)
         del arcs, own, regrets
         before, last = last.labels, _solved(known, last, limits, is_first=not done)
         moved = known.at((before != last.labels)[known.rows])

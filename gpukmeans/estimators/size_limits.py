@@ -18,7 +18,7 @@ _INTEGER_DIGITS = 61
 
 def balanced_sizes(k: int, n_rows: int, weights: np.ndarray | None) -> tuple[float, float]:
     """The tightest ``size_min`` and ``size_max`` that can be met."""
-    if weights is None:
+    if weights is None or (weights == 1).all():  # A fit takes weights of 1 for rows.
         return n_rows // k, -(-n_rows // k)
     return (mean := float(f"{weights.sum() / k:.11g}")), mean
 
@@ -38,7 +38,8 @@ def checked_limits(model: Any, k: int, n_rows: int, weights: np.ndarray | None) 
     if weights is not None:
         units, unit = _in_units(weights, k)
         least, most = least / unit, most / unit
-        total = int(_cap_heavy_rows(units, k, least, most).sum())
+        most = _cap_heavy_rows(units, k, least, most)
+        total = int(units.sum())
     # Rounding to whole units must not make the limits impossible.
     least, most = min(math.ceil(least), total // k), math.floor(min(most, total))
     return Limits(least, max(most, -(-total // k)), units, augment)
@@ -78,10 +79,14 @@ def _in_units(weights: np.ndarray, k: int) -> tuple[np.ndarray, float]:
     return units // common, math.ldexp(common, -shift)
 
 
-def _cap_heavy_rows(units: np.ndarray, k: int, least: float, most: float) -> np.ndarray:
-    """Let no row count for more than one cluster, in place. It would leave the others empty."""
+def _cap_heavy_rows(units: np.ndarray, k: int, least: float, most: float) -> float:
+    """Let no row count for more than one cluster, in place. It would leave the others empty.
+
+    It returns an upper limit under which no two capped rows fit in one cluster.
+    """
     heaviest = np.sort(np.partition(units, -k)[-k:])[::-1]
     # The most that every cluster can hold, if the heaviest rows each have one to themselves.
-    level = ((units.sum() - heaviest.cumsum() + heaviest) // np.arange(k, 0, -1)).min()
-    cap = level if level < least * (1 - _ROUNDING) else min(most, heaviest[0])
-    return np.minimum(units, max(math.ceil(cap), 1), out=units)
+    level = ((units.sum() - heaviest.cumsum() + heaviest) / np.arange(k, 0, -1)).min()
+    most = level if level < least * (1 - _ROUNDING) else most
+    np.minimum(units, max(math.ceil(min(most, heaviest[0])), 1), out=units)
+    return most

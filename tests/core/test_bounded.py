@@ -65,6 +65,16 @@ def test_the_assignment_is_the_optimum(seed):
         assert costs[np.arange(n), labels].sum() == pytest.approx(best, rel=1e-9)
 
 
+def test_rounds_go_on_while_they_find_new_arcs(monkeypatch):
+    """Rows that tie list the same few centres, so a thousand centres take over 100 rounds."""
+    monkeypatch.setattr("gpukmeans.core.bounded._PATIENT_ROUNDS", 2)
+    rng = np.random.default_rng(0)
+    X, centers = rng.integers(4, size=(60, 1)) * 1.0, 3 * rng.random((60, 1))
+    costs, labels = reference.distances(X, centers), _assigned(X, centers, 1, 1).labels
+    best = reference.least_bounded_cost(costs, 1, 1)
+    assert costs[np.arange(60), labels].sum() == pytest.approx(best, rel=1e-9)
+
+
 def test_prices_prove_a_larger_assignment_the_optimum():
     X = blobs(30_000, 6, 11, spread=2)
     found = _assigned(X, X[:40], 700, 800)

@@ -11,6 +11,7 @@ from gpukmeans import (
     load_model,
     progress,
 )
+from gpukmeans.estimators.size_limits import balanced_sizes
 from tests import reference
 from tests.agreement import MODELS, same, same_fit, uneven_weights
 from tests.samples import blobs, column
@@ -106,6 +107,20 @@ def test_a_row_heavier_than_a_cluster_leaves_the_others_to_share_the_rest():
     assert model.converged_
     assert model.cluster_sizes_.all()
     assert np.median(model.cluster_sizes_) == 34
+
+
+@pytest.mark.parametrize("n_light", [10, 23])
+def test_two_heavy_rows_never_share_a_cluster_among_whole_weights(n_light):
+    weights, rows = np.r_[100, 100, np.ones(n_light)], column([0, 0, *range(50, 50 + n_light)])
+    mean = weights.sum() / 10
+    model = balanced(10, size_min=mean, size_max=mean).fit(rows, sample_weight=weights)
+    assert np.bincount(model.labels_, weights).max() < mean + 100
+
+
+def test_weights_of_one_can_be_balanced():
+    least, most = balanced_sizes(7, 240, np.ones(240))
+    model = balanced(7, size_min=least, size_max=most, refine=False).fit(X, sample_weight=1)
+    assert set(model.cluster_sizes_) == {34, 35}
 
 
 def test_equal_weights_count_as_rows_and_no_weight_as_no_row():
