@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpukmeans.core.arrays import Array, Namespace, is_bfloat16, to_host
+from gpukmeans.core.arrays import Array, Namespace, is_bfloat16, namespace, slices, to_host
 from gpukmeans.core.sums import join
 
-# Digits are as wide as a table of this many counts allows, but no narrower than two bits.
-_MOST_COUNTS, _NARROWEST = 1 << 22, 2
+# Digits narrow to keep to the first number of counts. Past the second, columns go in slabs.
+_USUAL_COUNTS, _MOST_COUNTS = 1 << 22, 1 << 24
 
 
 class Keys(NamedTuple):
@@ -26,7 +26,7 @@ class Keys(NamedTuple):
 
     @classmethod
     def of(cls, dtype: np.dtype) -> "Keys":
-        dtype = dtype if dtype.isnative and dtype.itemsize <= 8 else np.dtype(np.float64)
+        dtype = dtype.newbyteorder("=") if dtype.itemsize <= 8 else np.dtype(np.float64)
         sign = 0 if dtype.kind == "u" else 1 << (8 * dtype.itemsize - 1)
         is_float = dtype.kind == "f" or is_bfloat16(dtype)
         return cls(dtype, sign, 2 * sign - 1 if is_float else sign)
@@ -41,14 +41,15 @@ class Keys(NamedTuple):
 
 
 class Question(NamedTuple):
-    """Asks for the weight at each value of one digit, of shape (limbs, 2, k, d, 2**width)."""
+    """Asks for the weight at each value of a digit, of shape (limbs, 2, k, columns, 2**width)."""
 
     keys: Keys
+    columns: slice
     shift: int
     """The bits that lie below the digit."""
     width: int
     prefixes: Array
-    """What must lie above it, for the lower and the upper middle value. Shape (2, k, d)."""
+    """What must lie above it, for the lower and the upper middle value. Shape (2, k, columns)."""
 
 
 def medians_by_radix(
@@ -56,16 +57,33 @@ def medians_by_radix(
     dtype: np.dtype,
     shape: tuple[int, int],
     xp: Namespace = np,
-    widest: int = 8,
+    widths: tuple[int, int] = (2, 8),
+    most_counts: int | None = None,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """On the host, the medians of that shape (k, d), and which clusters hold any weight."""
-    keys, prefixes = Keys.of(dtype), xp.zeros((2, *shape), np.uint64)
-    widest = max(min((_MOST_COUNTS // prefixes.size).bit_length() - 1, widest), _NARROWEST)
-    shift, excess = 8 * keys.bits.itemsize, None
+    """On the host, the medians of that shape (k, d), and which clusters hold any weight.
+
+    ``widths`` are the fewest and the most bits in a digit.
+    """
+    keys, (k, n_columns), medians = Keys.of(dtype), shape, np.empty(shape)
+    width = (_USUAL_COUNTS // (2 * k * n_columns)).bit_length() - 1
+    width = max(widths[0], min(width, widths[1]))
+    for columns in slices(n_columns, (most_counts or _MOST_COUNTS) // (2 * k << width)):
+        prefixes = xp.zeros((2, k, columns.stop - columns.start), np.uint64)
+        found, occupied = map(to_host, _select(count, keys, columns, width, prefixes))
+        low, high = keys.values(np.where(occupied, found, np.uint64(keys.flip)))
+        medians[:, columns] = (low + high) / 2
+    return medians, occupied[:, 0]
+
+
+def _select(
+    count: Callable[[Question], Array], keys: Keys, columns: slice, widest: int, prefixes: Array
+) -> tuple[Array, Array]:
+    """The keys of both middle values, and which clusters hold any weight, of shape (k, 1)."""
+    xp, shift, excess = namespace(prefixes), 8 * keys.bits.itemsize, None
     for n_digits in range(-(-shift // widest), 0, -1):
         width = -(-shift // n_digits)
         shift -= width
-        counts = count(Question(keys, shift, width, prefixes))
+        counts = count(Question(keys, columns, shift, width, prefixes))
         if excess is None:  # Twice the weight below each prefix, less the cluster's whole weight.
             excess = -counts.sum(axis=-1, keepdims=True)
             occupied = join(excess)[0, :, :1, 0] < 0
@@ -73,6 +91,4 @@ def medians_by_radix(
         are_below = xp.stack([lower < 0, upper <= 0])
         excess = excess + 2 * (counts * are_below).sum(axis=-1, keepdims=True)
         prefixes = prefixes << np.uint64(width) | are_below.sum(axis=-1, dtype=np.uint64)
-    occupied = to_host(occupied)
-    low, high = keys.values(np.where(occupied, to_host(prefixes), np.uint64(keys.flip)))
-    return (low + high) / 2, occupied[:, 0]
+    return prefixes, occupied

@@ -14,7 +14,7 @@ from gpukmeans.core.lloyd import Solution
 from gpukmeans.core.metric import SQUARED_EUCLIDEAN
 from gpukmeans.core.stack import FEWEST_PROBLEMS, lloyd_on_stack, tolerances
 from gpukmeans.core.step import Rule, means
-from gpukmeans.errors import InputError
+from gpukmeans.errors import DeviceError, InputError
 from gpukmeans.estimators.kmeans import KMeans
 from gpukmeans.estimators.starts import Starts
 from gpukmeans.inputs.parameters import draw_seed
@@ -34,8 +34,8 @@ def fit_stacked(models: list[Any], tables: list[Any]) -> list[int]:
         if is_array and table.ndim == 2 and table.dtype in (np.float32, np.float64):
             by_shape[type(table), table.dtype, table.shape].append(number)
     for numbers in by_shape.values():
-        # Fitted alone, a problem at fault is named.
-        with suppress(InputError), on_card_of(tables[numbers[0]]):
+        # Fitted alone, a problem at fault is named, and a card that is nearly full may have room.
+        with suppress(InputError, DeviceError), on_card_of(tables[numbers[0]]):
             _fit_alike([models[i] for i in numbers], [tables[i] for i in numbers])
     return [number for number, model in enumerate(models) if not model.__sklearn_is_fitted__()]
 
@@ -78,6 +78,8 @@ def _solve(
 
     def job(points: Any) -> tuple[dict[int, Solution | None], str]:
         solutions: dict[int, Solution | None] = {}
+        if points.xp is np and rows[:n_rows].size * starts.k > _MOST_TERMS_ON_CPU:
+            return solutions, points.device  # The stack was meant for a GPU, which let it down.
 
         def solve(places: list[int], stack: ArrayStack) -> None:
             rule, rng = Rule(means, tolerances(stack, tol), max_iter), np.random.default_rng(seed)

@@ -229,6 +229,7 @@ def test_medians_of_a_file_too_large_to_sort(monkeypatch):
     model = KMedians(4, n_init=1, random_state=0)
     expected = model.fit(X, sample_weight=weights).cluster_centers_
     monkeypatch.setattr(medians, "_BEYOND_MEMORY", 0)
+    monkeypatch.setattr(medians, "_COUNTS_AT_ONCE", 2 * 4 * 2 * 256)  # Two slabs of columns.
     monkeypatch.setattr(medians, "medians_by_sorting", None)
     assert (model.fit(X, sample_weight=weights).cluster_centers_ == expected).all()
 

@@ -20,6 +20,7 @@ from gpukmeans.core.metric import COSINE, EUCLIDEAN, MANHATTAN, SQUARED_EUCLIDEA
 from gpukmeans.core.pairwise import InFloat32
 from gpukmeans.core.seeding import SEEDINGS
 from gpukmeans.core.step import Rule, State, Tolerance, means, step, unit_means
+from gpukmeans.estimators.stacked import fit_stacked
 from gpukmeans.inputs.arrays import as_rows
 from tests.agreement import MODELS, same, same_fit, uneven_weights
 from tests.samples import KINDS, awkward
@@ -213,6 +214,9 @@ def stacked(init: str, shape: tuple[int, int, int], on_card: bool) -> None:
     problems = problems.astype(np.float32)
     model = functools.partial(KMeans, k, init=init, n_init=2, refine=False, random_state=0)
     given = load_cupy().asarray(problems) if on_card else problems
+    alone = fit_stacked([model(device="cuda") for _ in problems], list(given))
+    assert 4 in alone
+    assert len(alone) < 5, "too few were stacked"
     for found, table in zip(fit_many(model(device="cuda"), given), problems, strict=True):
         assert (namespace(found.labels_) is not np) == on_card
         same_fit(found, model(device="cpu").fit(table))

@@ -7,7 +7,8 @@ from itertools import product
 import numpy as np
 import pytest
 
-from gpukmeans import KMeans, datasets, fit_many
+from gpukmeans import DeviceWarning, KMeans, datasets, fit_many
+from gpukmeans.backends import cuda
 from gpukmeans.backends.cuda import assigner, launch, tables
 from gpukmeans.backends.cuda.normalization import FilterRows
 from gpukmeans.backends.sharded.gpus import gpu_points
@@ -113,6 +114,23 @@ def test_a_stack_shares_its_launches_and_waits(init, gpu):
     assert few == many
 
 
+def test_problems_are_fitted_alone_if_their_stack_does_not_fit(gpu):
+    problems = np.random.default_rng(0).normal(size=(8, 1000, 16))
+    model = KMeans(2, init="random", n_init=1, max_iter=0, random_state=0, device="cuda")
+    with fake_gpu.installed(memory=problems.nbytes * 3 // 4):
+        assert {each.device_ for each in fit_many(model, problems)} == {"cuda:0"}
+
+
+def test_a_stack_for_a_gpu_that_fails_is_not_run_on_the_cpu(gpu, monkeypatch):
+    monkeypatch.setattr(cuda, "would_gain", lambda *_: True)
+    problems, model = (
+        [np.random.default_rng(0).normal(size=(4000, 8))] * 8,
+        KMeans(20, refine=False),
+    )
+    with fake_gpu.installed(missing=["nvrtc"], memory=512), pytest.warns(DeviceWarning):
+        assert stacked.fit_stacked([model] * 8, problems) == [*range(8)]
+
+
 def test_48_codebooks_make_one_stack(gpu, monkeypatch):
     stacked_rows = []
     monkeypatch.setattr(
@@ -125,7 +143,7 @@ def test_48_codebooks_make_one_stack(gpu, monkeypatch):
 
 @pytest.mark.parametrize("kind", ["bytes", "float16", "float32", "int64"])
 @pytest.mark.parametrize("weights", [None, checks.uneven_weights(64)], ids=["even", "weighted"])
-def test_medians_cost_the_same_at_any_k(kind, weights, gpu):
+def test_medians_cost_the_same_at_any_k_whose_counts_fit(kind, weights, gpu):
     points, _ = checks.on_both(awkward(kind, 64, 2), weights, MANHATTAN)
     few, many = (
         all_counted(gpu, partial(points.medians, gpu.cupy.arange(64, dtype=np.int32) % k, k))

@@ -5,7 +5,7 @@ import pytest
 
 from gpukmeans import KMeans
 from gpukmeans.backends.cuda import assigner, tables
-from gpukmeans.core import refinement
+from gpukmeans.core import radix, refinement
 from gpukmeans.core.metric import MANHATTAN, SQUARED_EUCLIDEAN
 from tests import fake_gpu
 from tests.cuda import checks
@@ -133,6 +133,14 @@ def test_byte_medians_with_no_room_for_running_counts():
     gpu, cpu = checks.on_both(awkward("bytes", 200, 7), None, MANHATTAN)
     gpu.block_cells, labels = 3 * 256 * 2, np.arange(200, dtype=np.int32) % 2
     checks.same(gpu.medians(gpu.xp.asarray(labels), 2), cpu.medians(labels, 2), "medians")
+
+
+@pytest.mark.parametrize("kind", ["float32", "int64"])
+@pytest.mark.parametrize(("usual", "most"), [(2 * 4 * 5 * 8, 1 << 24), (1, 2 * 4 * 2 * 4)])
+def test_medians_by_narrow_digits_and_in_slabs(kind, usual, most, monkeypatch):
+    monkeypatch.setattr(radix, "_USUAL_COUNTS", usual)
+    monkeypatch.setattr(radix, "_MOST_COUNTS", most)
+    checks.totals(kind, (40, 5, 4), True)
 
 
 @every_kind

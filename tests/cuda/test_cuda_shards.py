@@ -4,8 +4,9 @@ import dask
 import dask.array as da
 import numpy as np
 import pytest
+from sklearn.base import clone
 
-from gpukmeans import LDA, PCA, DeviceError, InputError, KMeans, MiniBatchKMeans
+from gpukmeans import LDA, PCA, DeviceError, InputError, KMeans, KMedians, MiniBatchKMeans
 from gpukmeans.backends.cuda import streaming
 from gpukmeans.backends.sharded import dask_array
 from gpukmeans.core import limited, refinement
@@ -88,3 +89,11 @@ def test_a_dask_array_on_a_gpu(blocks_on_gpu, gpu, monkeypatch):
 def test_medians_of_eight_byte_cells_on_two_cards():
     with fake_gpu.installed(devices=2):
         checks.sharded("float64", "k-medians", (30, 2, 2), None)
+
+
+@pytest.mark.parametrize("dtype", [">f4", ">i2"])
+def test_medians_of_big_endian_cells_on_two_cards(dtype):
+    rows, model = (9 * blobs(30, 2, 2)).astype(dtype), KMedians(2, init=np.eye(2), max_iter=2)
+    with fake_gpu.installed(devices=2):
+        found = clone(model).set_params(device="cuda:0,1").fit(rows)
+    checks.same_fit(found, model.set_params(device="cpu").fit(rows))

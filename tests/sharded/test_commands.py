@@ -125,10 +125,15 @@ def test_ctrl_c_leaves_nothing_on_the_workers(at, running):
         text=True,
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as process:
-        while process.poll() is None and "make_partition" not in str(list(running.who_has())):
-            time.sleep(0.05)
-        process.send_signal(signal.SIGINT)
-        err = process.communicate(timeout=30)[1]
+        try:
+            deadline = time.monotonic() + 120
+            while process.poll() is None and "make_partition" not in str(list(running.who_has())):
+                assert time.monotonic() < deadline
+                time.sleep(0.05)
+            process.send_signal(signal.SIGINT)
+            err = process.communicate(timeout=30)[1]
+        finally:
+            process.kill()
     assert (process.returncode, err.splitlines()[-1]) == (130, "Interrupted.")
     assert "Traceback" not in err
     assert not Path("out.csv").exists()

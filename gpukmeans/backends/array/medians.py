@@ -48,12 +48,13 @@ def medians_by_counting(points: WeightedRows, labels: Array, k: int) -> Array:
 
 
 def count_digits(points: WeightedRows, labels: Array, question: Question) -> Array:
-    xp, (n_rows, n_columns), (keys, shift, width, prefixes) = points.xp, points.shape, question
+    xp, (keys, columns, shift, width, prefixes) = points.xp, question
+    n_rows, n_columns = points.shape[0], prefixes.shape[2]
     weights = xp.ones(n_rows) if points.weights is None else points.weights
     counts = xp.zeros((len(points.grids.weights), *prefixes.shape, 1 << width))
     prefixes = xp.asarray(prefixes)
     for block in slices(n_rows, points.block_cells // n_columns):
-        cells = xp.ascontiguousarray(points.stored(block, slice(None)), keys.dtype)
+        cells = xp.ascontiguousarray(points.stored(block, columns), keys.dtype)
         bits = cells.view(keys.bits).astype(np.uint64)
         flip = np.uint64(keys.flip)  # CuPy cannot compare with a Python int of 2**63.
         bits ^= xp.where(bits >= flip, np.uint64(keys.flip_if_negative), flip)

@@ -22,9 +22,8 @@ _SLAB = 32
 _ROWS_AT_ONCE, _TASK_ROWS = 1 << 20, 1 << 16
 _BINS = 256 + 8  # An odd number of cache lines, so that columns' counts do not evict each other.
 _ROWS_AHEAD = 8
-_CELLS_AT_ONCE = 1 << 24
+_CELLS_AT_ONCE, _COUNTS_AT_ONCE = 1 << 24, 1 << 21
 _BEYOND_MEMORY = 1 << 30
-_MEDIANS_AT_ONCE = 1 << 12  # Their counts stay in the cache.
 
 
 class RunningMedians:
@@ -42,12 +41,9 @@ class RunningMedians:
         """The medians (k, d) for these labels, in an array that the next call may overwrite."""
         if self._counts is None and points.rows.nbytes > _BEYOND_MEMORY and self.k <= 256:
             # Sorting gathers each cluster by itself, which would read a file k times or more.
-            for slab in slices(points.shape[1], _MEDIANS_AT_ONCE // self.k):
-                part = type(points)(points.rows[:, slab], points.weights, points.metric)
-                part.grids, medians = points.grids, self._medians[:, slab]
-                count = functools.partial(part.count_digits, labels)
-                medians[:] = medians_by_radix(count, part.rows.dtype, medians.shape)[0]
-            return self._medians
+            # In memory, slabs of columns cost less than more passes with narrower digits.
+            count, shape = functools.partial(points.count_digits, labels), self._medians.shape
+            return medians_by_radix(count, points.rows.dtype, shape, np, (8, 8), _COUNTS_AT_ONCE)[0]
         changed = np.zeros(self.k, bool)
 
         def note_moves(part: slice) -> tuple[np.ndarray, ...]:
@@ -88,12 +84,12 @@ def count_digits(
     points: ArrayPasses, weights: np.ndarray, labels: np.ndarray, question: Question
 ) -> np.ndarray:
     """As ``ArrayPasses.count_digits``, with the ``weights`` as kernels take them."""
-    (keys, shift, width, prefixes), grid = question, points.grids.weights
+    (keys, columns, shift, width, prefixes), grid = question, points.grids.weights
     bits = points.rows.view(keys.bits)
     bits.flags.writeable = False
-    n_columns, counts = bits.shape[1], np.zeros((len(grid), *prefixes.shape, 1 << width))
+    n_columns, counts = prefixes.shape[2], np.zeros((len(grid), *prefixes.shape, 1 << width))
     asked = map(np.uint64, (keys.flip, keys.flip_if_negative, shift, width))
-    question_data = *asked, np.require(prefixes, requirements="W")
+    question_data = *asked, np.require(prefixes, requirements="W"), columns.start
 
     def task(rows: slice, own: slice) -> None:
         part = bits[rows], weights[rows], labels[rows]
@@ -116,19 +112,19 @@ def _count_digits(
     stop: int,
     counts: np.ndarray,
 ) -> None:
-    """Add the answer to a ``core.radix.Question`` to ``counts`` (limbs, 2, k, d, 2**width).
+    """Add the answer to a ``core.radix.Question`` to ``counts`` (limbs, 2, k, columns, digits).
 
-    It covers the columns ``start:stop``, and is exact. ``bits`` (n, d) holds the rows
+    It covers the question's columns ``start:stop``, and is exact. ``bits`` (n, d) holds the rows
     viewed as unsigned integers, ``labels`` is (n,), and ``grid`` (limbs,) is the weights' grid.
     """
-    flip, flip_if_negative, shift, width, prefixes = question
+    flip, flip_if_negative, shift, width, prefixes, first_column = question
     last_digit = np.uint64(counts.shape[4] - 1)
     for row in range(len(bits)):
         weight, cluster = factor(weights, row), np.uintp(labels[row])
         for limb in range(len(grid)):
             piece, weight = split_off(weight, grid[limb])
             for j in range(start, stop):
-                key = np.uint64(cell(bits, row, j))
+                key = np.uint64(cell(bits, row, first_column + j))
                 key = (key ^ (flip_if_negative if key >= flip else flip)) >> shift
                 for side in range(2):
                     if key >> width == prefixes[side, cluster, np.uintp(j)]:

@@ -25,7 +25,7 @@ from gpukmeans.core.step import Rule, State, means, step, unit_means
 from gpukmeans.core.sums import Extent, Tally
 from gpukmeans.support.caching import cached_property
 
-_DIGIT_BITS = 4  # A pass over the rows costs little here, and a large table of counts more.
+_DIGIT_BITS = 2, 4  # A pass over the rows costs little here, and a large table of counts more.
 
 
 class CudaPoints(ArrayPoints):
@@ -118,8 +118,8 @@ class CudaPoints(ArrayPoints):
 
     def count_digits(self, labels: Array, question: Question) -> Array:
         selftest.require(self, selftest.digits)
-        xp, rows, grid = self.xp, KernelRows(self.rows, None, False), self.grids.weights
-        keys, shift, width, prefixes = question
+        keys, columns, shift, width, prefixes = question
+        xp, rows, grid = self.xp, KernelRows(self.rows[:, columns], None, False), self.grids.weights
         counts = xp.zeros((len(grid), *prefixes.shape, 1 << width))
         rows.kernel("sums.cu", "count_digits").over(
             len(labels) * rows.lanes_per_row,
