@@ -186,10 +186,12 @@ def test_restarting_centres_costs_the_same_however_many_they_are(gpu):
     assert all_counted(gpu, partial(step, 1)) == all_counted(gpu, partial(step, 40))
 
 
-def test_many_centres_convert_each_row_once_and_then_only_the_unsettled(gpu, monkeypatch):
+@pytest.mark.parametrize("outlier", [0, 1e5, 1e9])
+def test_many_centres_convert_each_row_once_and_then_only_the_unsettled(outlier, gpu):
     rows, k = blobs(300, 16, 260, spread=20).astype(np.float32), 260
     points, cpu = checks.on_both(rows, None, SQUARED_EUCLIDEAN)
     centers, listed = cpu.take(slice(0, k)) + 0.1, []
+    centers[0, 0] += outlier
     for shift in 0, 0.01, 0:
         points.nearest_labels(points.xp.asarray(centers + shift))
         listed.append(int(points._assigner._bounds._n_listed[0]))

@@ -74,7 +74,7 @@ UNSAFE = {
 WRONG = {
     "ties go last": (labels, "recheck.cu", "order, 1) < held", "order, 1) <= held"),
     "a fragment out of order": (labels, "products.cu", "{b.z, b.w}", "{b.w, b.z}"),
-    "no margin": (worst_rounding, "products.cu", "2 * (row.y + center_error)", "0"),
+    "no margin": (worst_rounding, "products.cu", "2 * near.moved", "0"),
     "rows never leave": (totals, "sums.cu", "key & 1 ? -piece : piece", "key & 1 ? 0 : piece"),
     "only a row's own centre drifts": (drifting, "bounds.cu", "]], farthest)", "]], 0)"),
     "a beaten best is forgotten": (drifting, "shortlist.cuh", "fminf(second, best)", "second"),

@@ -48,9 +48,13 @@ class Bounds:
     def gather(self, part: slice, status: Array | None) -> tuple[Any, ...]:
         """Convert a part of the list's rows, and return a filter's first parameters for them."""
         (rows, normalization, norms), size = self._source, part.stop - part.start
-        into = self._pieces, self._cells, status
+        lanes = min(32, 1 << (self._pieces - 1).bit_length())
+        # Most launches find few rows or none, so they get no more blocks than fill the card.
         self._kernel("gather").over(
-            size * self._pieces, 256, *rows.arguments(), *normalization, *self.batch(part), *into
+            min(size * lanes, 2048 * rows.multiprocessors),
+            256,
+            *(*rows.arguments(), *normalization, *self.batch(part)),
+            *(self._pieces, lanes, self._cells, status),
         )
         return *self.gathered.rows.arguments(slice(size)), *self.gathered.normalization, norms
 

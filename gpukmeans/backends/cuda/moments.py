@@ -1,4 +1,4 @@
-"""The extent and the variance of the cells, with no float64 for any one float32 cell."""
+"""The extent and the variance of the cells, found by integers and by pairs of float32."""
 
 import numpy as np
 

@@ -25,7 +25,7 @@ from gpukmeans.core.step import Rule, State, means, step, unit_means
 from gpukmeans.core.sums import Extent, Tally
 from gpukmeans.support.caching import cached_property
 
-_DIGIT_BITS = 2, 4  # A pass over the rows costs little here, and a large table of counts more.
+_DIGIT_BITS = 2, 4  # Wider digits would spare passes, but scatter the atomic additions.
 
 
 class CudaPoints(ArrayPoints):
@@ -120,15 +120,17 @@ class CudaPoints(ArrayPoints):
         selftest.require(self, selftest.digits)
         keys, columns, shift, width, prefixes = question
         xp, rows, grid = self.xp, KernelRows(self.rows[:, columns], None, False), self.grids.weights
-        counts = xp.zeros((len(grid), *prefixes.shape, 1 << width))
+        prefixes, (_, k, n_columns) = xp.asarray(prefixes, order="C"), prefixes.shape
+        counts = xp.zeros((len(grid), 2, k, 1 << width, n_columns))
         rows.kernel("sums.cu", "count_digits").over(
             len(labels) * rows.lanes_per_row,
             256,
-            *(*rows.arguments(), self.weights, self._as_labels(labels), prefixes.shape[1]),
+            *(*rows.arguments(), self.weights, self._as_labels(labels), k),
             *(xp.asarray(grid), len(grid), keys.flip, keys.flip_if_negative, shift, width),
-            *(xp.asarray(prefixes, order="C"), rows.lanes_per_row, counts),
+            *(prefixes, rows.lanes_per_row, counts),
         )
-        return counts
+        counts[:, 1] += counts[:, 0] * (prefixes[0] == prefixes[1])[:, None]
+        return counts.swapaxes(3, 4)
 
     def medians(self, labels: Array, k: int) -> Array:
         shape, labels = (k, self.shape[1]), self._as_labels(labels)

@@ -132,7 +132,7 @@ def medians(points: ArrayPoints) -> list[Any]:
 
 def digits(points: ArrayPoints) -> list[Any]:
     keys = Keys.of(points.rows.dtype)
-    prefixes = np.arange(6 * _SHAPE[1], dtype=np.uint64).reshape(2, 3, -1) % np.uint64(4)
+    prefixes = np.random.default_rng(2).integers(4, size=(2, 3, _SHAPE[1]), dtype=np.uint64)
     question = Question(keys, slice(0, _SHAPE[1]), 8 * keys.bits.itemsize - 7, 5, prefixes)
     return [points.count_digits(_labels_in_turn(points, 3), question)]
 

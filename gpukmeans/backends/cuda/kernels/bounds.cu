@@ -41,26 +41,30 @@ extern "C" __global__ void list_unsettled(i64 n, const int* labels, const float*
 
 // out (size, pieces) gets a batch's rows as the filter multiplies or subtracts them, with zeros
 // after the last column. A cell takes OPERAND_BYTES: as a byte it is unchanged, and as float16 or
-// float32 it is normalized. Each thread fills one piece of 16 bytes.
+// float32 it is normalized. A piece is 16 bytes, and `lanes` threads share a row.
 extern "C" __global__ void gather(ROWS, double factor, const Real* shifts, BATCH, int pieces,
-                                  uint4* out, const i64* status) {
+                                  int lanes, uint4* out, const i64* status) {
   constexpr int CELLS = 16 / OPERAND_BYTES;
   if (halted(status)) return;
   const Batch batch = THE_BATCH;
-  const unsigned place = unsigned(thread_number()) / pieces;
-  if (place >= batch.size) return;
   const Rows rows = THE_ROWS;
-  const i64 row = batch.row(place);
-  const int first_column = unsigned(thread_number()) % pieces * CELLS;
-  const Real row_factor = Normalization{factor, shifts}.factor_of(rows, row);
-  unsigned words[4] = {};
+  const int rows_at_once = gridDim.x * blockDim.x / lanes;
+  for (i64 place = thread_number() / lanes; place < batch.size; place += rows_at_once) {
+    const i64 row = batch.row(place);
+    const Real row_factor = Normalization{factor, shifts}.factor_of(rows, row);
+#pragma unroll 1
+    for (int piece = lane() % lanes; piece < pieces; piece += lanes) {
+      unsigned words[4] = {};
 #pragma unroll
-  for (int i = 0; i < CELLS; i++) {
-    const int column = min(first_column + i, d - 1);
-    const Bits bits = rows.bits(row, column);
-    const float seen = Normalization::to_float32(bits, row_factor, shifts[column]);
-    const unsigned code = CELLS == 16 ? bits : CELLS == 8 ? to_half(seen) : __float_as_uint(seen);
-    if (first_column + i < d) words[i * OPERAND_BYTES / 4] |= code << 8 * (i * OPERAND_BYTES % 4);
+      for (int i = 0; i < CELLS; i++) {
+        const int column = piece * CELLS + i, held = min(column, d - 1);
+        const Bits bits = rows.bits(row, held);
+        const float seen = Normalization::to_float32(bits, row_factor, shifts[held]);
+        const unsigned code =
+            CELLS == 16 ? bits : CELLS == 8 ? to_half(seen) : __float_as_uint(seen);
+        if (column < d) words[i * OPERAND_BYTES / 4] |= code << 8 * (i * OPERAND_BYTES % 4);
+      }
+      out[place * pieces + piece] = make_uint4(words[0], words[1], words[2], words[3]);
+    }
   }
-  out[thread_number()] = make_uint4(words[0], words[1], words[2], words[3]);
 }

@@ -93,7 +93,8 @@ __device__ void for_each_total(const Float32& arithmetic, const Rows& rows, cons
   }
 }
 
-// Bounds on a normalized reference distance, from the float32 total, and the other way round.
+// Bounds on a normalized reference distance, given the float32 total. They also bound the total,
+// given the distance.
 //
 // In plain distances, adding up costs 2^-24 of the result for each step of the longest chain.
 // Rounding the row costs what measure_norms found, and rounding a centre c costs at most 2^-24 |c|,

@@ -75,7 +75,7 @@ __device__ inline float surely_rounded(Pair total, float length, int d, bool tak
     value = {guess, (fmaf(-guess, guess, value.high) + value.low) / (2 * guess)};
     error /= guess;
   }
-  error += 0x1p-43f * value.high;
+  error += 0x1p-43f * value.high;  // For Newton's step, and the reference's rounding of the root.
   const float least = value.high + (value.low - error), most = value.high + (value.low + error);
   return least == most ? least : 0;
 }
@@ -91,6 +91,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, 1)
   const Rows rows = THE_ROWS;
   const i64 row = min(thread_number(), n - 1);
   const Pair own = factors[threadIdx.x] = Pair::of(scales ? factor * scales[row] : factor);
+  // Within this range, what is flushed to zero is negligible. A row with no direction is outside.
   const bool in_range = own.high > 0x1p-60f && own.high < 0x1p60f;
   // A row that is scaled to length 1 rounds before it is shifted.
   const float length = root(norms[row].x) + (scales ? 2 * float(factor) : 0), narrow_unit = unit;

@@ -16,7 +16,7 @@ struct alignas(8) Pair {
     return {high, fmaf(a, b, -high)};
   }
 
-  // These round only the low parts, twice each.
+  // These round only the low parts, twice each. After cancellation, `low` may exceed `high`.
   __device__ Pair operator+(Pair other) const {
     const Pair highs = sum(high, other.high);
     return {highs.high, highs.low + (low + other.low)};

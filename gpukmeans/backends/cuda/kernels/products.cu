@@ -33,33 +33,41 @@ struct ErrorBound {
             sqrtf(d) * 0x1p-14f};
   }
 
-  // The most that the nearest centre can score, given any centre's score. `row` is from `norms`.
-  __device__ float limit(float score, float2 row) const {
+  // Bounds for the centres within `radius` of the origin, among them all that truly score no more
+  // than some `score`. So outliers loosen nothing. It needs d <= 2^16. `row` is from `norms`.
+  struct Nearby {
+    float length, radius;
+    float error, moved;  // That of a score, and how far rounding has changed a distance.
+  };
+
+  __device__ Nearby nearby(float score, float2 row) const {
     const float length = sqrtf(row.x) + floor;
-    float reach = longest + floor, center_error = worst_error;
+    float radius = infinity(), reach = longest + floor, center_error = worst_error;
     if (!BYTES) {
-      // Neither centre lies farther out than this, so outliers loosen nothing. It needs d <= 2^16.
-      const float near = 1.25f * (length + sqrtf(fmaxf(row.x + 2 * score, 0))) + 4 * row.y;
-      if (!(near < FLOAT16_LIMIT)) return infinity();
-      reach = fminf(reach, near);
+      radius = 1.25f * (length + sqrtf(fmaxf(row.x + 2 * score, 0))) + 4 * row.y;
+      reach = fminf(reach, radius);
       center_error = fminf(center_error, 0x1.1p-11f * (reach + floor));
     }
     const float span = length + reach;
-    const float error = product_error * length * reach + 0x1p-20f * span * span;
-    const float distance =
-        sqrtf(fmaxf(row.x + 2 * (score + error), 0)) + 2 * (row.y + center_error);
-    return (distance * distance * (1 + 0x1p-19f) - row.x) / 2 + error;
+    return {length, radius, product_error * length * reach + 0x1p-20f * span * span,
+            row.y + center_error};
+  }
+
+  // The most that the nearest centre can score, given any centre's score.
+  __device__ float limit(float score, float2 row) const {
+    const Nearby near = nearby(score, row);
+    if (!BYTES && !(near.radius < FLOAT16_LIMIT)) return infinity();
+    const float distance = sqrtf(fmaxf(row.x + 2 * (score + near.error), 0)) + 2 * near.moved;
+    return (distance * distance * (1 + 0x1p-19f) - row.x) / 2 + near.error;
   }
 
   __device__ float gap(const Shortlist& list, float2 row) const {
-    const float length = sqrtf(row.x) + floor, reach = longest + floor, span = length + reach;
-    const float error = product_error * length * reach + 0x1p-20f * span * span;
-    const float moved = row.y + worst_error;
-    const float best = sqrtf(fmaxf(row.x + 2 * (list.best + error), 0));
-    const float second = sqrtf(fmaxf(row.x + 2 * (list.second - error), 0));
-    // A centre that float16 cannot hold has no score, but is known to lie far out.
-    const float unscored = BYTES ? infinity() : 0.99f * FLOAT16_LIMIT - length;
-    return list.gap(best + moved, fminf(second, unscored) - moved);
+    const Nearby near = nearby(list.second, row);
+    const float best = sqrtf(fmaxf(row.x + 2 * (list.best + near.error), 0));
+    const float second = sqrtf(fmaxf(row.x + 2 * (list.second - near.error), 0));
+    // The other centres, and those that float16 cannot hold, are known to lie far out.
+    const float far = BYTES ? infinity() : 0.99f * fminf(near.radius, FLOAT16_LIMIT) - near.length;
+    return list.gap(best + near.moved, fminf(second, far) - near.moved);
   }
 };
 

@@ -40,14 +40,18 @@ struct Lowest {
 using Rough = Lowest<float, COUNT + 2>;
 using Exact = Lowest<double, COUNT>;
 
-// The cheapest centres by `exact(center)`, but perhaps without some beyond `margin` of the least.
-// `below(value)` is a bound under that of any centre with this rough value or a greater one.
+// It begins with the `count` cheapest centres by `exact(center)`, but may lack some that are beyond
+// `margin` of the least. `below(value)` is a bound under that of any centre with this rough value
+// or a greater one.
 template <class Below, class Cost>
-__device__ Exact recheck(Rough& rough, int k, double margin, Below below, Cost exact) {
+__device__ Exact recheck(Rough& rough, int k, int count, double margin, Below below, Cost exact) {
   Exact found;
   // The last of the rough list only stands for the rest. If it is reached, all k are tried afresh.
   for (int turn = -(COUNT + 1); turn < k; turn++) {
-    const double limit = min(found.values[COUNT - 1], __dadd_rn(found.values[0], margin));
+    double limit = __dadd_rn(found.values[0], margin);
+#pragma unroll
+    for (int i = 0; i < COUNT; i++)
+      if (i >= count - 1) limit = min(limit, found.values[i]);
     if (turn <= 0 && (rough.centers[0] < 0 || below(rough.values[0]) > limit)) break;
     if (turn == 0) found = Exact();
     const int center = turn < 0 ? rough.pop() : turn;
@@ -73,9 +77,9 @@ struct ByDistance {
     });
   }
 
-  __device__ Exact exactly(const double* centers, int k, double unit) {
+  __device__ Exact exactly(const double* centers, int k, int count, double unit) {
     return recheck(
-        rough, k, infinity(), [&](float total) { return bound.below(total) * unit; },
+        rough, k, count, infinity(), [&](float total) { return bound.below(total) * unit; },
         [&](int center) { return rows.distance(row, centers + i64(center) * rows.d, IS_L2); });
   }
 };
@@ -87,7 +91,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, 1)
          const double* centers, int k, double unit, int count, double* out) {
   ByDistance nearest(THE_ROWS, {factor, shifts}, norms, rounded, k);
   if (thread_number() >= n) return;
-  const Exact found = nearest.exactly(centers, k, unit);
+  const Exact found = nearest.exactly(centers, k, count, unit);
   out += nearest.row * 2 * count;
 #pragma unroll
   for (int i = 0; i < COUNT; i++)
@@ -107,7 +111,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, 1)
   const bool is_clear = least > 0 && nearest.bound.below(second) > nearest.bound.above(least);
   labels[problem() * n + nearest.row] =
       first + (is_clear ? nearest.rough.centers[0]
-                        : nearest.exactly(centers + first * d, k, unit).centers[0]);
+                        : nearest.exactly(centers + first * d, k, 1, unit).centers[0]);
 }
 
 // The arcs of `Points.shortlist`, in no order. n_arcs starts at 0 and counts them, and arc_rows,
@@ -138,7 +142,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, 1)
   const auto cost_at = [&](int center) {
     return converted(rows.distance(row, centers + i64(center) * d, IS_L2), conversion);
   };
-  Exact found = recheck(rough, k, margin, below,
+  Exact found = recheck(rough, k, COUNT, margin, below,
                         [&](int center) { return __dadd_rn(cost_at(center), prices[center]); });
   const double limit = __dadd_rn(found.values[0], margin);
   const auto add_arc = [&](int center) {

@@ -26,7 +26,7 @@ extern "C" __global__ void lower_costs(const int* table, const u64* gains, int c
     } else if (unseeded) {
       cost = weights ? weights[row] : 1;
     }
-    largest = max(largest, u64(__double_as_longlong(cost)) << 1 >> 1);
+    largest = max(largest, u64(__double_as_longlong(cost)) << 1 >> 1);  // Without the sign of -0.
   }
   largest = warp_max(largest);
   if (lane()) return;

@@ -53,7 +53,7 @@ struct alignas(16) Shortlist {
       beyond = __funnelshift_l(room, beyond, 1);
       closest = min(closest, room);
     }
-    if (GATHERED && closest < 0)
+    if (GATHERED && closest < 0)  // This is that score again, rounded down.
       second = fminf(second, __fmaf_rd(__int_as_float(closest), 0x1p-23f - 1, limit));
     const unsigned mask = (limit < infinity() ? ~beyond : ~0u) & ~0u >> (32 - WORD_CENTERS);
     include(!mask ? NONE : mask & (mask - 1) ? SEVERAL : word * WORD_CENTERS + __ffs(mask) - 1);

@@ -123,8 +123,10 @@ extern "C" __global__ void __launch_bounds__(THREADS)
   }
 }
 
-// Adds the answer to a `core.radix.Question` to counts (limbs, 2, k, d, 2^width), with no rounding
-// error. prefixes is (2, k, d), and `lanes` threads share a row.
+// Adds the answer to a `core.radix.Question` to counts (limbs, 2, k, 2^width, d), with no rounding
+// error. Neighbouring columns often have the same first digits, so that order joins their atomics.
+// Where both of prefixes (2, k, d) are equal, only the first side is counted. `lanes` threads share
+// a row.
 extern "C" __global__ void count_digits(ROWS, const double* weights, const int* labels, int k,
                                         const double* weight_grid, int limbs, u64 flip,
                                         u64 flip_if_negative, int shift, int width,
@@ -134,9 +136,10 @@ extern "C" __global__ void count_digits(ROWS, const double* weights, const int* 
   for (int column = lane() % lanes; column < d; column += lanes) {
     const Bits bits = THE_ROWS.bits(row, column);
     const Bits key = Bits(bits ^ (bits >= flip ? flip_if_negative : flip)) >> shift;
-    for (i64 median = i64(labels[row]) * d + column; median < 2 * medians; median += medians) {
-      if (key >> width != prefixes[median]) continue;
-      double* bin = counts + (median << width) + (key & ((1 << width) - 1));
+    const u64* prefix = prefixes + i64(labels[row]) * d + column;
+    if (key >> width == prefix[0] || key >> width == prefix[medians]) {
+      const i64 line = (key >> width == prefix[0] ? 0 : i64(k)) + labels[row];
+      double* bin = counts + ((line << width) + (key & ((1 << width) - 1))) * d + column;
       double weight = weights ? weights[row] : 1;
       for (int limb = 0; limb < limbs; limb++, bin += 2 * medians << width)
         atomicAdd(bin, weights ? take_piece(weight, weight_grid[limb]) : weight);

@@ -25,7 +25,7 @@ struct Tally {
 };
 
 // The sum of the squares of value_at(column), in the order of core.arrays.pairwise_row_sums. The
-// whole block calls it, and each thread is asked for its usual columns. squares (d) is scratch.
+// whole block calls it, and value_at is called once for each column. squares (d) is scratch.
 template <class Values>
 __device__ double sum_of_squares(Values value_at, int d, double* squares) {
   __syncthreads();

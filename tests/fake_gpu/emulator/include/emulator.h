@@ -10,6 +10,7 @@ constexpr unsigned kAllLanes = ~0u;
 constexpr size_t kExchangeBytes = 32;
 
 // Bits of the x86 floating-point control register. Kernels run with kNearest | kFlush.
+// Unlike a card's, their comparisons then take a subnormal double for zero, so none can be tested.
 constexpr unsigned kNearest = 0x1F80, kDown = 0x3F80, kUp = 0x5F80, kTowardZero = 0x7F80;
 constexpr unsigned kFlush = 0x8040;
 
