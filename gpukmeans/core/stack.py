@@ -32,7 +32,8 @@ class Stack(Protocol):
 
 
 def tolerances(stack: Stack, tol: float) -> Tolerance:
-    quantum, quanta = zip(*(Tolerance.of(tol * each) for each in stack.variances()), strict=True)
+    variances = stack.variances() if tol else [0.0] * stack.n_problems
+    quantum, quanta = zip(*(Tolerance.of(tol * each) for each in variances), strict=True)
     return Tolerance(stack.xp.asarray(quantum)[:, None, None], stack.xp.asarray(quanta))
 
 

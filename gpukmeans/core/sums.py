@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpukmeans.core.arrays import Array, is_bfloat16, namespace
+from gpukmeans.core.arrays import Array, Namespace, is_bfloat16, namespace
 
 _DOUBLE_DIGITS = 53
 
@@ -136,6 +136,11 @@ class Tally:
     """Shape (limbs, k, d)."""
     weights: Array
     """Shape (limbs, k)."""
+
+    @classmethod
+    def empty(cls, xp: Namespace, grids: Grids, k: int, n_columns: int) -> "Tally":
+        sums = xp.zeros((grids.sums.shape[-1], k, n_columns))
+        return cls(sums, xp.zeros((len(grids.weights), k)))
 
     def __add__(self, other: "Tally") -> "Tally":
         return Tally(self.sums + other.sums, self.weights + other.weights)

@@ -99,7 +99,7 @@ class LloydModel(CentroidModel):
         """Whether a GPU's kernels set the pace. With limits on size, the host's solver does."""
         if self._variant().update is medians and work < _WORK_FOR_MEDIANS:
             return False
-        return getattr(self, "size_min", None) is getattr(self, "size_max", None) is None
+        return all(getattr(self, name, None) is None for name in ("size_min", "size_max"))
 
     def _stopping(self) -> tuple[float, int]:
         return non_negative("tol", self.tol), whole_number("max_iter", self.max_iter)

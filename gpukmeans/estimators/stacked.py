@@ -9,6 +9,7 @@ import numpy as np
 from gpukmeans import progress
 from gpukmeans.backends import dispatch
 from gpukmeans.backends.array.stack import ArrayStack, for_each_stack
+from gpukmeans.backends.cuda.launch import TALLEST_GRID
 from gpukmeans.core.arrays import Array, namespace, on_card_of, slices
 from gpukmeans.core.lloyd import Solution
 from gpukmeans.core.metric import SQUARED_EUCLIDEAN
@@ -23,7 +24,6 @@ from gpukmeans.inputs.parameters import draw_seed
 _MOST_TERMS_ON_CPU, _MOST_TERMS_ON_GPU = 300_000, 500_000_000
 _CELLS_ON_CPU, _BYTES_ON_GPU = 1 << 24, 1 << 30
 _BYTES_BESIDE_A_ROW, _COPIES_OF_THE_CENTERS = 80, 8
-_MOST_PROBLEMS = 65_535  # A GPU's grid is no taller.
 
 
 def fit_stacked(models: list[Any], tables: list[Any]) -> list[int]:
@@ -47,16 +47,17 @@ def _fit_alike(models: list[KMeans], tables: list[Array]) -> None:
     if not (is_plain and first.size and len(tables) >= FEWEST_PROBLEMS):
         return
     starts = Starts(model, first, None)
+    if not starts.are_plain:
+        return
     work, whole = model._work(first), xp.broadcast_to(first, (len(tables), *first.shape))
     on_cpu = dispatch.runs_on_cpu(whole, model.device, work * len(tables), in_kernels=True)
-    most_terms = _MOST_TERMS_ON_CPU if on_cpu else _MOST_TERMS_ON_GPU
-    if not starts.are_plain or first.size * starts.k > most_terms:
+    if first.size * starts.k > (_MOST_TERMS_ON_CPU if on_cpu else _MOST_TERMS_ON_GPU):
         return
     at_once = _CELLS_ON_CPU // first.size if on_cpu else _at_once_on_gpu(first, starts.k)
     for some in slices(len(tables), at_once):
         progress.report("start", some.start, len(tables))
         rows = xp.ascontiguousarray(xp.concatenate(tables[some]))
-        solutions, device = _solve(model, starts, rows, len(first))
+        solutions, device = _solve(model, starts, rows, len(first), work * len(tables[some]))
         for place, solution in solutions.items():
             if solution is not None:
                 models[some.start + place]._keep(solution, device, first)
@@ -66,11 +67,11 @@ def _fit_alike(models: list[KMeans], tables: list[Array]) -> None:
 def _at_once_on_gpu(table: Array, k: int) -> int:
     centers = _COPIES_OF_THE_CENTERS * 8 * k * table.shape[1]
     each = table.nbytes + _BYTES_BESIDE_A_ROW * len(table) + centers
-    return min(_BYTES_ON_GPU // each, _MOST_PROBLEMS)
+    return min(_BYTES_ON_GPU // each, TALLEST_GRID)
 
 
 def _solve(
-    model: KMeans, starts: Starts, rows: Array, n_rows: int
+    model: KMeans, starts: Starts, rows: Array, n_rows: int, work: float
 ) -> tuple[dict[int, Solution | None], str]:
     """The solutions by place, and the device."""
     tol, max_iter = model._stopping()
@@ -94,7 +95,6 @@ def _solve(
             for_each_stack(points, n_rows, solve)
         return solutions, points.device
 
-    work = model._work(rows[:n_rows]) * (len(rows) // n_rows)
     return dispatch.run(
         job, rows, None, SQUARED_EUCLIDEAN, device=model.device, work=work, in_kernels=True
     )

@@ -92,16 +92,21 @@ def test_a_fit_frees_its_memory_without_the_collector(gpu):
 
 
 def test_a_launch_checks_what_cupy_would_not(gpu):
-    total, costs = launch.kernel("seeding.cu", "total_segments"), gpu.cupy.zeros(4)
-    totals = gpu.cupy.zeros(1, np.int64)
-    with pytest.raises(TypeError, match=r"i64\* as totals"):
-        total(1, 32, costs, 4, costs, 32, costs)
+    costs, table = gpu.cupy.zeros(4), gpu.cupy.zeros(4, np.int32)
+    kernel, scratch = launch.kernel("seeding.cu", "lower_costs"), gpu.cupy.zeros(2, np.uint64)
+
+    def lower(table=table, conversion=0, lowered=costs):
+        chosen, units = (None, 1, None, None), (1.0, 1.0, scratch, costs)
+        kernel(1, 32, table, *chosen, len(lowered), None, conversion, 0, lowered, *units)
+
+    with pytest.raises(TypeError, match=r"int\* as table"):
+        lower(table=costs)
     with pytest.raises(TypeError, match=r"C-ordered double\* as costs"):
-        total(1, 32, costs[::2], 2, costs, 32, totals)
+        lower(lowered=costs[::2])
     with pytest.raises(OverflowError):
-        total(1, 32, costs, 2**63, costs, 32, totals)
+        lower(conversion=2**31)
     with pytest.raises(ValueError, match="shorter"):
-        total(1, 32, costs)
+        kernel(1, 32, table)
 
 
 @pytest.mark.parametrize("init", ["random", "k-means++"])

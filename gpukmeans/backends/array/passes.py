@@ -170,8 +170,7 @@ class ArrayPasses:
         return self.sizes.grids(self.shape[0])
 
     def empty_tally(self, k: int) -> Tally:
-        sums = self.xp.zeros((len(self.grids.sums), k, self.shape[1]))
-        return Tally(sums, self.xp.zeros((len(self.grids.weights), k)))
+        return Tally.empty(self.xp, self.grids, k, self.shape[1])
 
     def squares_about(self, mean: Array) -> np.ndarray:
         """Host limbs of the rows' weighted squared distances to one centre."""

@@ -22,15 +22,14 @@ class RunningSums:
 
     def __init__(self, rows: KernelRows, weights: Array | None, grids: Grids, k: int) -> None:
         """For a stack, ``grids.sums`` has a line for each problem."""
-        xp, limbs, weight_limbs = namespace(rows.cells), grids.sums.shape[-1], len(grids.weights)
-        self.k = k
-        self.tally = Tally(xp.zeros((limbs, k, rows.cells.shape[1])), xp.zeros((weight_limbs, k)))
+        xp = namespace(rows.cells)
+        self.k, self.tally = k, Tally.empty(xp, grids, k, rows.cells.shape[1])
         self._kernel, self._threads = rows.kernel("sums.cu", "sum_moves"), rows.each(rows.n_each)
         self._rows = *rows.arguments(), weights
         self._counted = _no_labels(rows.cells)
         self._totals = (
-            *(xp.asarray(grids.sums), limbs, self.tally.sums),
-            *(xp.asarray(grids.weights), weight_limbs, self.tally.weights),
+            *(xp.asarray(grids.sums), len(self.tally.sums), self.tally.sums),
+            *(xp.asarray(grids.weights), len(grids.weights), self.tally.weights),
         )
 
     def update(self, labels: Array, status: Array | None = None) -> Tally:

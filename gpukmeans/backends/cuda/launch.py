@@ -12,6 +12,8 @@ from gpukmeans.backends.cuda.driver import load_cupy
 from gpukmeans.core.arrays import Array, is_bfloat16
 
 OPTIONS = ("--std=c++17",)
+TALLEST_GRID = 65_535
+"""The most blocks along a grid's second axis."""
 
 Defines: TypeAlias = tuple[tuple[str, int | str], ...]
 

@@ -110,7 +110,7 @@ def ranks(points: ArrayPoints, n: int) -> list[Any]:
 
 def arcs(points: ArrayPoints) -> list[Any]:
     centers, labels = _centers(points, 18), to_host(_labels_in_turn(points, 18))
-    cost = points.metric.cost(to_host(points.distances(slice(0, 1), centers)).mean())
+    cost = points.metric.cost(points.metric.between_all(*[to_host(centers)] * 2).mean())
     prices, margins = cost / 4 * np.random.default_rng(2).random((2, 18))
     return list(points.shortlist(centers, prices, labels, margins))
 

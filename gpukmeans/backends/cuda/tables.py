@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gpukmeans.backends.cuda.launch import Kernel, ceil_div
+from gpukmeans.backends.cuda.launch import TALLEST_GRID, Kernel, ceil_div
 from gpukmeans.backends.cuda.normalization import FilterRows
 from gpukmeans.backends.cuda.rows import KernelRows
 from gpukmeans.core.arcs import SHORTLIST, Arcs
@@ -12,14 +12,13 @@ from gpukmeans.core.metric import Conversion
 MOST_RANKS = 16
 """A thread keeps its row's list in registers."""
 
-_TALLEST_GRID = 65_535
 _ROWS_AT_ONCE = 1 << 20  # Each needs room for all its arcs.
 _DEAREST = 1e30
 
 
 def table_grid(n_rows: int, k: int) -> tuple[int, int]:
     """The blocks for a kernel of distances.cu."""
-    return ceil_div(n_rows, 128), min(ceil_div(k, 16), _TALLEST_GRID)
+    return ceil_div(n_rows, 128), min(ceil_div(k, 16), TALLEST_GRID)
 
 
 def ranking_kernel(rows: KernelRows, name: str, count: int) -> Kernel:
