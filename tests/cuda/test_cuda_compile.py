@@ -79,15 +79,20 @@ def loops(ptx):
 
 
 def test_a_loop_over_float32_cells_takes_float64_only_for_the_reference_or_a_sum():
-    with_float64 = set()
+    with_float64, with_reference = set(), set()
     for file, defines in variants("f4"):
         ptx = fake_gpu.compile_for(75, source(file, defines), OPTIONS).ptx
         for name, body in re.findall(r"\.entry (\w+)(.*?)^}", ptx, re.DOTALL | re.MULTILINE):
             reading = [loop for loop in loops(body) if re.search(r"ld\.global\S*\.\w32", loop)]
             for loop in (a for a in reading if not any(b in a and b != a for b in reading)):
                 if re.search(r"^\s*(add|sub|mul|fma|cvt)\S*\.f64", loop, re.MULTILINE):
-                    # Only the reference widens a cell in this way, and then subtracts a centre.
+                    # The reference widens a cell, and then subtracts a centre.
                     is_reference = "cvt.f64.f32" in loop and "sub.rn.f64" in loop
                     with_float64.add("the reference" if is_reference else name)
+                    with_reference |= {name} if is_reference else set()
     # `pack` reads centres, `distances` is the reference's table, and the others add up weights.
     assert with_float64 == {"the reference", "pack", "distances", "count_moves", "count_digits"}
+    in_answers = {"own_distances", "rank", "list_arcs"}
+    in_near_ties = {"recheck", "try_candidates", "label_stack", "float32_distances"}
+    # Splitting a cell into limbs takes the same two instructions.
+    assert with_reference == in_answers | in_near_ties | {"sum_moves"}
